@@ -6,7 +6,7 @@ from importlib import import_module
 
 from benchmarks import harness
 
-NAMES = ["convert", "parquet", "scaling", "to_sas", "shards", "makespan", "dry_run"]
+NAMES = ["convert", "parquet", "flush", "scaling", "to_sas", "shards", "makespan", "dry_run"]
 NAMES += ["cohort", "kinds", "reshape", "big_join", "mixture", "corpus"]
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

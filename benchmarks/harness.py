@@ -65,6 +65,7 @@ def race(commands, output, rounds=5, once=(), check=lambda: None):
         for name, command in commands.items():
             if turn == 0 or name not in once:
                 remove(output, f"{output}.json")
+                os.sync()  # or this run would wait for the last one's blocks to be freed
                 found[name].append(measure(command))
                 if turn == 0 and name == "sascsv":
                     check()

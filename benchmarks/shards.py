@@ -6,6 +6,7 @@ from pathlib import Path
 import sascsv
 from benchmarks import data
 from benchmarks.harness import convert, race, remove, seconds_of
+from sascsv.formats.guard import Guard
 from sascsv.formats.registry import open_source
 from sascsv.formats.shards import join_parts
 from sascsv.formats.typed import survey
@@ -20,7 +21,10 @@ def run():
         parts = [Path(f"{n}.{extension}") for n in range(1, 5)]
         for number, part in enumerate(parts, 1):
             sascsv.convert(source, part, part=(number, len(parts)))
-        added = min(seconds_of(partial(join_parts, parts, Path(f"{n}-{whole}"))) for n in range(3))
+        added = min(
+            seconds_of(partial(join_parts, parts, Path(f"{n}-{whole}"), Guard([])))
+            for n in range(3)
+        )
         if extension == "parquet":
             with open_source(source, Options()) as opened:
                 added += seconds_of(partial(survey, opened))

@@ -23,7 +23,7 @@ queries:
   diagnoses: {kind: unique, from: outpatient, columns: [DX1]}
 
   # People with diabetes and no kidney disease, and their fills in the first 90 days.
-  dm: {kind: substring, from: [outpatient, inpatient], columns: ["DX?"], codes: diabetes, at: start}
+  dm: {kind: substring, from: [outpatient, inpatient], columns: DX1-DX15, codes: diabetes, at: start}
   ckd: {kind: exact, from: outpatient, columns: [DX1, DX2], values: [5853, N183]}
   onset: {kind: first, from: dm, by: [ENROLID], order_by: [SVCDATE], select: [ENROLID, SVCDATE]}
   cohort: {kind: except, from: onset, other: ckd, keys: [ENROLID], formats: [csv, sas7bdat]}

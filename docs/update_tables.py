@@ -5,20 +5,21 @@ A part lies between `<!-- keys: NAME -->` or `<!-- help: COMMAND -->`, and `<!--
 
 import re
 import typing
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from importlib import import_module
 from pathlib import Path
 
 import click
 import yaml
+from pydantic import TypeAdapter
 
 from sascsv.cli import main
 from sascsv.options import Options
 from sascsv.queries.codes import CodeList
 from sascsv.queries.kinds import MODULES
-from sascsv.queries.kinds.join import Window
 from sascsv.queries.model import Query
 from sascsv.queries.tables import ColumnSetting
+from sascsv.queries.window import Window
 from sascsv.study.catalog import TableSetting
 from sascsv.study.config import Config
 
@@ -53,6 +54,10 @@ def choices(annotation):
 
 
 def model_rows(model):
+    if is_dataclass(model):
+        for name, field in TypeAdapter(model).json_schema()["properties"].items():
+            yield name, "", field["description"] + choices(typing.get_type_hints(model)[name])
+        return
     model.model_rebuild()
     for name, field in model.model_fields.items():
         common = Query.model_fields.get(name) if model is not Query else None

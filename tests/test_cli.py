@@ -28,7 +28,7 @@ def built():
 
 
 def test_convert_leaves_the_output_and_its_record(built):
-    assert cli("convert", "in.sas7bdat", "-o", "new/out.csv", umask=0o007).stderr == ""
+    assert cli("convert", "in.sas7bdat", "-o", "new/out.csv", umask=0o007).stdout == ""
     data, record = Path("new/out.csv").read_bytes(), record_of("new/out.csv")
     assert data == expected_csv(built)
     assert files_below("new") == ["out.csv", "out.csv.json"]
@@ -252,8 +252,8 @@ def test_originals_are_never_replaced(study):
     before = {path: path.read_bytes() for path in [*Path("data").iterdir(), Path("mine.sas")]}
     for *words, message in (
         ("convert", "data/b.csv", "-o", "data/a.sas7bdat", "may be an original"),
-        ("sql", "FROM a", "-o", "data/b.csv", "an input of the study"),
-        ("convert", "data/b.csv", "-o", "mine.csv", "--sas-program", "did not write this"),
+        ("sql", "FROM a", "-o", "data/b.csv", "another file that is read"),
+        ("convert", "data/b.csv", "-o", "mine.csv", "--sas-program", "is not replaced"),
     ):
         assert message in cli(*words, ok=False).stderr
     assert before == {path: path.read_bytes() for path in before}

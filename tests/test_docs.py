@@ -78,7 +78,7 @@ def test_query_examples(study, page):
 
 
 def test_the_reference_is_in_step_with_the_code():
-    updated = runpy.run_path(ROOT / "docs/update_tables.py")["updated"]
+    updated = runpy.run_path(str(ROOT / "docs/update_tables.py"))["updated"]
     for page in PAGES:
         assert updated(text := page.read_text()) == text, "run python docs/update_tables.py"
     for kind in MODULES:

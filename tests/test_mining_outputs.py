@@ -96,6 +96,6 @@ def test_the_booleans_and_decimals_of_a_query(study):
     study.add("data", columns(90))
     sql = "SELECT ID::INT AS ID, X::DECIMAL(9, 2) AS X, Y, Y > 0 AS CODE FROM data"
     study.run(queries={"a": {"kind": "sql", "sql": sql}} | queries())
-    assert {study.result("profile")[-1][top] for top in ("top1", "top2")} == {"true", "false"}
-    assert {row["CODE"] for row in study.result("density")} == {"true", "false"}
-    assert {row["antecedent"] for row in study.result("associations")} == {"true", "false"}
+    assert {study.result("profile")[-1][top] for top in ("top1", "top2")} == {"0", "1"}
+    assert {row["CODE"] for row in study.result("density")} == {"0", "1"}
+    assert {row["antecedent"] for row in study.result("associations")} == {"0", "1"}

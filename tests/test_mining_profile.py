@@ -88,7 +88,7 @@ def test_no_small_count_follows_from_the_total(study):
     assert fields(rows["SPARSE"], "missing", "median") == ["", ""]
     assert fields(rows["WHY"], "special_missing", "special_values") == ["40", ""]
     assert "RARE" not in Path("results/queries/q.svg").read_text()
-    assert record_of("results/queries/q.csv")["notes"] == {}
+    assert "notes" not in record_of("results/queries/q.csv")
 
 
 def test_one_persons_many_rows_are_hidden(study):

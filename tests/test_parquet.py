@@ -14,6 +14,7 @@ from support.tables import expected_csv, mixed_file
 
 import sascsv
 from sascsv.formats import scan
+from sascsv.formats.guard import Guard
 from sascsv.formats.shards import join_parts
 from sascsv.formats.writers import parquet
 
@@ -30,7 +31,7 @@ BLANK = (None, "", None, None, None)
 
 @pytest.fixture(autouse=True)
 def small_row_groups(monkeypatch):
-    monkeypatch.setattr(parquet, "ROW_GROUP_BYTES", 16384)
+    monkeypatch.setattr(parquet, "row_group_bytes", lambda _: 16384)
 
 
 def test_types_nulls_and_metadata():
@@ -97,7 +98,7 @@ def test_parts_share_one_schema_and_join_to_the_whole():
     whole = sascsv.convert(source, "whole.parquet")
     for number, part in enumerate(parts, 1):
         sascsv.convert(source, part, part=(number, 3))
-    joined = join_parts(parts, Path("joined.parquet"))
+    joined = join_parts(parts, Path("joined.parquet"), Guard([]))
     assert pl.read_parquet("joined.parquet/*").equals(pl.read_parquet("whole.parquet"))
     assert (joined["rows"], joined["unusual"]) == (whole["rows"], whole["unusual"])
     assert sascsv.convert("joined.parquet", "back.csv")["rows"] == 2001
@@ -109,17 +110,17 @@ def test_joining_proves_the_rows():
     for number, part in enumerate(parts, 1):
         sascsv.convert("in.sas7bdat", part, part=(number, 2))
     joined, whole = (
-        join_parts(parts, Path("joined.csv")),
+        join_parts(parts, Path("joined.csv"), Guard([])),
         sascsv.convert("in.sas7bdat", "whole.csv"),
     )
     assert Path("joined.csv").read_bytes() == expected_csv(built)
     assert record_of("joined.csv") == record_of("whole.csv") | {"parts": 2}
     assert joined["checksum"] == whole["checksum"]
     with pytest.raises(sascsv.SasCsvError, match="not part 2/2"):
-        join_parts([parts[0], parts[0]], Path("doubled.csv"))
+        join_parts([parts[0], parts[0]], Path("doubled.csv"), Guard([]))
     Path("2.csv.json").write_text(json.dumps(record_of("2.csv") | {"rows": 0}))
     with pytest.raises(sascsv.SasCsvError, match="header says 240"):
-        join_parts(parts, Path("short.csv"))
+        join_parts(parts, Path("short.csv"), Guard([]))
 
 
 def test_scan_filters_selects_and_limits():

@@ -350,8 +350,7 @@ def test_stream(data):
     found = query(
         kind="stream",
         map="grep E119",
-        reduce="awk -F, 'NR > 1 {n[$7]++} "
-        'END {print "year,n"; for (k in n) print k "," n[k] | "sort"}\'',
+        reduce='awk -F, \'{n[$7]++} END {print "year,n"; for (k in n) print k "," n[k] | "sort"}\'',
     )
     counts = Counter(row["source_dataset"] for row in claims if "E119" in (row["DX1"], row["DX2"]))
     assert found == as_text({"year": year, "n": n} for year, n in counts.items())

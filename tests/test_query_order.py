@@ -44,7 +44,7 @@ def test_rows_stay_in_source_order(study, threads):
     for year, rows in enumerate(table.iter_slices(ROWS)):
         rows.write_parquet(f"data/y{year}.parquet")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sascsv.formats.writers.parquet.ROW_GROUP_BYTES", 2**20)
+        patch.setattr("sascsv.formats.writers.parquet.row_group_bytes", lambda _: 2**20)
         study.run(input="data/*", tables={"years": "y*"}, queries=QUERIES, threads=threads)
     for name in [*QUERIES.keys() - {"files"}, "files/y0", "files/y1"]:
         found = pl.read_csv(f"results/queries/{name}.csv")["id"]

@@ -4,7 +4,6 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-from support.commands import read_csv, record_of
 
 from sascsv import SasCsvError
 
@@ -92,14 +91,3 @@ def test_editing_a_file_that_a_query_reads_redoes_it(tables, query):
     before = tables.query(**query)
     Path("ids.txt").write_text("2\n")
     assert tables.query(**query) != before
-
-
-def test_booleans_can_be_searched_as_text(tables):
-    queries = {
-        "flags": {"kind": "sql", "sql": "SELECT ID, ID > 1 AS F FROM a"},
-        "found": {"kind": "search", "from": "flags", "values": "true"},
-        "equal": {"kind": "exact", "from": "flags", "columns": "F", "values": "true"},
-    }
-    tables.run(queries=queries)
-    assert read_csv("results/queries/found.csv")[1] == ["flags", "F", "true", "1"]
-    assert record_of("results/queries/equal.csv")["rows"] == 1

@@ -44,8 +44,7 @@ def test_years_stack_by_name_in_any_case_and_order(study):
         ["a", "b", "", "y_1"],
         ["c", "d", "0", "y_2"],
     ]
-    study.query(kind="unique", from_="y", columns="DX1", config={"tables": {"y": "y_*"}})
-    assert record_of("results/queries/q.csv")["notes"]["absent_columns"] == {"y_1": ["DXVER"]}
+    assert list(record_of("results/queries/q.csv")["notes"]["absent_columns"]["DXVER"]) == ["y_1"]
 
 
 def test_a_type_clash_stops_the_run_and_its_message_settles_it(study):
@@ -181,7 +180,7 @@ def test_sql_results_of_every_type_stay_exact(study):
     study.query(kind="sql", sql=sql)
     assert read_csv("results/queries/q.csv") == [
         ["id", "total", "amount", "small", "flag", "list", "span", "nan", "id_2"],
-        ["12345678901234567", "2", "1.1", "0.1", "true", "[1, 2]", "1 day", "", "1"],
+        ["12345678901234567", "2", "1.1", "0.1", "1", "[1, 2]", "1 day", "", "1"],
     ]
 
 
@@ -216,7 +215,7 @@ def test_results_have_the_same_bytes_on_any_threads(study):
     results = []
     for threads in (1, 4):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("sascsv.formats.writers.parquet.ROW_GROUP_BYTES", 2**19)
+            patch.setattr("sascsv.formats.writers.parquet.row_group_bytes", lambda _: 2**19)
             study.run(
                 input="data/a.parquet", output=f"out{threads}", queries=queries, threads=threads
             )

@@ -69,10 +69,11 @@ def test_a_change_redoes_what_it_touches(done):
     assert redone(done) == {"queries/last"}
     assert done.result("last") == [{"n": "2"}]
     assert done.run(CONFIG.replace("at: start", "at: start, formats: [csv, xlsx]")) == {
-        "queries/hit/xlsx"
+        "queries/hit",
+        "queries/last",
     }
     os.remove("results/queries/apart.csv")
-    assert done.run() == {"queries/apart/csv"}
+    assert done.run() == {"queries/apart"}
 
 
 def test_the_sql_beside_a_result_gives_that_result(done):

@@ -1,5 +1,6 @@
 """The edges of split, transpose and stream."""
 
+import errno
 import os
 import resource
 from pathlib import Path
@@ -158,3 +159,39 @@ def test_a_changed_script_redoes_the_stream(streamed):
     assert streamed(map="sh pick.sh")[0] == "DX"
     Path("pick.sh").write_text("cut -d, -f2")
     assert streamed(map="sh pick.sh")[0] == "N"
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"map": "grep ,y_", "reduce": "wc -l"}, ["column_1", "3"]),
+        ({"map": "grep nothing", "reduce": "wc -l"}, ["column_1", "0"]),
+        ({"map": "grep -c 250"}, ["column_1", "0", "1"]),
+        ({"map": "grep -q 250 && echo 1"}, ["column_1", "1"]),
+        (
+            {"map": "echo not, even; echo '\"CSV'", "reduce": "wc -l", "header": False},
+            ["column_1", "4"],
+        ),
+        ({"map": "perl -ne 'print if /250/'"}, ["DX,N,source_dataset", "250,3,y_2"]),
+        ({"map": "cat", "reduce": "tail -n 1"}, ["DX,N,source_dataset", "250,3,y_2"]),
+    ],
+)
+def test_reduce_gets_what_map_printed(streamed, settings, expected):
+    assert streamed(**settings) == expected
+
+
+@pytest.mark.parametrize(
+    "command", ["grep -v zzz | awk 'NR == 2 {exit 1} {print}'", "false | grep nothing"]
+)
+def test_only_a_grep_may_end_with_1(streamed, command):
+    with pytest.raises(SasCsvError, match="status 1"):
+        streamed(map=command)
+
+
+def test_a_stream_with_no_room_is_one_message(streamed, monkeypatch):
+    def full(*args, **settings):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("pyarrow.parquet.ParquetWriter", full)
+    with pytest.raises(SasCsvError, match="No space left"):
+        streamed(map="cat")

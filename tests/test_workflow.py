@@ -16,6 +16,7 @@ from support.corpus import CORPUS, entries, needs_corpus
 from support.tables import expected_csv, mixed_file
 
 import sascsv
+from sascsv.staging import staging_area
 
 BUILT = mixed_file(200, gaps=True)
 
@@ -103,10 +104,11 @@ def test_shards_give_the_same_bytes_and_leave_nothing_behind():
 def test_a_failed_shard_is_redone_alone():
     new_study("a", config="shard_mb: 0.012\n")
     blocked = Path("results/.work/shards/csv/a.csv/2-of-3.csv")
-    blocked.mkdir(parents=True)
+    blocked.parent.mkdir(parents=True)
+    staging_area(blocked).touch()
     snakemake(ok=False)
     assert not Path("results/csv/a.csv").exists()
-    blocked.rmdir()
+    staging_area(blocked).unlink()
     snakemake()
     attempts = [len(os.listdir(f"logs/csv/a/part-{part}-of-3")) for part in (1, 2, 3)]
     assert attempts == [1, 2, 1]

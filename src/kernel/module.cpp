@@ -5,6 +5,7 @@
 
 #include "arrow.h"
 #include "csv.h"
+#include "padding.h"
 #include "parse.h"
 
 namespace sascsv {
@@ -42,6 +43,7 @@ class Chunk final : public PageSource, public TextDecoder {
     View pages{attribute("pages").get()}, characters{attribute("characters").get()};
     u64 first_page = integer("first_page"), page_count = integer("page_count");
     u64 first_row = integer("first_row"), stop_row = integer("stop_row");
+    std::vector<Field> texts = read_fields(attribute("texts").get());
 
 public:
     Layout layout;
@@ -55,20 +57,23 @@ public:
         require(pages.size() >= SLACK && page_count <= (pages.size() - SLACK) / layout.page_size,
                 "the pages need slack after them");
         for (const Field& field : fields) require(field.fits(layout.row_size), "bad field");
+        for (const Field& text : texts) require(text.length && text.fits(layout.row_size), "bad field");
         require(characters.size() == 0 || characters.size() == 4 * TABLE_ENTRIES, "bad character table");
         table = characters.size() ? characters.data() : nullptr;
         keeps_ascii = integer("keeps_ascii");
     }
 
-    // Returns (live, deleted, moved).
+    // Returns the walker's counts and the survey's.
     Object walk(RowSink& sink) {
-        PageWalker walker(layout, *this, sink, first_row, stop_row);
+        PaddingSurvey survey(texts, layout.row_size, sink);
+        PageWalker walker(layout, *this, survey, first_row, stop_row);
         {
             WithoutGil released;
             walker.walk(pages.data(), first_page, page_count);
         }
         using ull = unsigned long long;
-        return own(Py_BuildValue("KKK", ull(walker.live), ull(walker.deleted), ull(walker.moved)));
+        return own(Py_BuildValue("KKKKKK", ull(walker.live), ull(walker.deleted), ull(walker.moved),
+                                 ull(survey.nul_rows), ull(survey.blank_ends), ull(survey.nul_ends)));
     }
 
     void fetch(u64 page, u8* to, size_t size) override {

@@ -7,11 +7,15 @@ from typing_extensions import Buffer
 
 SLACK: int
 
+# Rows that are live, deleted and moved; then PaddingSurvey's nul_rows, blank_ends and nul_ends.
+_Counts = tuple[int, int, int, int, int, int]
+
 class PageError(Exception): ...
 
 class _Chunk(Protocol):
     layout: bytes  # struct Layout
     fields: bytes  # a struct Field per column
+    texts: bytes  # a struct Field per text column whose padding is to be surveyed
     characters: bytes  # TextDecoder::table, or empty for UTF-8
     keeps_ascii: bool
     pages: bytearray  # with SLACK spare bytes at the end
@@ -24,11 +28,11 @@ class _Chunk(Protocol):
 
 def pages_to_csv(
     chunk: _Chunk, delimiter: bytes, keep_letters: bool, tallies: Buffer, out: bytearray, /
-) -> tuple[tuple[int, int, int], int]:
-    """Returns (live, deleted, moved) rows and the bytes of `out` used. Adds to `tallies`."""
+) -> tuple[_Counts, int]:
+    """Returns the counts and the bytes of `out` used. Adds to `tallies`."""
 
-def pages_to_columns(chunk: _Chunk, out: tuple[Buffer, ...], /) -> tuple[int, int, int]:
-    """Fills two resizable buffers per column, values and offsets. Returns the same counts."""
+def pages_to_columns(chunk: _Chunk, out: tuple[Buffer, ...], /) -> _Counts:
+    """Fills two resizable buffers per column, values and offsets."""
 
 def arrow_to_csv(
     fields: bytes,

@@ -71,3 +71,8 @@ def about(place: str | PathLike[str]) -> Iterator[None]:
         raise
     except SasCsvError as error:
         raise PlacedError(f"{place}: {error}") from None
+
+
+def printable(text: str) -> str:
+    """Text from a file must not be able to steer the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

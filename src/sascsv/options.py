@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from sascsv.columns import ColumnType
 from sascsv.errors import SasCsvError
@@ -13,11 +14,29 @@ from sascsv.errors import SasCsvError
 class Declaration:
     """What the user knows about a column and its file does not say."""
 
-    __pydantic_config__: ClassVar = {"extra": "forbid"}
+    __pydantic_config__: ClassVar = {"extra": "forbid", "use_attribute_docstrings": True}
 
     type: ColumnType | None = None
     label: str | None = None
     format: str | None = None
+
+    def with_later(self, later: Self) -> Self:
+        """What `later` states wins, and all else stays."""
+        return replace(self, **{k: v for k, v in vars(later).items() if v is not None})
+
+
+Declared = TypeVar("Declared", bound=Declaration)
+
+
+def by_position(
+    declared: Mapping[str, Declared], find: Callable[[str], list[int]]
+) -> dict[int, Declared]:
+    """What is declared for each column. Later patterns add to earlier ones."""
+    merged: dict[int, Declared] = {}
+    for pattern, later in declared.items():
+        for position in find(pattern):
+            merged[position] = merged[position].with_later(later) if position in merged else later
+    return merged
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
+import threading
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sascsv.errors import explaining
 
 HOST = os.uname().nodename
+_FLUSH_SECONDS = 0.02
 
 
 @contextmanager
@@ -20,16 +24,18 @@ def staged(target: Path) -> Iterator[Path]:
 
     The folder is unique to this writer, so two jobs that make one output cannot mix their bytes.
     """
-    area = _area(target)
+    area = staging_area(target)
     folder = area / f"{HOST} {os.getpid()} {os.urandom(4).hex()}"
     try:
         with explaining("write", target):
             _remove_leftovers(area)
-            folder.mkdir(parents=True)
-            yield folder / target.name
-            # The output goes first: a record never announces an output that is not there yet.
-            others = sorted(set(os.listdir(folder)) - {target.name})
-            for name in (target.name, *others):
+            folder.mkdir(0o700, parents=True)
+            with _flushing(folder / target.name):
+                yield folder / target.name
+            names = sorted(os.listdir(folder), key=lambda name: _turn(target.parent / name))
+            for name in names:
+                _settle(folder / name, target.parent / name)
+            for name in names:
                 _move(folder / name, target.parent / name)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
@@ -51,7 +57,7 @@ def scratch_folder() -> Iterator[Path]:
 
 def discard_staged(target: Path) -> None:
     """Removes every unfinished `target`. A writer that is still alive then fails to publish."""
-    shutil.rmtree(_area(target), ignore_errors=True)
+    shutil.rmtree(staging_area(target), ignore_errors=True)
 
 
 def is_alive(host: str, pid: int) -> bool | None:
@@ -67,7 +73,7 @@ def is_alive(host: str, pid: int) -> bool | None:
     return True
 
 
-def _area(target: Path) -> Path:
+def staging_area(target: Path) -> Path:
     # A hash, because the name itself may be as long as the file system allows.
     return target.with_name(f".sascsv-{zlib.crc32(os.fsencode(target.name)):08x}.tmp")
 
@@ -78,6 +84,58 @@ def _remove_leftovers(area: Path, prefix: str = "") -> None:
             host, pid, _ = folder.name.removeprefix(prefix).rsplit(" ", 2)
             if is_alive(host, int(pid)) is False and folder.lstat().st_uid == os.getuid():
                 shutil.rmtree(folder)
+
+
+@contextmanager
+def _flushing(path: Path) -> Iterator[None]:
+    """Moves the file to the disk while it grows, so that the last flush has little left to do."""
+    is_written = threading.Event()
+
+    def flush() -> None:
+        while not is_written.wait(_FLUSH_SECONDS):
+            with suppress(FileNotFoundError, IsADirectoryError), path.open("rb") as file:
+                os.fsync(file.fileno())
+
+    with ThreadPoolExecutor(1) as thread:
+        flushed = thread.submit(flush)
+        try:
+            yield
+        finally:
+            is_written.set()
+        flushed.result()  # the system reports a failed write only once
+
+
+def _turn(target: Path) -> int:
+    """After a crash between renames, no output may lack a record, or have its successor's."""
+    if target.suffix != ".json":
+        return 1
+    return 2 if target.with_suffix("").exists() else 0
+
+
+def _settle(new: Path, old: Path) -> None:
+    """Gives `new` the permissions of the file that it replaces, and puts it on the disk."""
+    if new.is_dir():
+        for name in os.listdir(new):
+            _settle(new / name, old / name)
+    descriptor = os.open(new, os.O_RDONLY)
+    try:
+        if old.exists():
+            _copy_permissions(old.stat(), descriptor, new.is_dir())
+        if not new.is_dir():
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _copy_permissions(old: os.stat_result, descriptor: int, is_folder: bool) -> None:
+    mode = stat.S_IMODE(old.st_mode)
+    if is_folder != stat.S_ISDIR(old.st_mode):
+        mode = mode | (mode & 0o444) >> 2 if is_folder else mode & 0o666
+    # Not every file system has owners and modes, and not every user is in the old group.
+    with suppress(OSError):
+        os.fchown(descriptor, -1, old.st_gid)
+    with suppress(OSError):
+        os.fchmod(descriptor, mode)
 
 
 def _move(source: Path, target: Path) -> None:

@@ -33,13 +33,12 @@ class StudyFolder:
         """Runs what is outdated, and returns those steps' names. Faults raise SasCsvError."""
         if text or config:
             self.configure(text, **config)
-        Plan()
+        Plan().check_outputs()
         run = Run()
         run.plan([], {})
         run.receipts("all", [], [], force_all=False)
         jobs = {job.receipt: job for job in run.jobs.values()}
-        for job in jobs.values():
-            job.save()
+        run.start()
         for receipt in TopologicalSorter({r: job.needs for r, job in jobs.items()}).static_order():
             Path(receipt).parent.mkdir(parents=True, exist_ok=True)
             try:

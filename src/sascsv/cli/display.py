@@ -5,8 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
+
+from sascsv.errors import printable
+from sascsv.formats.source import Unusual
+from sascsv.formats.unusual import describe_unusual
 
 
 @contextmanager
@@ -26,6 +31,6 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def printable(text: str) -> str:
-    """Text from a file must not be able to steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+def print_unusual(path: Path, unusual: Unusual) -> None:
+    for sentence in describe_unusual(unusual).values():
+        click.echo(printable(f"{path}: {sentence}"), err=True)

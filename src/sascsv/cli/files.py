@@ -12,9 +12,11 @@ from typing import Any
 import click
 
 from sascsv.cli.conversion_options import conversion_options, to_options
-from sascsv.cli.display import print_table, printable, progress_bar
-from sascsv.errors import SasCsvError
-from sascsv.formats.convert import convert_file, describe, stream_csv
+from sascsv.cli.display import print_table, print_unusual, progress_bar
+from sascsv.errors import SasCsvError, printable
+from sascsv.formats.convert import convert_file, describe, files_read, stream_csv
+from sascsv.formats.guard import Guard
+from sascsv.formats.record import unusual_from_json
 from sascsv.formats.registry import extensions, open_source, split_extension
 from sascsv.options import Options
 
@@ -58,6 +60,7 @@ def convert(sources: tuple[str, ...], output: str, to: str | None, **settings: A
             raise SasCsvError("standard output takes one file, as CSV or TSV.")
         with open_source(first, options) as source:
             stream_csv(source, sys.stdout.fileno(), "\t" if to == "tsv" else ",")
+        print_unusual(first, source.unusual)
     elif named and (several or to not in (None, named)):
         raise SasCsvError(
             f"{output} names one {named} file. Give a folder, and the format with --to."
@@ -68,29 +71,23 @@ def convert(sources: tuple[str, ...], output: str, to: str | None, **settings: A
         _convert_one(first, Path(output), options)
 
 
-def _convert_one(path: Path, target: Path, options: Options) -> None:
+def _convert_one(path: Path, target: Path, options: Options, guard: Guard | None = None) -> None:
     with progress_bar(printable(path.name)) as progress:
-        record = convert_file(path, target, options, progress)
+        record = convert_file(path, target, options, progress, guard=guard)
     if sys.stderr.isatty():
-        unusual = ", ".join(kind.replace("_", " ") for kind in record["unusual"])
-        aside = unusual and f" Its record counts: {unusual}."
-        click.echo(
-            f"{target}: {record['rows']:,} rows, {len(record['columns']):,} columns.{aside}",
-            err=True,
-        )
+        rows, columns = record["rows"], len(record["columns"])
+        click.echo(f"{target}: {rows:,} rows, {columns:,} columns.", err=True)
+    print_unusual(path, unusual_from_json(record["unusual"]))
 
 
 def _convert_many(sources: tuple[str, ...], folder: Path, extension: str, options: Options) -> None:
     from sascsv.formats.inputs import find_datasets
 
-    datasets, faults = find_datasets(sources, [folder]), []
-    inputs = {dataset.path.resolve() for dataset in datasets.values()}
+    datasets, faults = find_datasets(sources, folder), []
+    guard = Guard(file for d in datasets.values() for file in files_read(d.path, options))
     for dataset in datasets.values():
-        target = folder / f"{dataset.name}.{extension}"
         try:
-            if target.resolve() in inputs:
-                raise SasCsvError(f"{target}: the output is an input. Choose another folder.")
-            _convert_one(dataset.path, target, options)
+            _convert_one(dataset.path, folder / f"{dataset.name}.{extension}", options, guard)
         except SasCsvError as error:
             faults.append(str(error))
     if faults:

@@ -1,4 +1,4 @@
-"""The commands that work on a study folder: init, check, status and sql."""
+"""The commands that work on a study folder: init, check, status, clean and sql."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ from pathlib import Path
 import click
 
 from sascsv.cli.display import print_table
+from sascsv.errors import printable
 from sascsv.formats.convert import save, stream_csv
 from sascsv.formats.source import Piece, Source
+from sascsv.formats.unusual import some_of
 
 _ROWS_ON_A_TERMINAL = 40
 
@@ -84,7 +86,8 @@ def status(files: tuple[Path, ...], list_all: bool) -> None:
     from sascsv.study.plan import Plan
     from sascsv.study.status import describe_failures, statuses
 
-    found = statuses(Plan(files))
+    plan = Plan(files)
+    found = statuses(plan)
     for entry in found:
         if entry.state == "running" and entry.attempt:
             click.echo(
@@ -92,6 +95,8 @@ def status(files: tuple[Path, ...], list_all: bool) -> None:
             )
         elif entry.state != "failed" and (list_all or len(found) <= _ROWS_ON_A_TERMINAL):
             click.echo(f"{entry.state:8} {entry.step.name}")
+    if left := [str(path) for path in plan.leftovers() if ".work" not in path.parts]:
+        click.echo(f"The config no longer makes {some_of(left, 20)}. See `sascsv clean`.")
     counts = Counter(entry.state for entry in found)
     if counts["failed"]:
         click.echo(describe_failures(found))
@@ -101,6 +106,32 @@ def status(files: tuple[Path, ...], list_all: bool) -> None:
         )
     )
     sys.exit(1 if counts["failed"] else 0)
+
+
+@click.command()
+@_configfile
+@click.option("--yes", is_flag=True, help="Remove them.")
+def clean(files: tuple[Path, ...], yes: bool) -> None:
+    """List the outputs that the config no longer makes, and with --yes remove them.
+
+    Only files that the study wrote, and that have not been changed since, are listed.
+
+    \b
+    Example:
+      sascsv clean --yes
+    """
+    from sascsv.study.ownership import remove
+    from sascsv.study.plan import Plan
+
+    left = Plan(files).leftovers()
+    for path in left:
+        click.echo(printable(str(path)))
+        if yes:
+            remove(path)
+    if not left:
+        click.echo("Nothing is left over.")
+    else:
+        click.echo(f"Removed {len(left):,}." if yes else "To remove these: sascsv clean --yes")
 
 
 @click.command()
@@ -124,9 +155,9 @@ def sql(query: str, output: Path | None, files: tuple[Path, ...]) -> None:
     """
     from sascsv.study.adhoc import answer
 
-    with answer(query, list(files), output, partial(click.echo, err=True)) as source:
+    with answer(query, list(files), partial(click.echo, err=True)) as (source, guard):
         if output:
-            save(source, output)
+            save(source, output, guard=guard)
         elif sys.stdout.isatty():
             _preview(source)
         else:
@@ -160,4 +191,4 @@ def job(run: str, name: str, threads: int, memory_mb: int) -> None:
     run_job(run, name, threads, memory_mb)
 
 
-COMMANDS = [init, check, status, sql, job]
+COMMANDS = [init, check, status, clean, sql, job]

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 
-from sascsv.errors import PlacedError, SasCsvError, about, explaining
+from sascsv.errors import PlacedError, about, explaining
 from sascsv.formats.delimited import fill_delimited
+from sascsv.formats.guard import Guard
 from sascsv.formats.in_order import OrderedFile
 from sascsv.formats.record import (
-    Checksum,
     Record,
     Written,
     columns_to_json,
@@ -28,11 +27,11 @@ from sascsv.formats.registry import (
 )
 from sascsv.formats.source import Source
 from sascsv.options import Options
-from sascsv.sas7bdat.header import MAGIC
 from sascsv.staging import staged
 from sascsv.version import VERSION
 
 Progress = Callable[[float], None]
+_QUICK_CELLS = 10**6
 
 
 def convert_file(
@@ -42,27 +41,39 @@ def convert_file(
     progress: Progress | None = None,
     notes: Record | None = None,
     writer: Writer | None = None,
+    guard: Guard | None = None,
 ) -> Record:
     """Converts by extension, and returns the record. `notes` are added to the record."""
     output_format(target)
     with open_source(path, options) as source:
         source.on_progress = progress or source.on_progress
-        return save(source, target, notes, writer)
+        return save(source, target, notes, writer, guard)
 
 
 def save(
-    source: Source, target: Path, notes: Record | None = None, writer: Writer | None = None
+    source: Source,
+    target: Path,
+    notes: Record | None = None,
+    writer: Writer | None = None,
+    guard: Guard | None = None,
 ) -> Record:
-    output_format(target)
-    _check_target(source.path, target)
-    if not notes:  # a study's outputs have notes, and folders of their own
-        _refuse_original(target)
-    if source.options.sas_program:
-        from sascsv.formats.sas_program import check_replaceable
-
-        check_replaceable(target)
+    """Without a `guard`, the only inputs are taken to be the source's own files."""
+    extension = output_format(target)
+    guard = guard or Guard(files_read(source.path, source.options))
+    has_program = source.options.sas_program and extension.startswith(("csv", "tsv"))
+    targets = [target, target.with_suffix(".sas")] if has_program else [target]
+    # What counts is what is there at the end. But nobody should wait long for a refusal.
+    if source.total_rows is None or source.total_rows * len(source.columns) > _QUICK_CELLS:
+        guard.check_all(targets)
     with staged(target) as path:
-        return write_unstaged(source, path, notes, writer)
+        record = write_unstaged(source, path, notes, writer)
+        guard.check_all(targets)
+    return record
+
+
+def files_read(path: Path, options: Options) -> list[Path]:
+    catalog = [Path(options.catalog)] if options.catalog else []
+    return [archive_of(path) or path, record_path(path), *catalog]
 
 
 def write_unstaged(
@@ -115,32 +126,10 @@ def _record(source: Source, path: Path, extension: str, written: Written) -> Rec
         "version": VERSION,
         "format": extension,
         "rows": source.rows_read,
-        **(written.checksum or Checksum.of_path(path)).to_json(),
+        **written.sizes(path),
         "label": source.label,
         "source": origin | source.details,
         "options": source.options.to_json(),
         "unusual": unusual_to_json(source.unusual + written.unusual),
         "columns": columns_to_json(written.columns or source.columns),
     }
-
-
-def _check_target(path: Path, target: Path) -> None:
-    with about(target), explaining("write", target):
-        if not target.exists():
-            return
-        if path.exists() and (os.path.samefile(path, target) or target in path.parents):
-            raise SasCsvError("the output is the input. Choose another name.")
-        sharded = target.is_dir() and record_path(target).exists()
-        if not (target.is_file() or sharded):
-            raise SasCsvError("the output's name is taken by a folder or device. Choose another.")
-
-
-def _refuse_original(target: Path) -> None:
-    if target.is_file() and not record_path(target).exists():
-        with explaining("write", target), target.open("rb") as file:
-            start = file.read(len(MAGIC))
-        if start.endswith(MAGIC[-4:]) or start.startswith(b"HEADER RECORD*"):
-            raise PlacedError(
-                f"{target}: this is a SAS file with no record, so it may be an original. "
-                "Choose another name, or delete it first."
-            )

@@ -10,41 +10,41 @@ from sascsv.formats.in_order import OrderedFile
 from sascsv.formats.record import Written
 from sascsv.formats.source import Piece, Source
 
-# Each piece is compressed alone: gzip members and zstd frames in a row are one valid file.
-Compress = Callable[[bytes | memoryview], bytes]
-
 # Each piece costs some Python, which only one thread can run at a time. So pieces are as large as
 # memory allows, except that compressed bytes must not depend on the number of threads.
 PIECE_BYTES, _BYTES_IN_WORK = 2**20, 2**26
 
 
-def write_delimited(
-    source: Source, path: Path, delimiter: str = ",", compress: Compress | None = None
-) -> Written:
+def write_delimited(source: Source, path: Path, delimiter: str = ",") -> Written:
     with OrderedFile.create(path) as file:
-        fill_delimited(source, file, delimiter, compress)
+        fill_delimited(source, file, delimiter)
     return Written(file.checksum)
 
 
-def fill_delimited(
-    source: Source, file: OrderedFile, delimiter: str = ",", compress: Compress | None = None
-) -> None:
+def fill_delimited(source: Source, file: OrderedFile, delimiter: str = ",") -> None:
+    lines_of = line_maker(source, delimiter)
+    file.append(opening_of(source, delimiter))
+    size = max(PIECE_BYTES, min(4 * PIECE_BYTES, _BYTES_IN_WORK // source.threads))
+    for _ in file.fill(source, lambda piece: (lines_of(piece), None), size):
+        pass
+
+
+def line_maker(source: Source, delimiter: str = ",") -> Callable[[Piece], memoryview]:
+    """A function that gives a piece's lines, in a buffer that its thread's next call reuses."""
     buffers = threading.local()
 
-    def encode(piece: Piece) -> tuple[bytes | memoryview, None]:
+    def lines_of(piece: Piece) -> memoryview:
         lines: bytearray = vars(buffers).setdefault("lines", bytearray())
         size = source.csv(piece, delimiter.encode(), lines)
-        data = memoryview(lines)[:size]
-        return compress(data) if compress else data, None
+        return memoryview(lines)[:size]
 
-    if (source.options.part or (1, 1))[0] == 1:
-        header = header_line([column.name for column in source.columns], delimiter)
-        file.append(compress(header) if compress else header)
-    elif compress:
-        file.append(compress(b""))  # so that even a part with no pages is a valid file
-    size = max(PIECE_BYTES, min(4 * PIECE_BYTES, _BYTES_IN_WORK // source.threads))
-    for _ in file.fill(source, encode, PIECE_BYTES if compress else size):
-        pass
+    return lines_of
+
+
+def opening_of(source: Source, delimiter: str = ",") -> bytes:
+    """The header, which only the first part has."""
+    is_first = (source.options.part or (1, 1))[0] == 1
+    return header_line([column.name for column in source.columns], delimiter) if is_first else b""
 
 
 def header_line(names: list[str], delimiter: str) -> bytes:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import glob
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,6 +31,39 @@ def connect(threads: int, memory_mb: int) -> Iterator[Connection]:
         with duckdb.connect(config=settings) as connection:
             connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             yield connection
+
+
+def restrict(connection: Connection, paths: Sequence[Path], patterns: Sequence[str]) -> None:
+    """From now on, it can open only these files, what is in these folders, and these matches."""
+    patterns = [os.path.expanduser(pattern) for pattern in patterns]
+    named = [
+        *map(str, paths),
+        *patterns,
+        *(m for p in patterns for m in map(str, files_matching(p))),
+    ]
+    named += [glob.escape(name) for name in named]
+    folders = [
+        spelling
+        for name in named
+        if name.endswith(os.sep) or os.path.isdir(name)
+        for spelling in (name, glob.escape(name))
+    ]
+    for setting, allowed in (("allowed_paths", named), ("allowed_directories", folders)):
+        connection.execute(
+            f"SET {setting} = ?", [list(dict.fromkeys(map(os.path.abspath, allowed)))]
+        )
+    connection.execute("SET enable_external_access = false")
+
+
+def files_matching(pattern: str) -> list[Path]:
+    """The file of that name, those that the glob matches, or all that are in the folder."""
+    pattern = os.path.expanduser(pattern)
+    if os.path.isfile(pattern):
+        return [Path(pattern)]
+    if os.path.isdir(pattern):
+        pattern = os.path.join(glob.escape(pattern), "**")
+    found = glob.glob(pattern, recursive=True, include_hidden=True)
+    return sorted(Path(path) for path in found if os.path.isfile(path))
 
 
 def quoted(name: str) -> str:

@@ -42,7 +42,7 @@ class TypedSource(ArrowSource):
         self._read: ReadColumns = read
         columns, self._letters = columns_of(schema, known)
         if not came_from_sas:
-            lossy = self._lossy([f.name for f in schema if _may_lose(f.type)])
+            lossy = self._lossy([f.name for f in schema if may_lose(f.type)])
             columns = [Column(c.name, "text", c.label) if c.name in lossy else c for c in columns]
         super().__init__(path, options, columns)
 
@@ -121,9 +121,9 @@ def _column_type(field: pa.Field) -> ColumnType:
     )
 
 
-def _may_lose(kind: pa.DataType) -> bool:
+def may_lose(kind: pa.DataType) -> bool:
     if _types.is_dictionary(kind):
-        return _may_lose(kind.value_type)
+        return may_lose(kind.value_type)
     long_integer = _types.is_integer(kind) and kind.bit_width == 64
     return bool(long_integer or _types.is_decimal(kind) or _types.is_temporal(kind))
 

@@ -6,15 +6,17 @@ import glob
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from sascsv.errors import PlacedError, SasCsvError, explaining
+from sascsv.formats.record import is_study_record, read_record
 from sascsv.formats.registry import split_extension
 
 _FOUND_IN_FOLDERS = ("sas7bdat", "sas7bdat.gz", "zip")
+_FILE_NAME = re.compile(r".*\.(?:[A-Za-z]{1,5}|sas7b[a-z]{3})")
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,9 @@ class Dataset:
     mtime_ns: int
 
 
-def find_datasets(inputs: Iterable[str], outputs: Sequence[Path] = ()) -> dict[str, Dataset]:
-    """Datasets by name, sorted. Nothing inside the `outputs` folders is taken for an input."""
-    skipped = {os.path.realpath(folder) for folder in outputs}
+def find_datasets(inputs: Iterable[str], output: Path | None = None) -> dict[str, Dataset]:
+    """Datasets by name, sorted. What was written to the `output` folder is not among them."""
+    skipped = os.path.realpath(output) if output else None
     found: dict[str, Dataset] = {}
     for entry in inputs:
         with explaining("read", entry):
@@ -58,26 +60,28 @@ def dataset_name(relative_stem: str) -> str:
     return "/".join(part if part.strip(".") else "_" for part in name.split("/"))
 
 
-def _files(entry: str, skipped: set[str]) -> Iterator[tuple[Path, Path]]:
+def _files(entry: str, output: str | None) -> Iterator[tuple[Path, Path]]:
     """Each file, and the folder that its name starts from."""
     path = Path(entry)
     if os.path.exists(entry) or not glob.has_magic(entry):
-        if path.is_dir() and path.suffix != ".parquet":
-            yield from ((file, path) for file in _walk(path, skipped))
-        else:
+        if not _is_folder(path):
             yield path, path.parent
-        return
-    base = next(folder for folder in path.parents if not glob.has_magic(str(folder)))
-    inside = tuple(folder + os.sep for folder in skipped)
-    if (os.path.realpath(base) + os.sep).startswith(inside):
-        inside = ()  # the user asked for these very files
-    for match in map(Path, sorted(glob.glob(entry, recursive=True))):
-        if inside and (os.path.realpath(match) + os.sep).startswith(inside):
+            return
+        base, matches = path, [path]
+    else:
+        base = next(folder for folder in path.parents if not glob.has_magic(str(folder)))
+        _refuse_broken_links_on_the_way(path)
+        matches = [Path(match) for match in sorted(glob.glob(entry, recursive=True))]
+    start = os.path.realpath(base)
+    # Inputs are sought in the output folder only if the user pointed there.
+    skipped = {output} if output and not _is_inside(start, output) else set()
+    for match in matches:
+        if any(_is_inside(os.path.realpath(match), folder) for folder in skipped):
             continue
-        if match.is_dir() and match.suffix != ".parquet":
-            yield from ((file, base) for file in _walk(match, skipped))
-        elif split_extension(match.name)[1]:
-            yield match, base
+        files = _walk(match, skipped) if _is_folder(match) else [match]
+        for file in files:
+            if split_extension(file.name)[1] and not (start == output and _made_by_study(file)):
+                yield file, base
 
 
 def _walk(folder: Path, skipped: set[str]) -> Iterator[Path]:
@@ -90,6 +94,45 @@ def _walk(folder: Path, skipped: set[str]) -> Iterator[Path]:
                 yield from _walk(Path(entry), skipped)
         elif split_extension(entry.name)[1] in _FOUND_IN_FOLDERS:
             yield Path(entry)
+        elif entry.is_symlink():
+            _refuse_broken_link(Path(entry))
+
+
+def _refuse_broken_links_on_the_way(pattern: Path) -> None:
+    for folder in pattern.parents:
+        # By itself, ** finds only folders, and a broken link is none.
+        step = folder / "*" if folder.name == "**" else folder
+        for match in glob.glob(str(step), recursive=True) if glob.has_magic(str(folder)) else ():
+            _refuse_broken_link(Path(match))
+    if not pattern.suffix:
+        for match in glob.glob(str(pattern), recursive=True):
+            _refuse_broken_link(Path(match))
+
+
+def _refuse_broken_link(path: Path) -> None:
+    """It may stand for a whole year of data, unless it is plainly the name of a file."""
+    if path.is_symlink() and not path.exists() and not _FILE_NAME.fullmatch(path.name):
+        raise PlacedError(
+            f"{path}: this link leads to {os.readlink(path)}, which is not there. "
+            "Mount that folder, or remove the link."
+        )
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and path.suffix != ".parquet"
+
+
+def _is_inside(path: str, folder: str) -> bool:
+    return (path + os.sep).startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def _made_by_study(file: Path) -> bool:
+    whole = file.parent if file.parent.suffix == ".parquet" else file
+    with suppress(SasCsvError):
+        for output in (whole, file.parent.with_name(f"{file.parent.name}.csv")):  # or a split's
+            if is_study_record(read_record(output)):
+                return True
+    return False
 
 
 def _datasets(path: Path, base: Path) -> Iterator[Dataset]:

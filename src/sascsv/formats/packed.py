@@ -15,6 +15,7 @@ from typing import IO, BinaryIO, cast
 from isal import isal_zlib
 
 from sascsv.errors import SasCsvError, StorageError, explaining
+from sascsv.formats.clock_formats import settle_clock_formats
 from sascsv.formats.readers.sas7bdat import SasSource, open_file, source_of
 from sascsv.formats.source import Source
 from sascsv.options import Options
@@ -36,7 +37,7 @@ def unpacking() -> Iterator[None]:
         raise SasCsvError(f"the archive is damaged or cut off. {FETCH_AGAIN}") from None
 
 
-def open_packed(path: Path, options: Options, open_stream: OpenStream) -> Source:
+def open_packed(path: Path, options: Options, open_stream: OpenStream, start_only: bool) -> Source:
     with unpacking(), open_stream() as stream:
 
         def read(offset: int, size: int) -> bytes:
@@ -58,10 +59,11 @@ def open_packed(path: Path, options: Options, open_stream: OpenStream) -> Source
 
     source = (
         source_of(unpack(), path, options)
-        if options.reader == "pyreadstat"
+        if options.reader == "pyreadstat" and not start_only
         else SasSource(path, options, metadata, lambda: open_file(unpack(), path, options))
     )
     source.resources.push(resources)
+    settle_clock_formats(source, may_read=not start_only)
     return source
 
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -20,6 +19,7 @@ from sascsv.errors import SasCsvError, explaining
 from sascsv.formats.arrow_source import ArrowSource, numbers_as_text
 from sascsv.formats.source import Source, Unusual
 from sascsv.formats.stored import as_numpy
+from sascsv.options import Options
 from sascsv.parallel import ordered_map
 
 Run = tuple[int, int, int]  # offset and size in the scratch file, and rows
@@ -118,7 +118,7 @@ class Partitions:
 class _Partition(ArrowSource):
     def __init__(self, partitions: Partitions, runs: list[Run]) -> None:
         origin = partitions.origin
-        super().__init__(origin.path, replace(origin.options, threads=1), origin.columns)
+        super().__init__(origin.path, Options(threads=1), origin.columns)
         self._partitions, self._runs = partitions, runs
         self.total_rows, self.modified = sum(run[2] for run in runs), origin.modified
 

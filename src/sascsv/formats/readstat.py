@@ -14,6 +14,7 @@ from sascsv.columns import Column
 from sascsv.errors import CellError, SasCsvError
 from sascsv.formats.source import Unusual
 from sascsv.formats.stored import MISSING, as_arrow
+from sascsv.sas7bdat.header import FETCH_AGAIN
 from sascsv.sas7bdat.text import Codec, InvalidText
 
 # Latin-1 hands over each byte unchanged, so that every reader decodes text by the same rules.
@@ -28,6 +29,8 @@ def call(function: Callable[..., Any], *args: Any, **settings: Any) -> Any:
             return function(*args, **settings)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise SasCsvError(f"pyreadstat cannot handle it: {str(error).rstrip('.')}.") from None
+    except (ValueError, OverflowError, LookupError, TypeError):
+        raise SasCsvError(f"pyreadstat cannot handle its metadata. {FETCH_AGAIN}") from None
 
 
 def to_stored(values: Sequence[Any], column: Column) -> pa.Array:

@@ -6,6 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,10 @@ from sascsv.errors import SasCsvError
 from sascsv.formats.source import Unusual
 
 RECORD_VERSION = 1
+_QUICK_TO_READ = 2**26
+_RENAMES = 10**7  # nanoseconds by which an output may follow its record into place
 Record = dict[str, Any]
+FileState = tuple[int, int, int, int]
 
 _ALWAYS_STATED = ("name", "type", "label", "format", "length")
 
@@ -59,6 +63,11 @@ class Written:
     checksum: Checksum | None = None
     columns: Sequence[Column] | None = None
     unusual: Unusual = field(default_factory=Counter)
+    unpacked_bytes: int | None = None
+
+    def sizes(self, path: Path) -> Record:
+        unpacked = {} if self.unpacked_bytes is None else {"unpacked_bytes": self.unpacked_bytes}
+        return (self.checksum or Checksum.of_path(path)).to_json() | unpacked
 
 
 def files_of(output: Path) -> list[Path]:
@@ -97,6 +106,44 @@ def read_record(output: Path) -> Record | None:
     if record["record_version"] != RECORD_VERSION:
         raise SasCsvError("its record comes from a newer sascsv. Upgrade sascsv.")
     return record
+
+
+def is_study_record(record: Record | None) -> bool:
+    """Whether a study wrote it, not a command. Those of version 0.1.0 have only a stamp."""
+    return record is not None and ("made_from" in record or "stamp" in record)
+
+
+def has_changed(output: Path, record: Record) -> bool:
+    """Whether it differs from its record. It is read only if it was touched after its record."""
+    if size_of(output) != record["bytes"]:
+        return True
+    if not is_newer_than_record(output):
+        return False
+    states = tuple(map(state_of, files_of(output)))
+    return _checksum_while(output, states) != Checksum.stated_in(record)
+
+
+@lru_cache(2**16)
+def _checksum_while(output: Path, states: tuple[FileState, ...]) -> Checksum:
+    return Checksum.of_path(output)
+
+
+def state_of(path: Path) -> FileState:
+    """Any write to the file changes this, even one that is undone."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def is_newer_than_record(output: Path) -> bool:
+    written = record_path(output).stat()
+    for status in (file.stat() for file in files_of(output)):
+        if status.st_mtime_ns > written.st_mtime_ns:
+            return True
+        # An edit can restore the first time, but not this one. A chmod moves it too, and must
+        # not make anyone read terabytes.
+        if status.st_size < _QUICK_TO_READ and status.st_ctime_ns > written.st_ctime_ns + _RENAMES:
+            return True
+    return False
 
 
 def check_record(output: Path, record: Record, contents: bool) -> None:

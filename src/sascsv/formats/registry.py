@@ -44,7 +44,8 @@ def archive_of(path: Path) -> Path | None:
     return next(zips, None)
 
 
-def open_source(path: Path, options: Options) -> Source:
+def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
+    """With `start_only` it is good for its columns alone, and little of the file is read."""
     # The SAS7BDAT reader takes unknown extensions, since it can say what such a file really is.
     extension = "zip" if archive_of(path) else split_extension(path.name)[1] or "sas7bdat"
     reader = import_module(f"{__package__}.readers.{extension.replace('.', '_')}")
@@ -53,7 +54,7 @@ def open_source(path: Path, options: Options) -> Source:
             raise SasCsvError("this is a pipe or a device. Save it as a file first.")
         if path.suffix.lower() in (".xlsx", ".xls"):
             raise SasCsvError("Excel files can be written, but not read. Save the sheet as CSV.")
-        source: Source = reader.open_source(path, options)
+        source: Source = reader.open_source(path, options, start_only)
     return source
 
 

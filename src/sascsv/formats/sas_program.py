@@ -8,8 +8,9 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from sascsv.columns import Column, new_names
-from sascsv.errors import SasCsvError, about, explaining
+from sascsv.errors import SasCsvError
 from sascsv.formats.fixed_width import measured, refuse
+from sascsv.formats.guard import PROGRAM_OPENING
 from sascsv.formats.source import Piece, Source
 from sascsv.formats.stored import LETTERS, as_numpy, flags
 from sascsv.sas7bdat.limits import MAX_NAME, MAX_TEXT, columns_for_sas, portable_name
@@ -20,7 +21,6 @@ _MISREAD_TEXT = r"^[ ']|[\n\x1a]"
 _FIRST_YEAR = 1582  # that SAS's date informats accept
 _FIRST_DAY = (date(_FIRST_YEAR, 1, 1) - date(1960, 1, 1)).days
 _EARLIEST = {"date": _FIRST_DAY, "datetime": _FIRST_DAY * 86_400}
-_OPENING = "/* Written by sascsv."
 _OTHER_ROADS = "Write SAS7BDAT or XPT instead."
 
 # How a cell's text becomes its number. A bare number or a missing value is taken as it stands.
@@ -36,12 +36,6 @@ _PARSERS = {
 }
 
 
-def check_replaceable(csv: Path) -> None:
-    with about(program := csv.with_suffix(".sas")), explaining("write", program):
-        if program.exists() and not program.read_bytes().startswith(_OPENING.encode()):
-            raise SasCsvError("sascsv did not write this program. Choose another name.")
-
-
 def write_program(source: Source, csv: Path, extension: str) -> None:
     if extension not in ("csv", "tsv") or source.options.part:
         raise SasCsvError("the SAS program reads only a whole, plain CSV or TSV file.")
@@ -53,7 +47,7 @@ def write_program(source: Source, csv: Path, extension: str) -> None:
     label = f" (label={_text(source.label)})" if source.label else ""
     delimiter = "'09'x" if extension == "tsv" else "','"
     lines = [
-        f"{_OPENING} Run it in the folder of the data file, in a UTF-8 session. */",
+        f"{PROGRAM_OPENING} Run it in the folder of the data file, in a UTF-8 session. */",
         "options nofmterr;",
         f"missing {' '.join(LETTERS)};",
         f"data {portable_name(csv.stem)[:MAX_NAME]}{label};",

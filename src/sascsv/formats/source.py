@@ -15,9 +15,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
-from sascsv.columns import Column, find_columns
+from sascsv.columns import Column, ColumnFinder, find_columns
 from sascsv.errors import CellError, PlacedError, SasCsvError, about
-from sascsv.options import Declaration, Options
+from sascsv.options import Declaration, Options, by_position
 from sascsv.parallel import allowed_threads, ordered_map
 from sascsv.sas7bdat.display import DisplayFormat
 
@@ -41,6 +41,7 @@ class Piece(Protocol):
 
 class Source(ABC):
     has_parts = False
+    types_are_certain = True  # false if it was opened for its start only, and later values count
 
     def __init__(self, path: Path, options: Options, columns: Sequence[Column]) -> None:
         if options.part and not self.has_parts:
@@ -61,6 +62,15 @@ class Source(ABC):
         declared = _declare(columns, options)
         self.stored_columns = [declared[position] for position in self.positions]
         self.columns = self.stored_columns
+        self.declared_types = {
+            names[position]: said.type
+            for position, said in declarations(names, options).items()
+            if said.type
+        }
+        # To declare a date is to ask for whole days.
+        self._whole_days = {
+            name for name, kind in self.declared_types.items() if kind == "date" and not options.raw
+        }
         if options.catalog or options.value_labels:
             from sascsv.formats.value_labels import with_value_labels
 
@@ -129,6 +139,13 @@ class Source(ABC):
     def arrays(self, piece: Piece) -> list[pa.Array]:
         """The piece's values, one array for each of `columns`."""
         arrays = piece.to_arrays()
+        if self._whole_days:
+            from sascsv.formats.stored import whole_days
+
+            arrays = [
+                whole_days(array, c, piece.unusual) if c.name in self._whole_days else array
+                for array, c in zip(arrays, self.stored_columns, strict=True)
+            ]
         if self.options.special_missing == "blank":
             from sascsv.formats.stored import blank_letters
 
@@ -142,7 +159,10 @@ class Source(ABC):
     def csv(self, piece: Piece, delimiter: bytes, out: bytearray) -> int:
         """Puts the piece's lines at the start of `out`, and returns their size."""
         if not self.options.value_labels:
-            return piece.to_csv(delimiter, self.options.special_missing == "keep", out)
+            size = piece.to_csv(delimiter, self.options.special_missing == "keep", out)
+            if not any(piece.unusual["kept_as_number", name] for name in self._whole_days):
+                return size
+            piece.unusual.clear()
         from sascsv.formats.arrow_source import arrays_to_csv
 
         arrays = self.arrays(piece)
@@ -158,13 +178,7 @@ class Source(ABC):
 
 
 def declarations(names: Sequence[str], options: Options) -> dict[int, Declaration]:
-    """What the user declared, by column position. Later patterns add to earlier ones."""
-    merged: dict[int, Declaration] = {}
-    for pattern, declared in options.declare.items():
-        given = {key: value for key, value in vars(declared).items() if value is not None}
-        for position in find_columns(names, [pattern]):
-            merged[position] = replace(merged.get(position, Declaration()), **given)
-    return merged
+    return by_position(options.declare, ColumnFinder(names).find)
 
 
 def _declare(columns: Sequence[Column], options: Options) -> list[Column]:
@@ -180,7 +194,7 @@ def _declare(columns: Sequence[Column], options: Options) -> list[Column]:
                     f"the format {shown} does not suit column {column.name}, which holds "
                     f"{column.type}. Formats for text, and only those, start with $."
                 )
-            keeps_type = column.type == "text" or shown.type == "number"
+            keeps_type = column.type == "text" or shown.type == "number" or shown.suits(column.type)
             column = replace(
                 column, format=str(shown), type=column.type if keeps_type else shown.type
             )

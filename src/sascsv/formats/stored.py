@@ -68,6 +68,17 @@ def blank_letters(
     return result
 
 
+def whole_days(array: pa.Array, column: Column, unusual: Unusual) -> pa.Array:
+    numbers = as_numpy(array)
+    with np.errstate(invalid="ignore"):
+        days = np.floor(numbers)
+        has_fraction = days < numbers
+    if not (count := int(np.count_nonzero(has_fraction))):
+        return array
+    unusual["rounded_down_to_day", column.name] += count
+    return as_arrow(np.where(has_fraction, days, numbers))
+
+
 def sas_days(unix_days: Integers) -> tuple[Integers, Flags]:
     """Days since 1960 in SAS's calendar, and which dates that calendar has."""
     first, second = _ABSENT_LEAP_DAYS

@@ -77,7 +77,7 @@ def survey(source: Source, limit: int | None = None) -> Shape:
 
     def look(_: int, piece: Piece) -> None:
         for array, column in zip(whole.arrays(piece), whole.columns, strict=True):
-            _type_numbers(array, column, piece.unusual)
+            type_numbers(array, column, piece.unusual)
 
     if whole.columns:
         for number, _ in enumerate(whole.map(look, size), 1):
@@ -97,7 +97,7 @@ def typed_arrays(source: Source, piece: Piece, shape: Shape) -> list[pa.Array]:
             values, offsets = text_buffers(array)
             result.append(_text_with_nulls(values, offsets))
             continue
-        valid, letters, typed, (special, unfit, _) = _type_numbers(array, column, piece.unusual)
+        valid, letters, typed, (special, unfit, _) = type_numbers(array, column, piece.unusual)
         if (special and name not in shape.with_letters) or (
             unfit and name not in shape.kept_as_numbers
         ):
@@ -118,7 +118,7 @@ def _text_with_nulls(values: pa.Buffer, offsets: pa.Buffer) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
-def _type_numbers(
+def type_numbers(
     array: pa.Array, column: Column, unusual: Unusual
 ) -> tuple[pa.Buffer, pa.Buffer, pa.Buffer, tuple[int, int, int]]:
     rows = len(array)

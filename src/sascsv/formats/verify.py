@@ -14,7 +14,7 @@ from sascsv.columns import Column
 from sascsv.errors import PlacedError, about, explaining
 from sascsv.formats.convert import Progress, output_format
 from sascsv.formats.outside_csv.source import open_ours
-from sascsv.formats.record import Record, read_record
+from sascsv.formats.record import Record, check_record, read_record
 from sascsv.formats.registry import open_source
 from sascsv.formats.source import Source
 from sascsv.formats.stored import Flags, as_numpy, flags, letters_of
@@ -45,6 +45,9 @@ def verify_file(
         if not source.columns:
             return source.total_rows or 0, 0
         _compare_cells(source, written)
+        if record:
+            with about(output), explaining("read", output):
+                check_record(output, record, contents=True)
         return source.rows_read, len(source.columns)
 
 

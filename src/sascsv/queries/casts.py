@@ -18,7 +18,7 @@ SQL_TYPES = {
 
 def as_text(value: str, column: Column, held_as: str) -> str:
     if held_as != "number":
-        return f"{value}::VARCHAR"  # text too, since a query's booleans count as text
+        return value if held_as == "text" else f"{value}::VARCHAR"
     whole = f"{value} = trunc({value}) AND abs({value}) < 1e18"
     text = f"CASE WHEN {whole} THEN {value}::BIGINT::VARCHAR ELSE {value}::VARCHAR END"
     if column.type != "number":
@@ -29,7 +29,7 @@ def as_text(value: str, column: Column, held_as: str) -> str:
 def as_declared(value: str, column: Column, held_as: str) -> str:
     """A value of the column's own type. Of dates held as numbers, those that are none are NULL."""
     if held_as == column.type:
-        return f"{value}::VARCHAR" if held_as == "text" else value
+        return value
     valid = {
         "date": f"{value} = floor({value}) AND {value} BETWEEN -715509 AND 2936547",
         "datetime": f"{value} / 86400 >= -715509 AND {value} / 86400 < 2936548",
@@ -46,19 +46,11 @@ def padded(text: str, length: int | None) -> str:
 
 
 def converted(value: str, column: Column, held_as: str, wanted: str, dataset: str) -> str:
-    """`held_as` is the column's type in SQL, which is "number" for a date that did not fit."""
+    """`held_as` is its type in SQL, "number" for a date that did not fit. Text is not parsed."""
     if held_as == wanted:
         return value
     if wanted == "text":
         return as_text(value, column, held_as)
-    if held_as == "text":
-        cast = f"TRY_CAST({value} AS {SQL_TYPES[wanted]})"
-        exact = f"abs({cast}) < 9007199254740992" if wanted == "number" else f"{cast} IS NOT NULL"
-        error = fail(
-            f"column {column.name} of {dataset} holds text that is not a {wanted}. "
-            "Make the column text in the table's settings."
-        )
-        return f"CASE WHEN {value} IS NULL OR {exact} THEN {cast} ELSE {error} END"
     if wanted == "number":
         return _to_sas_number(value, held_as)
     if held_as == "number":

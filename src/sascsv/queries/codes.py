@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pydantic import Field, model_validator
@@ -12,16 +12,22 @@ from pydantic import Field, model_validator
 from sascsv.errors import SasCsvError, about, explaining, nearest
 from sascsv.formats.lines import read_lines
 from sascsv.formats.outside_csv.header import filled, find_header, header_row
+from sascsv.queries.patterns import CODE_OR_PATTERN, Pattern, looks_like_pattern, parse_pattern
+from sascsv.queries.workbook import Unreadable, read_sheets
 from sascsv.settings import Names, Settings
 
 _INVISIBLE = re.compile(r"[\u200b-\u200d\u2060\ufeff]")
 # 6.818E+10, but not the real code 1E10.
 _EXPONENT = re.compile(r"\d([.,]\d+[eE][-+]?|[eE][-+])\d+")
-_CODE = r"[A-Za-z]{0,2}\d[\w.]*"
+_CODE = CODE_OR_PATTERN
 _WRAPPED = re.compile(rf"""=?(['"]?)({_CODE})\1[,;]?""")  # as pasted from a program or a formula
-_SEVERAL = re.compile(rf"""['"]?{_CODE}(['"]?[,;] +['"]?{_CODE})+['"]?[,;]?""")
+_SEVERAL = re.compile(rf"""['"]?{_CODE}(['"]?[,;] *['"]?{_CODE})+['"]?[,;]?""")
 _TITLE = re.compile(rf"""(?!['"]?{_CODE}\W)\S+\s+\S""")
 _COMMENT = re.compile(r"^\s*#.*|\s+# .*")
+_EITHER = (
+    "  patterns: true    # E11.x and E11* take any ending, and A-B is a range\n"
+    "  patterns: false   # every code stands for itself"
+)
 _USUAL_HEADERS = ("code", "codes")
 
 Rows = dict[int, list[str]]  # by line
@@ -42,6 +48,8 @@ class CodeList(Settings):
     """Match as if codes and data had no dots: E11.9 is E119."""
     pad: int | None = Field(default=None, ge=1, le=64)
     """Codes of digits alone get leading zeros up to this length."""
+    patterns: bool | None = None
+    """Whether `E11.x`, `E11*` and `250.00-250.93` are patterns. Needed if the list has any."""
 
     @model_validator(mode="before")
     @classmethod
@@ -68,23 +76,42 @@ class CodeList(Settings):
 
     def _cleaned(self, cells: Iterable[tuple[int, str]], unit: str) -> list[str]:
         codes = {}
-        for number, cell in cells:
+        for number, cell in self._separated(cells):
+            if isinstance(cell, Unreadable):
+                raise SasCsvError(cell)
             code = _INVISIBLE.sub("", cell).strip()
             if self.file and (wrapped := _WRAPPED.fullmatch(code)):
                 code = wrapped[2]
-            if _SEVERAL.fullmatch(code):
-                how = "Give each its own line" if self.file else "Put brackets around a list"
-                raise SasCsvError(f"{unit} {number} holds several codes. {how}.")
             if _EXPONENT.fullmatch(code):
                 raise SasCsvError(
                     f"{unit} {number} holds {code}, a code that Excel turned into a number. "
                     "Its digits are lost. Enter it again in a cell formatted as text."
                 )
+            if self.patterns is None:
+                self._refuse_pattern(code, f"{unit} {number}")
+            self.pattern_of(code)
             if code.strip(".") if self.ignore_dots else code:
                 codes[code.zfill(self.pad or 0) if code.isdecimal() else code] = True
         if not codes:
             raise SasCsvError("the code list is empty.")
         return list(codes)
+
+    def pattern_of(self, code: str) -> Pattern | None:
+        return parse_pattern(code, self.pad) if self.patterns else None
+
+    def _separated(self, cells: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+        for number, cell in cells:
+            is_split = self.patterns and not isinstance(cell, Unreadable)
+            yield from ((number, code) for code in (re.split("[,;]", cell) if is_split else [cell]))
+
+    def _refuse_pattern(self, code: str, place: str) -> None:
+        if _SEVERAL.fullmatch(code):
+            how = "Give each its own line" if self.file else "Put brackets around a list"
+            raise SasCsvError(f"{place} holds several codes. {how}, or add one of\n{_EITHER}")
+        if looks_like_pattern(code):
+            raise SasCsvError(
+                f"{place} holds {code}, which may be a pattern. Add one of\n{_EITHER}"
+            )
 
     def _text_rows(self, path: Path) -> Rows:
         lines = read_lines(path, self.encoding)
@@ -116,7 +143,6 @@ class CodeList(Settings):
         return _INVISIBLE.sub("", cell).strip().casefold() in wanted
 
     def _excel_rows(self, path: Path) -> Rows:
-        from sascsv.queries.workbook import read_sheets
 
         sheets = {name: rows for name, rows in read_sheets(path).items() if rows}
         if self.sheet is not None:
@@ -139,6 +165,8 @@ class CodeList(Settings):
             # A title may be the heading's own word; the table's heading is in the fuller row.
             start, place = max(headings, key=lambda at: len(filled(used[at[0]])))
             width = len(used[start])
+            if self.patterns and width == 1:
+                return [(n, cell) for n, cells in used.items() if n > start for cell in cells]
             if wider := [n for n, cells in used.items() if n > start and filled(cells[width:])]:
                 raise SasCsvError(
                     f"line {wider[0]} has more fields than the heading. Check its quotes."
@@ -156,7 +184,8 @@ def _without_title(cells: list[tuple[int, str]]) -> list[tuple[int, str]]:
     """Leading lines of several words are a title, if all that follows is plainly codes."""
     texts = [_INVISIBLE.sub("", cell).strip() for _, cell in cells]
     start = next((n for n, text in enumerate(texts) if not _TITLE.match(text)), 0)
-    return cells[start:] if all(map(_WRAPPED.fullmatch, texts[start:])) else cells
+    are_codes = (_WRAPPED.fullmatch(text) or _SEVERAL.fullmatch(text) for text in texts[start:])
+    return cells[start:] if all(are_codes) else cells
 
 
 def shorter_than_usual(codes: list[str]) -> int:

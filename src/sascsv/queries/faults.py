@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Sequence
 
+from sascsv.columns import UnknownColumn
 from sascsv.errors import SasCsvError, StorageError
 from sascsv.formats.duck import literal
 
 _OURS = "sascsv: "  # marks an error text that holds no data
+_END = " (end)"
 
 
 class WrongGuess(Exception):
@@ -20,7 +24,12 @@ class OutOfMemory(StorageError):
 
 def fail(message: str) -> str:
     """SQL that stops the query with this message."""
-    return f"error({literal(_OURS + message)})"
+    return f"error({literal(marked(message))})"
+
+
+def marked(message: str) -> str:
+    """For a message of ours that passes through DuckDB."""
+    return f"{_OURS}{message}{_END}"
 
 
 def reworded(
@@ -29,7 +38,7 @@ def reworded(
     text = str(error).split("\n\nLINE ")[0].strip()
     kind = text.partition(" Error: ")[0]
     if _OURS in text:
-        message = text.partition(_OURS)[2]
+        message = text.partition(_OURS)[2].partition(_END)[0]
         return WrongGuess() if message == WrongGuess.__name__ else SasCsvError(message)
     if kind == "Out of Memory":
         return OutOfMemory(
@@ -38,8 +47,13 @@ def reworded(
         )
     if kind == "IO":
         return StorageError(f"query {query}: {text}")
-    if not checking:
-        text = text.partition("Candidate bindings")[0]  # a transpose makes names from values
+    if kind == "Permission":
+        path = re.search(r'"(.*?)"', text)
+        return SasCsvError(
+            "it reads a file that its SQL does not name outright, so a change to that file would "
+            f"go unnoticed. Give the query\n  inputs: [{json.dumps(path[1] if path else 'FILE')}]"
+        )
+    text = text.partition("Candidate functions")[0]
     if not checking and kind not in ("Binder", "Catalog", "Parser"):
         text = (
             f"DuckDB stopped at a value ({kind if len(kind) < 30 else 'other'} error). Its message "
@@ -50,4 +64,5 @@ def reworded(
         f"round them down, give its table\n  columns: {{{name}: {{type: date}}}}  (or datetime)"
         for name in kept_as_numbers[:1]
     )
-    return SasCsvError(" ".join(text.split()) + advice)
+    fault = UnknownColumn if "Referenced column" in text else SasCsvError
+    return fault(" ".join(text.split()) + advice)

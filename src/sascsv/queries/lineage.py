@@ -19,9 +19,9 @@ def inherited(
     tree: Node | None, inputs: Sequence[Relation], types: Mapping[str, str]
 ) -> list[Column]:
     """`types` has DuckDB's type for each result column. A computed column inherits nothing."""
-    columns = []
+    columns, definitions = [], _definitions(tree)
     for name, kind in types.items():
-        origin, held_as = _origin(tree, name.casefold()), _HELD_AS.get(kind, "number")
+        origin, held_as = _origin(definitions, name.casefold()), _HELD_AS.get(kind, "number")
         found = [
             column
             for table in inputs
@@ -34,23 +34,24 @@ def inherited(
     return columns
 
 
-def _origin(tree: Node | None, name: str, seen: frozenset[str] = frozenset()) -> str | None:
-    definitions = [
-        item
-        for node in nodes(tree)
-        for item in node.get("select_list", [])
-        if item["alias"].casefold() == name
-    ]
-    definitions += [
-        entry["value"]
-        for node in nodes(tree)
-        for entry in node.get("replace_list", [])
-        if entry["key"].casefold() == name
-    ]
-    if name in seen or not definitions:
+def _definitions(tree: Node | None) -> dict[str, list[Node]]:
+    """The expressions that the SQL gives each name to."""
+    found: dict[str, list[Node]] = {}
+    for node in nodes(tree):
+        for item in node.get("select_list", []):
+            found.setdefault(item["alias"].casefold(), []).append(item)
+        for entry in node.get("replace_list", []):
+            found.setdefault(entry["key"].casefold(), []).append(entry["value"])
+    return found
+
+
+def _origin(
+    definitions: Mapping[str, list[Node]], name: str, seen: frozenset[str] = frozenset()
+) -> str | None:
+    if name in seen or name not in definitions:
         return name
-    passed = [_passed_on(item) for item in definitions]
-    origins = {source and _origin(tree, source, seen | {name}) for source in passed}
+    passed = [_passed_on(item) for item in definitions[name]]
+    origins = {source and _origin(definitions, source, seen | {name}) for source in passed}
     return origins.pop() if len(origins) == 1 else None
 
 

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import glob
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import Field
 
-from sascsv.columns import find_columns
+from sascsv.columns import Column, UnknownColumn, find_columns, matching_columns
 from sascsv.errors import SasCsvError, nearest
+from sascsv.formats.duck import quoted
 from sascsv.formats.record import Record
+from sascsv.formats.typed import LETTER_SUFFIX
+from sascsv.formats.unusual import some_of
 from sascsv.queries.condition import Condition
 from sascsv.queries.context import Context
 from sascsv.queries.kinds import MODULES
-from sascsv.queries.relation import Relation, Result
-from sascsv.queries.syntax import files_named
+from sascsv.queries.relation import SOURCE_DATASET, Relation, Result, listed
+from sascsv.queries.scope import Rival
+from sascsv.queries.store import keep
+from sascsv.queries.syntax import looks_like_path, paths_named
+from sascsv.queries.tables import Member, Stored, Table
+from sascsv.sas7bdat.display import zero_pad
 from sascsv.settings import Names, Settings
 from sascsv.validation import validated
 
@@ -30,6 +38,9 @@ class Query(Settings):
     stacks: ClassVar[bool] = True
     # Further outputs that it writes with `Context.beside`.
     also_writes: ClassVar[tuple[str, ...]] = ()
+    # Raise it when the same query on the same data would give another result.
+    version: ClassVar[int] = 1
+    piece_suffix: ClassVar[str] = ".parquet"
 
     kind: str
     """The kind of query."""
@@ -41,36 +52,99 @@ class Query(Settings):
     """The result's columns; all by default."""
     formats: Names = Field(default_factory=lambda: ["csv"])
     """The formats of the result."""
+    inputs: Names = Field(default_factory=list)
+    """Further files that it reads, by path or glob. A change to one redoes it."""
 
     def build(self, context: Context) -> Result:
         raise NotImplementedError
 
-    def gather(self, context: Context, pieces: Relation) -> Result:
-        """`pieces` stacks what `build` gave for each dataset. Their notes are already added up."""
-        return Result(f"FROM {pieces.view}", pieces.columns)
+    def shared_with_pieces(self, columns: Sequence[Column]) -> list[Column]:
+        """Of all its datasets' columns, what each piece must know. No other can outdate a piece."""
+        tested = Condition(self.where).column_names() if self.where else []
+        tested += [name.removesuffix(LETTER_SUFFIX) for name in tested]
+        # Leading zeros decide what a code matches.
+        shared = (c for c in columns if c.name.casefold() in tested or zero_pad(c))
+        return [
+            Column(c.name, c.type, format=c.format if zero_pad(c) else "")
+            for c in sorted(shared, key=lambda column: column.name)
+        ]
+
+    def write_piece(self, context: Context, path: Path) -> Record:
+        """Stores one dataset's share of the result, and returns what its record needs."""
+        result = self.build(context)
+        return keep(context, result, self._piece_columns(context, result), path)
+
+    def gather(self, context: Context, pieces: Sequence[Member]) -> Result:
+        """Makes the result from the datasets' pieces. Their notes are already added up."""
+        stack = self.stack_pieces(context, pieces)
+        return Result(f"FROM {stack.view}", stack.columns)
+
+    def stack_pieces(self, context: Context, pieces: Sequence[Member]) -> Relation:
+        return context.stacked(
+            [Table(name=context.scope.name, members=list(pieces), stacked=self.stacks)]
+        )
+
+    def _piece_columns(self, context: Context, result: Result) -> list[str]:
+        """The dataset's own, in its own order, so that no other year leaves a trace in it."""
+        if not self.stacks or not context.piece:
+            return []
+        names = [column.name for column in result.columns]
+        chosen = matching_columns(names, self.select or ["*"])
+        [member] = context.piece.members
+        own, _ = context.piece.settings_for(
+            [c.name for c in Stored.read(Path(member.path)).columns]
+        )
+        return [glob.escape(name) for name in own if name in chosen] + [SOURCE_DATASET]
 
     def source(self, context: Context) -> Relation:
         source = context.relation(self.from_, self.where)
-        context.source_rows = source.rows
+        context.source_file_rows = source.file_rows
         return source
+
+    def refuse_absent(self, context: Context, table: Relation, columns: Iterable[Column]) -> None:
+        """As a key or a date, a column that a whole dataset lacks would silently lose its rows."""
+        for column in columns:
+            if lacking := context.lacking(table, column):
+                other = next(filter(None, lacking.values()), "ITS_OTHER_NAME")
+                raise UnknownColumn(
+                    f"{column.name} is not in {some_of(list(lacking))}, so those rows cannot be "
+                    "matched or ordered by it. If it has another name there, give their table\n"
+                    f"  columns: {{{column.name}: {{also: {other}}}}}\n"
+                    f"To leave them out instead, filter with where: {column.name} IS NOT NULL"
+                )
+
+    def count_missing(
+        self, context: Context, table: Relation, columns: Sequence[Column], note: str
+    ) -> None:
+        """Notes how many rows have no value in each column."""
+        counts = listed(f"count(*) - count({quoted(column.name)})" for column in columns)
+        for found in context.fetch(f"SELECT {counts} FROM {table.view}") if columns else []:
+            context.notes[note] = dict(zip((c.name for c in columns), found, strict=True))
 
     def check_each_dataset(self, context: Context, columns: Sequence[str]) -> None:
         """For kinds that do not stack: a column need be in one dataset, and `where` suit all."""
         names: dict[str, None] = {}
         for table in map(context.table, self.from_):
+            stored: dict[str, None] = {}
             for member in table.members:
                 context.piece = table.model_copy(update={"members": [member], "stacked": False})
                 names |= dict.fromkeys(column.name for column in self.source(context).columns)
-            find_columns(list(names), table.columns)
+                stored |= dict.fromkeys(column.name for column in context.load(member).columns)
+            table.check_settings(list(stored))
         find_columns(list(names), columns)
 
     def reads(self, known: Sequence[str]) -> list[str]:
         """The tables that it reads whole, beside `from`. `known` lists all that there are."""
-        return Condition(self.where).tables if self.where else []
+        return tables_among(Condition(self.where).tables, known) if self.where else []
 
-    def files(self) -> list[Path]:
-        """Files that it reads, and whose change must redo it."""
-        return files_named(self.where or "")
+    def files(self) -> list[str]:
+        """Globs for the files that it may read, and whose change must redo it."""
+        named = paths_named("", Condition(self.where).tree) if self.where else []
+        return [*named, *self.inputs]
+
+    def typed(self) -> str:
+        """All that the user wrote for it."""
+        return self.model_dump_json(exclude_defaults=True)
 
     def code_lists(self) -> list[str]:
         return []
@@ -93,9 +167,15 @@ class Query(Settings):
         """Its `suppress_below`, if it has one."""
         return 0
 
-    def hides_anything(self, record: Record) -> bool:
-        """Whether suppression may have left something out of the result with this record."""
-        return bool(self.threshold)
+    def as_rival(self) -> Rival:
+        """What its result tells a reader who wants to work out another's hidden cells."""
+        return Rival()
+
+
+def tables_among(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    """SQL names a file as it names a table."""
+    folded = {name.casefold() for name in known}
+    return [name for name in names if name.casefold() in folded or not looks_like_path(name)]
 
 
 def parse_query(name: str, settings: Any) -> Query:

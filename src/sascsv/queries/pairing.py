@@ -46,6 +46,12 @@ class PairQuery(Query):
             )
         return keys
 
+    def refuse_absent_keys(
+        self, context: Context, left: Relation, right: Relation, keys: Keys
+    ) -> None:
+        self.refuse_absent(context, left, (column for column, _ in keys))
+        self.refuse_absent(context, right, (partner for _, partner in keys))
+
 
 def on(keys: Keys, comparison: str = "=") -> str:
     return " AND ".join(f"l.{quoted(a.name)} {comparison} r.{quoted(b.name)}" for a, b in keys)

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from sascsv.columns import Column, find_columns
+from sascsv.columns import Column, ColumnFinder
 from sascsv.errors import SasCsvError
 from sascsv.formats.duck import quoted
 from sascsv.formats.typed import LETTER_SUFFIX
 from sascsv.queries.casts import SQL_TYPES
 
 ROW = '"__row"'  # a row's place in the source; never part of a result
+# It has the file's number above these bits. Row counts in its place would show in the SQL.
+ROW_BITS = 37
 SOURCE_DATASET = "source_dataset"
 
 
@@ -24,12 +27,18 @@ class Relation:
     with_letters: frozenset[str] = frozenset()
     kept_as_numbers: frozenset[str] = frozenset()  # dates and times that are DOUBLE here
     datasets: list[str] = field(default_factory=list)
-    rows: int = 0  # every ROW is below this
+    file_rows: tuple[int, ...] = ()  # of each file behind it
+    own_names: Sequence[str] = ()  # of the columns that its datasets have, in their own order
     in_order: bool = True  # a plain scan gives the rows in source order
 
     def find(self, patterns: Iterable[str]) -> list[Column]:
-        names = [column.name for column in self.columns]
-        return [self.columns[position] for position in find_columns(names, patterns)]
+        positions = (position for pattern in patterns for position in self._finder.find(pattern))
+        return [self.columns[position] for position in dict.fromkeys(positions)]
+
+    def matching(self, patterns: Iterable[str]) -> list[Column]:
+        """Like `find`, but a pattern may match nothing."""
+        positions = (place for pattern in patterns for place in self._finder.matching(pattern))
+        return [self.columns[position] for position in dict.fromkeys(positions)]
 
     def find_one(self, pattern: str) -> Column:
         first, *others = self.find([pattern])
@@ -44,7 +53,24 @@ class Relation:
         return columns
 
     def get(self, name: str) -> Column | None:
-        return next((c for c in self.columns if c.name.casefold() == name.casefold()), None)
+        return self._by_name.get(name.casefold())
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name.casefold(): column for column in self.columns}
+
+    @cached_property
+    def _finder(self) -> ColumnFinder:
+        return ColumnFinder([column.name for column in self.columns])
+
+    def sql_types(self) -> dict[str, str]:
+        """By field, letters included. Every number counts as a DOUBLE."""
+        types = {}
+        for column in self.columns:
+            types[column.name] = SQL_TYPES[self.type_in_sql(column)]
+            if column.name in self.with_letters:
+                types[column.name + LETTER_SUFFIX] = "VARCHAR"
+        return types
 
     def fields(self, columns: Sequence[Column] | None = None) -> list[str]:
         """The quoted names of the columns, each followed by that of its letters if it has any."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from functools import cache
 
+from sascsv.formats.duck import Connection
 from sascsv.queries import syntax
-from sascsv.queries.context import Context
 from sascsv.queries.syntax import Node
 
 # These give the same result in whatever order they meet the rows.
@@ -16,26 +16,21 @@ _ORDER_FREE = {
 _EXACT_TYPES = ("DECIMAL", "NUMERIC", "BIGINT", "INTEGER", "INT", "HUGEINT")
 
 
-def repeatable(context: Context, sql: str) -> str:
-    """Rows with no natural order are sorted. What depends on row order gets one thread."""
-    tree = syntax.parse(sql)
-    if tree is None or any(_depends_on_order(node, node is tree) for node in syntax.nodes(tree)):
-        context.execute("SET threads = 1")
-        context.execute("SELECT setseed(0)")
-    sql = syntax.without_semicolon(sql)
-    if tree is None:
-        # A PIVOT reads the data each time that it is parsed, so it is computed just once.
-        pivoted = context.define("pivoted", f"FROM ({sql}\n)", keep=True)
-        return f"FROM {pivoted}" + ("" if "order" in syntax.words(sql) else " ORDER BY ALL")
+def depends_on_order(tree: Node | None) -> bool:
+    return tree is None or any(_depends_on_order(n, n is tree) for n in syntax.nodes(tree))
+
+
+def in_one_order(connection: Connection, sql: str, tree: Node, is_shuffled: bool) -> str:
+    """The SQL, with its rows sorted where they have no natural order."""
     stated = next((m for m in tree["modifiers"] if m["type"] == "ORDER_MODIFIER"), None)
-    shuffled = context.join_long_lists(tree) or any(map(_shuffles, syntax.nodes(tree)))
+    shuffled = is_shuffled or any(map(_shuffles, syntax.nodes(tree)))
     if stated is None and not shuffled:
         return sql
     if stated and stated["orders"][0]["expression"]["class"] == "STAR":
         return sql
 
     # Every column, by position, breaks the ties that the stated order leaves.
-    positions = ", ".join(map(str, range(1, len(context.connection.sql(sql).columns) + 1)))
+    positions = ", ".join(map(str, range(1, len(connection.sql(sql).columns) + 1)))
     [by_all] = (syntax.parse(f"SELECT 1 ORDER BY {positions}") or {})["modifiers"]
     if stated:
         stated["orders"] += by_all["orders"]

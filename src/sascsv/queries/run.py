@@ -1,26 +1,40 @@
-"""Runs a query: on empty tables to check it, or for real into a typed Parquet file."""
+"""Runs a query: on empty tables to check it, or for real into its files."""
 
 from __future__ import annotations
 
-import glob
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sascsv.columns import find_columns
+from sascsv.columns import Column
+from sascsv.errors import SasCsvError, about
+from sascsv.formats.convert import write_unstaged
 from sascsv.formats.duck import path_literal, quoted
 from sascsv.formats.foreign import columns_of
-from sascsv.formats.record import Record, read_record, write_record
-from sascsv.queries.context import Context
+from sascsv.formats.record import Checksum, Record, files_of, read_record, write_record
+from sascsv.formats.registry import open_source
+from sascsv.formats.source import Source
+from sascsv.options import Options
+from sascsv.queries.context import Context, open_context
+from sascsv.queries.disclosure.counts import Counts
+from sascsv.queries.disclosure.names import without_data_names
+from sascsv.queries.faults import WrongGuess
+from sascsv.queries.hits import hits_table
+from sascsv.queries.matching import CodeQuery, RowMatch
 from sascsv.queries.model import Query
-from sascsv.queries.relation import SOURCE_DATASET, Result
+from sascsv.queries.scope import Scope
+from sascsv.queries.stack import Stack
 from sascsv.queries.store import final_select, keep
 from sascsv.queries.tables import Member, Stored, Table
-from sascsv.staging import staged
+from sascsv.staging import staged, staging_area
 
+HITS = ".hits.csv"
 # Its name differs from run to run, and the .sql file should not.
-_SCRATCH_FILE = re.compile(r"read_parquet\('[^']*/sascsv [^'/]*")
+_SCRATCH_FILE = re.compile(r"read_parquet\('[^']*/sascsv [^'/]*/[^'/]*")
 
 
 def check_query(query: Query, context: Context) -> Stored:
@@ -28,53 +42,155 @@ def check_query(query: Query, context: Context) -> Stored:
     sql, known = final_select(
         context, query.build(context), query.result_columns if query.has_fixed_columns else []
     )
-    context.fetch(f"EXPLAIN {sql}")
     schema = context.connection.sql(sql).limit(0).to_arrow_table().schema
     return Stored(columns_of(schema, known)[0], schema)
 
 
-def run_query(
-    query: Query, context: Context, target: Path, notes: Record, pieces: Sequence[Member] = ()
-) -> None:
-    """Makes the context's piece, the result from all `pieces`, or the whole result at once."""
-    result = _gathered(query, context, pieces) if pieces else query.build(context)
-    select = _piece_columns(query, result, context.piece) if context.piece else query.result_columns
-    with staged(target) as path:
-        record = keep(context, result, select, path) | notes
-        script = [*context.script, record.pop("sql")]
-        script = [_SCRATCH_FILE.sub("read_parquet('(scratch)", statement) for statement in script]
-        if context.piece:
-            record["script"] = [*script, f"-- Those rows are kept as {str(target)!r}."]
-        else:
-            _count_people(context, path, record)
-            _write_script(context.beside(".sql"), script)
-        record |= {"notes": context.notes, "warnings": context.warnings, "files": context.files}
-        write_record(path, record)
+def suffixes_of(query: Query) -> list[str]:
+    """Of the files that it writes beside each other, under its name."""
+    hits = [HITS] if isinstance(query, RowMatch) else []
+    return [*(f".{name}" for name in query.result_formats), *hits, ".sql", *query.also_writes]
 
 
-def _piece_columns(query: Query, result: Result, piece: Table) -> list[str]:
-    """Leaves out other datasets' columns, so that a new year's new column redoes no old piece."""
-    if not query.stacks or not query.has_fixed_columns:
-        return []
-    names = [column.name for column in result.columns]
-    chosen = [names[i] for i in find_columns(names, query.select)] or names
-    own = {column.name for column in Stored.read(Path(piece.members[0].path)).columns}
-    return [glob.escape(name) for name in chosen if name in own] + [SOURCE_DATASET]
+@dataclass(frozen=True)
+class QueryRun:
+    query: Query
+    scope: Scope
+    threads: int
+    memory_mb: int
+    log: Callable[[str], None]
+    # What each record gains. It is asked for once all has been read.
+    origin: Callable[[], Record]
+
+    def make_piece(self, piece: Table, among: Sequence[Column] | None, target: Path) -> None:
+        """One dataset's share. `among` has the columns of all of them, if planning knew those."""
+
+        def make(context: Context) -> None:
+            context.piece, context.among = piece, among
+            if among is None:
+                tables = [context.table(name) for name in self.query.from_]
+                columns = Stack(tables, context.load).relation("").columns
+                context.among = self.query.shared_with_pieces(columns)
+            with staged(target) as path:
+                record = self.query.write_piece(context, path)
+                script = [*_script(context), f"-- Those rows are kept as {str(target)!r}."]
+                write_record(
+                    path, record | self._notes(context) | {"script": script} | self.origin()
+                )
+
+        self._attempt(make, [member.path for member in piece.members])
+
+    def make_result(self, pieces: Sequence[Member], stored: Path) -> None:
+        """The typed copy that later queries read, and all its files, which appear together."""
+
+        def make(context: Context) -> None:
+            with staged(Path(self.scope.folder, self.scope.name + ".sql")) as script:
+                context.staging = script.parent
+                with staged(stored) as path:
+                    record = self._store(context, pieces, path)
+                    script.write_text("".join(map(_ended, _script(context))), "utf-8")
+                    write_record(path, record)
+                    context.connection.close()  # the writers need its memory
+                    self._publish(context, path, record)
+                    write_record(path, record | self._files(context))
+
+        self._attempt(make, [*(piece.path for piece in pieces), f"{staging_area(stored)}{os.sep}"])
+
+    def _attempt(self, make: Callable[[Context], None], paths: Sequence[str]) -> None:
+        try:
+            with self._context(paths, may_guess=True) as context:
+                make(context)
+        except WrongGuess:
+            with self._context(paths, may_guess=False) as context:
+                make(context)
+
+    @contextmanager
+    def _context(self, paths: Sequence[str], may_guess: bool) -> Iterator[Context]:
+        files = [*self.query.files(), *paths]
+        with (
+            about(f"query {self.scope.name}"),
+            open_context(self.scope, self.threads, self.memory_mb, files=files) as context,
+        ):
+            context.log, context.may_guess = self.log, may_guess
+            try:
+                with context.explained():
+                    yield context
+            except SasCsvError as error:
+                raise type(error)(self._discreet(context, str(error))) from None
+
+    def _discreet(self, context: Context, message: str) -> str:
+        return without_data_names(message, context.data_names, self.query.typed())
+
+    def _store(self, context: Context, pieces: Sequence[Member], path: Path) -> Record:
+        for member in pieces:
+            _take_notes(context, member)
+        result = self.query.gather(context, pieces) if pieces else self.query.build(context)
+        if not self.query.has_fixed_columns:
+            context.data_names.update(context.connection.sql(result.sql).columns)
+        record = keep(context, result, self.query.result_columns, path)
+        if isinstance(self.query, CodeQuery):
+            self.query.note_unmatched(context)
+        people = _count_people(context, path, [column["name"] for column in record["columns"]])
+        return record | people | self._notes(context) | {"hides": context.hides} | self.origin()
+
+    def _notes(self, context: Context) -> Record:
+        """That a dataset lacks a column matters only if the query names that column."""
+        notes, typed = dict(context.notes), self.query.typed().casefold()
+        absent = {
+            name: datasets
+            for name, datasets in notes.pop("absent_columns", {}).items()
+            if re.search(rf"(?<![\w-]){re.escape(name.casefold())}(?![\w-])", typed)
+        }
+        warnings = [self._discreet(context, warning) for warning in context.warnings]
+        return {
+            "notes": notes | ({"absent_columns": absent} if absent else {}),
+            "warnings": warnings,
+        }
+
+    def _publish(self, context: Context, stored: Path, record: Record) -> None:
+        origin = {"source": {"query": self.scope.name}} | self.origin()
+        notes = {key: value for key, value in record["notes"].items() if key != "hits"}
+        for extension in self.query.result_formats:
+            with open_result(stored, self.scope, self.threads) as source:
+                # A suppressed result's record may be published with it.
+                said = {} if self.scope.suppresses else {"notes": notes}
+                write_unstaged(source, context.beside(f".{extension}"), origin | said)
+        if isinstance(self.query, RowMatch):
+            codes, counts = self.query.read_codes(self.scope), Counts(self.scope.threshold)
+            table = hits_table(codes, record["notes"]["hits"], counts)
+            write_unstaged(table, context.beside(HITS), origin)
+
+    def _files(self, context: Context) -> Record:
+        """Its further outputs, and the checksums of those that have no record of their own."""
+        paths = [context.beside(suffix) for suffix in suffixes_of(self.query)]
+        files = [file for path in paths for file in files_of(path) if file.suffix != ".json"]
+        return {
+            "files": {
+                str(file.relative_to(context.staging)): (
+                    None if read_record(file) else Checksum.of_path(file).to_json()
+                )
+                for file in files
+            }
+        }
 
 
-def _gathered(query: Query, context: Context, pieces: Sequence[Member]) -> Result:
-    for member in pieces:
-        record = read_record(Path(member.path)) or {}
-        # Each piece's views have the same names, so its script stands in a transaction of its own.
-        context.script += ["BEGIN", *record.get("script", []), "ROLLBACK"]
-        context.notes = _added(context.notes, record.get("notes", {}))
-        context.warnings += [w for w in record.get("warnings", []) if w not in context.warnings]
-    table = Table(
-        name=context.scope.name,
-        members=list(pieces),
-        stacked=query.stacks and query.has_fixed_columns,
-    )
-    return query.gather(context, context.stacked([table]))
+@contextmanager
+def open_result(stored: Path, scope: Scope, threads: int) -> Iterator[Source]:
+    """A stored result, as it is written out."""
+    has_labels = any(column.value_labels for column in Stored.read(stored).columns)
+    options = Options(threads=threads, value_labels=scope.writes_labels and has_labels)
+    with open_source(stored, options) as source:
+        source.path, source.modified = Path(f"query {scope.name}"), scope.modified
+        source.columns = [replace(column, absent_in={}) for column in source.columns]
+        yield source
+
+
+def _take_notes(context: Context, piece: Member) -> None:
+    record = read_record(Path(piece.path)) or {}
+    # Each piece's views have the same names, so its script stands in a transaction of its own.
+    context.script += ["BEGIN", *record.get("script", []), "ROLLBACK"]
+    context.notes = _added(context.notes, record.get("notes", {}))
+    context.warnings += [w for w in record.get("warnings", []) if w not in context.warnings]
 
 
 def _added(total: Any, more: Any) -> Any:
@@ -85,17 +201,19 @@ def _added(total: Any, more: Any) -> Any:
     return more + (total or 0) if isinstance(more, int) else more
 
 
-def _count_people(context: Context, path: Path, record: Record) -> None:
-    for name in (column["name"] for column in record["columns"]):
+def _count_people(context: Context, path: Path, names: list[str]) -> Record:
+    for name in names:
         if name.casefold() == (context.scope.person or "").casefold():
             file = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
-            [(record["people"],)] = context.fetch(
-                f"SELECT count(DISTINCT {quoted(name)}) FROM {file}"
-            )
+            return {
+                "people": context.fetch(f"SELECT count(DISTINCT {quoted(name)}) FROM {file}")[0][0]
+            }
+    return {}
 
 
-def _write_script(target: Path, statements: Sequence[str]) -> None:
-    with staged(target) as path:
-        path.write_text(
-            "".join(s + ("\n\n" if s.startswith("--") else ";\n\n") for s in statements), "utf-8"
-        )
+def _script(context: Context) -> list[str]:
+    return [_SCRATCH_FILE.sub("read_parquet('(scratch)", line) for line in context.script]
+
+
+def _ended(statement: str) -> str:
+    return statement + ("\n\n" if statement.startswith("--") else ";\n\n")

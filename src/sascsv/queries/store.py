@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -16,15 +17,16 @@ from sascsv.formats.duck import quoted
 from sascsv.formats.foreign import columns_of
 from sascsv.formats.record import Checksum, Record, columns_to_json
 from sascsv.formats.typed import LETTER_SUFFIX
+from sascsv.formats.writers.parquet import row_group_bytes
 from sascsv.queries.context import Context
 from sascsv.queries.faults import OutOfMemory
-from sascsv.queries.relation import ROW, Result, listed
+from sascsv.queries.relation import ROW, ROW_BITS, Result, listed
 
 _SLICES = (1, 6, 36, 216)
-_ROW_GROUP_BYTES = 2**25
 # Parquet has no exact form for some of DuckDB's types, and SAS has none at all for most.
-_PLAIN_TYPES = {"double", "date", "timestamp", "time", "varchar", "boolean", "decimal"}
+_PLAIN_TYPES = {"double", "date", "timestamp", "time", "varchar", "decimal"}
 _STORED_AS = {
+    "boolean": "INTEGER",
     "hugeint": "DECIMAL(38, 0)",
     "float": "VARCHAR::DOUBLE",
     "timestamp with time zone": "TIMESTAMP",
@@ -37,17 +39,19 @@ _INTEGERS = {
 
 
 def keep(context: Context, result: Result, select: Sequence[str], path: Path) -> Record:
-    """Returns the record that the file needs, and its SELECT under "sql".
+    """Returns the record that the file needs.
 
     A result in source order that is too large to join or sort at once is made in slices of rows.
     """
     sql, known = final_select(context, result, select)
     *attempts, last = _SLICES if list(result.order[:1]) == [ROW] else (1,)
 
+    context.script.append(sql)
+
     def write(slices: int) -> Record:
         selects = [sql] if slices == 1 else _sliced(context, result, select, slices)
         with context.explained():
-            return _write(context, selects, known, path) | {"sql": sql}
+            return _write(context, selects, known, path)
 
     for slices in attempts:
         with suppress(OutOfMemory):
@@ -57,7 +61,10 @@ def keep(context: Context, result: Result, select: Sequence[str], path: Path) ->
 
 
 def _sliced(context: Context, result: Result, select: Sequence[str], count: int) -> list[str]:
-    bounds = (context.source_rows * number // count for number in range(count + 1))
+    starts = list(accumulate(context.source_file_rows, initial=0))
+    places = (starts[-1] * number // count for number in range(count + 1))
+    files = ((place, bisect_right(starts, place) - 1) for place in places)
+    bounds = ((file << ROW_BITS) + place - starts[file] for place, file in files)
     tests = [f"{ROW} >= {start} AND {ROW} < {stop}" for start, stop in pairwise(bounds)]
     return [
         final_select(context, replace(result, sql=f"FROM ({result.sql}) WHERE {test}"), select)[0]
@@ -69,18 +76,17 @@ def _write(context: Context, selects: list[str], known: Sequence[Column], path: 
     # Not with COPY: on one thread, DuckDB 2.0 writes the rows of a UNION ALL out of order.
     text_size = sum(column.length for column in known if column.type == "text")
     quick = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
-    rows, has_nulls, writer = 0, False, None
+    rows, writer = 0, None
     with ExitStack() as stack:
         for table in map(context.connection.sql, selects):
-            size = _ROW_GROUP_BYTES // (8 * len(table.columns) + text_size)
+            size = row_group_bytes(len(table.columns)) // (8 * len(table.columns) + text_size)
             batches = table.to_arrow_reader(max(512, min(2**17, size)))
             writer = writer or stack.enter_context(pq.ParquetWriter(path, batches.schema, **quick))
             for batch in batches:
                 writer.write_batch(batch)
                 rows += len(batch)
-                has_nulls = has_nulls or any(array.null_count for array in batch.columns)
     columns, _ = columns_of(batches.schema, known)
-    facts = {"rows": rows, "has_nulls": has_nulls, "columns": columns_to_json(columns)}
+    facts = {"rows": rows, "columns": columns_to_json(columns)}
     return facts | Checksum.of_path(path).to_json()
 
 
@@ -94,15 +100,14 @@ def final_select(
     names = [name for name in names if quoted(name) not in result.hidden]
     if select:
         real = {column.name for column in result.columns}
-        values = [
-            n for n in names if n in real or n.removesuffix(LETTER_SUFFIX) not in set(types) - {n}
-        ]
+        letters = {name + LETTER_SUFFIX for name in types} - real
+        values = [name for name in names if name not in letters]
         chosen = [values[position] for position in find_columns(values, select)]
         names = [
             n
             for c in chosen
             for n in (c, c + LETTER_SUFFIX)
-            if n == c or (n in types and n not in values)
+            if n == c or (n in types and n in letters)
         ]
     if not names:
         raise SasCsvError("the result would have no columns.")

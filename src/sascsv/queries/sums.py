@@ -50,6 +50,9 @@ def _sliced_sum(context: Context, view: str, value: str) -> str:
             f"{value} holds an infinite value, so it has no sum. Exclude it with `where`."
         )
     top, last_bit = math.frexp(most)[1], max(math.frexp(least)[1] - 53, -1074)
+    if context.scope.suppresses:
+        # The SQL is published, and would show the sizes of one person's values.
+        top, last_bit = min(-(-top // 31) * 31, 1024), max(last_bit // 31 * 31, -1074)
     slices, rest = [], f"{value}::DOUBLE"
     while top > last_bit:
         top = max(top - _SLICE_BITS, last_bit)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import glob
 import json
-import os
 import re
 from collections.abc import Iterator
+from copy import deepcopy
 from functools import cache
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -59,6 +57,54 @@ def to_sql(node: Node) -> str:
     return str(sql)
 
 
+def expression(sql: str, **parts: Node) -> Node:
+    """An expression's tree, with the parts in place of the columns of their names."""
+
+    def fill(tree: Any) -> Any:
+        if isinstance(tree, list):
+            return list(map(fill, tree))
+        if not isinstance(tree, dict):
+            return tree
+        if tree.get("class") == "COLUMN_REF" and tree["column_names"][0] in parts:
+            return deepcopy(parts[tree["column_names"][0]]) | {"alias": ""}
+        return {key: fill(child) for key, child in tree.items()}
+
+    filled: Node = fill(_template(f"SELECT {sql}")["select_list"][0])
+    return filled
+
+
+def select(sql: str, **parts: Any) -> Node:
+    """A SELECT's tree, with some of its fields replaced."""
+    return deepcopy(_template(sql)) | parts
+
+
+@cache
+def _template(sql: str) -> Node:
+    return parse(sql) or {}
+
+
+def expression_sql(node: Node) -> str:
+    return to_sql(select("SELECT 1", select_list=[node | {"alias": ""}])).removeprefix("SELECT ")
+
+
+def become(node: Node, other: Node) -> None:
+    """Replaces a node where it stands in its tree."""
+    other = other | ({"alias": node["alias"]} if "alias" in node else {})
+    node.clear()
+    node.update(other)
+
+
+def text_of(node: Node) -> str | None:
+    """A constant's text, if it is one in quotes."""
+    is_text = node.get("class") == "CONSTANT" and node["literal"]["kind"] == "STRING"
+    return str(node["literal"].get("text", "")) if is_text else None
+
+
+def column_of(node: Node) -> str:
+    """The case-folded name of a bare column, or nothing."""
+    return str(node["column_names"][-1]).casefold() if node.get("class") == "COLUMN_REF" else ""
+
+
 def nodes(tree: Any) -> Iterator[Node]:
     """Every node, parents first."""
     if isinstance(tree, dict):
@@ -87,16 +133,31 @@ def table_names(tree: Any, defined: frozenset[str] = frozenset()) -> list[str]:
     )
 
 
-def files_named(sql: str) -> list[Path]:
-    """The files that any quoted text names or matches, as in read_csv('codes/*.csv')."""
-    texts = (text for _, text in re.findall(r"""(['"])([^'"\n\0]*\.[^'"\n\0]*)\1""", sql))
-    found = (path for text in texts for path in glob.glob(os.path.expanduser(text)))
-    return sorted({Path(path) for path in found if os.path.isfile(path)})
+def paths_named(sql: str, tree: Node | None) -> list[str]:
+    """The quoted text that may name files, as in read_csv('codes/*.csv') or FROM 'a.csv'."""
+    if tree is None:
+        texts = [token[1:-1] for _, token in tokens(sql) if token.startswith("'")]
+        return [text for text in texts if looks_like_path(text)]
+    found = [name for name in table_names(tree) if looks_like_path(name)]
+    for call in (node["function"] for node in nodes(tree) if node.get("type") == "TABLE_FUNCTION"):
+        for first in (argument["expression"] for argument in call.get("arguments", [])[:1]):
+            is_list = first.get("function_name") == "list_value"
+            items = [item["expression"] for item in first["arguments"]] if is_list else [first]
+            found += filter(None, map(text_of, items))
+    return found
+
+
+def looks_like_path(name: str) -> bool:
+    return bool(re.search(r"/\*+$|\.(csv|tsv|txt|parquet|jsonl?|gz|zst)$", name, re.IGNORECASE))
+
+
+def tokens(sql: str) -> list[tuple[int, str]]:
+    """Each token, after the offset of its first byte. For SQL that has no tree."""
+    data = sql.encode()
+    starts = [at for at, _ in duckdb.tokenize(sql)]
+    return [(a, data[a:b].decode().strip()) for a, b in pairwise([*starts, len(data)])]
 
 
 def words(sql: str) -> set[str]:
-    """Each identifier or keyword, case-folded. For SQL that has no tree."""
-    data = sql.encode()
-    starts = [at for at, _ in duckdb.tokenize(sql)]
-    tokens = (data[a:b].decode().strip() for a, b in pairwise([*starts, len(data)]))
-    return {token.strip('"').replace('""', '"').casefold() for token in tokens}
+    """Each identifier or keyword, case-folded."""
+    return {token.strip('"').replace('""', '"').casefold() for _, token in tokens(sql)}

@@ -2,29 +2,41 @@
 
 from __future__ import annotations
 
+import glob
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import Field
 
-from sascsv.columns import Column, ColumnType
+from sascsv.columns import Column, ColumnFinder, ColumnType
 from sascsv.errors import SasCsvError, about, explaining
-from sascsv.formats.record import check_record, columns_from_json, files_of, read_record
+from sascsv.formats.record import (
+    columns_from_json,
+    files_of,
+    has_changed,
+    read_record,
+)
 from sascsv.formats.typed import Shape
-from sascsv.settings import Settings
+from sascsv.options import Declaration, by_position
+from sascsv.settings import Names, Settings
 
 
-class ColumnSetting(Settings):
+@dataclass(frozen=True)
+class ColumnSetting(Declaration):
     type: ColumnType | None = None
     """The type that the column gets in every dataset of the table."""
-    pad: int | None = Field(default=None, ge=1, le=64)
-    """For text: values of digits alone get leading zeros up to this length."""
     label: str | None = None
     """Replaces the label."""
     format: str | None = None
     """Replaces the SAS format."""
+    pad: Annotated[int, Field(ge=1, le=64)] | None = None
+    """For text: values of digits alone get leading zeros up to this length."""
+    also: Names | None = None
+    """The names that it has in the datasets that lack this one."""
 
 
 class Member(Settings):
@@ -32,6 +44,8 @@ class Member(Settings):
 
     name: str
     path: str
+    date_order: Literal["dmy", "mdy"] | None = None  # for text that a table makes dates of
+    named_by_data: bool = False  # its columns' names may be values, as after a transpose
 
 
 class Table(Settings):
@@ -39,6 +53,24 @@ class Table(Settings):
     members: list[Member]
     columns: dict[str, ColumnSetting] = Field(default_factory=dict)
     stacked: bool = False  # then it gains source_dataset
+
+    def settings_for(self, names: Sequence[str]) -> tuple[list[str], dict[int, ColumnSetting]]:
+        """For one member's columns: their names in the table, and their settings by position."""
+        renamed, places = list(names), {name.casefold(): p for p, name in enumerate(names)}
+        for name, setting in self.columns.items():
+            others = [places[o.casefold()] for o in setting.also or [] if o.casefold() in places]
+            if others and name.casefold() not in places:
+                renamed[others[0]] = name
+        return renamed, by_position(self.columns, ColumnFinder(renamed).matching)
+
+    def check_settings(self, names: Sequence[str]) -> None:
+        """`names` are those of all its members. Each setting must be for one of them."""
+        others = {name: setting.also for name, setting in self.columns.items() if setting.also}
+        finder = ColumnFinder(list(dict.fromkeys([*names, *others])))
+        for pattern in [*self.columns, *(other for also in others.values() for other in also)]:
+            finder.find(pattern)
+        for pattern in filter(glob.has_magic, [*others, *(o for a in others.values() for o in a)]):
+            raise SasCsvError(f"`also` pairs single columns, and {pattern!r} is a pattern.")
 
 
 @dataclass(frozen=True)
@@ -53,11 +85,16 @@ class Stored:
     def expected(cls, columns: list[Column]) -> Stored:
         return cls(columns, Shape().schema(columns))
 
+    @property
+    def may_have_rows(self) -> bool:
+        return not self.files or any(rows for _, rows in self.files)
+
     @classmethod
     def read(cls, path: Path) -> Stored:
         with about(path), explaining("read", path):
             if (record := read_record(path)) is None:
                 raise SasCsvError("it has not been made yet. Run snakemake first.")
-            check_record(path, record, contents=False)
+            if has_changed(path, record):
+                raise SasCsvError("it has changed since it was made. Run snakemake again.")
             files = tuple((file, pq.read_metadata(file).num_rows) for file in files_of(path))
             return cls(columns_from_json(record["columns"]), pq.read_schema(files[0][0]), files)

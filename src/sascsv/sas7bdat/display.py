@@ -66,6 +66,14 @@ class DisplayFormat(NamedTuple):
         return _family(self.name)
 
     @property
+    def shows_clock(self) -> bool:
+        """SAS takes a time or a datetime for these."""
+        return self.name in ("TOD", "TIMEAMPM")
+
+    def suits(self, column_type: ColumnType) -> bool:
+        return self.type == column_type or (self.shows_clock and column_type == "datetime")
+
+    @property
     def zero_pad(self) -> int:
         pads = self.name == "Z" and not self.decimals and self.width <= _MAX_ZERO_PAD
         return self.width if pads else 0

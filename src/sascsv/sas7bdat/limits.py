@@ -62,7 +62,7 @@ def _fit(column: Column, name: str) -> Column:
                 "Give it another with --format."
             )
     # SAS knows a date only by its format.
-    if column.type in DEFAULT_FORMATS and DisplayFormat.parse(column.format).type != column.type:
+    if column.type in DEFAULT_FORMATS and not DisplayFormat.parse(column.format).suits(column.type):
         column = replace(column, format=DEFAULT_FORMATS[column.type])
     if name != column.name:
         column = replace(column, name=name, original_name=column.name, named_in_sas=False)

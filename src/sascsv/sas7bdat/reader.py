@@ -100,6 +100,13 @@ class Decoder:
         metadata, header = file.metadata, file.metadata.header
         self.file, self.columns = file, columns
         self.fields = pack_fields(columns, (metadata.offsets[i] for i in positions), raw)
+        # A zeroed block of compressed rows fails to unpack, so those need no survey.
+        texts = [
+            (column, offset)
+            for column, offset in zip(metadata.columns, metadata.offsets, strict=True)
+            if column.type == "text" and column.length and metadata.compression == "none"
+        ]
+        self.texts = pack_fields([c for c, _ in texts], [offset for _, offset in texts], raw)
         self.characters, self.keeps_ascii = metadata.codec.kernel_table()
         self.layout = struct.pack(
             "=10Q",
@@ -122,12 +129,14 @@ class Chunk:
         self, decoder: Decoder, pages: range, first_row: int = 0, stop_row: int = ALL_ROWS
     ) -> None:
         self._file, self._columns = decoder.file, decoder.columns
-        self.layout, self.fields = decoder.layout, decoder.fields
+        self.layout, self.fields, self.texts = decoder.layout, decoder.fields, decoder.texts
         self.characters, self.keeps_ascii = decoder.characters, decoder.keeps_ascii
         self.first_page, self.page_count = pages.start, len(pages)
         self.first_row, self.stop_row = first_row, stop_row
         self.pages = bytearray()
         self.live = self.deleted = self.moved = 0
+        self.pads_with_blanks: bool | None = None
+        self._is_checked = True
         self.unusual: Counter[tuple[str, str]] = Counter()
 
     @property
@@ -146,7 +155,7 @@ class Chunk:
         tallies = new_tallies(self._columns)
         with self._loaded():
             counts, size = _kernel.pages_to_csv(self, delimiter, keep_letters, tallies, out)
-        self.live, self.deleted, self.moved = counts
+        self._take(*counts)
         self.unusual += read_tallies(tallies, self._columns)
         return size
 
@@ -162,7 +171,7 @@ class Chunk:
             pa.allocate_buffer(rows * size + 8, resizable=True) for pair in sizes for size in pair
         )
         with self._loaded():
-            self.live, self.deleted, self.moved = _kernel.pages_to_columns(self, buffers)
+            self._take(*_kernel.pages_to_columns(self, buffers))
         return [
             pa.Array.from_buffers(pa.string(), self.rows, [None, offsets, values])
             if column.type == "text"
@@ -185,6 +194,29 @@ class Chunk:
         if finding:
             self.unusual[finding, column.name] += 1
         return text.encode()
+
+    def _take(
+        self, live: int, deleted: int, moved: int, nul_rows: int, blank_ends: int, nul_ends: int
+    ) -> None:
+        self.live, self.deleted, self.moved = live, deleted, moved
+        self.pads_with_blanks = blank_ends > nul_ends if blank_ends + nul_ends else None
+        if nul_rows and self._is_checked and self._file_pads_with_blanks():
+            last = self.first_page + self.page_count - 1
+            raise damaged(
+                f"{nul_rows:,} row(s) on pages {self.first_page} to {last} hold nothing but NUL "
+                "bytes as their text, as after a disk fault"
+            )
+
+    def _file_pads_with_blanks(self) -> bool:
+        """Some other programs pad with NUL bytes, and for them such a row is just blank."""
+        if self.pads_with_blanks is not None:
+            return self.pads_with_blanks
+        metadata = self._file.metadata
+        stop = min(metadata.last_metadata[0] + 2, metadata.header.page_count + 1)
+        opening = Chunk(Decoder(self._file, [], [], raw=True), range(1, stop))
+        opening._is_checked = False
+        opening.to_csv(b",", False, bytearray())
+        return bool(opening.pads_with_blanks)
 
     @contextmanager
     def _loaded(self) -> Iterator[None]:

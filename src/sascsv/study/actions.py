@@ -8,20 +8,23 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from sascsv.errors import about
-from sascsv.formats.convert import convert_file, save
+from sascsv.errors import SasCsvError, about, explaining
+from sascsv.formats.convert import convert_file
+from sascsv.formats.guard import Guard
 from sascsv.formats.record import (
     Checksum,
     Record,
     columns_from_json,
     read_record,
-    record_path,
+    state_of,
     write_record,
 )
 from sascsv.formats.registry import open_source
 from sascsv.options import Options
 from sascsv.staging import staged
 from sascsv.study.logs import Log
+from sascsv.study.ownership import remove_retired
+from sascsv.study.recipes import watch
 from sascsv.study.steps import Step
 
 
@@ -38,7 +41,12 @@ class Task:
 
     @property
     def notes(self) -> Record:
-        return {"stamp": self.step.stamp}
+        return watch(self.step.recipe, self.step.inputs)()
+
+    @property
+    def guard(self) -> Guard:
+        read = (Path(file.path) for file in self.step.inputs.values() if file.kind != "made")
+        return Guard(read, redoes_changed=True)
 
     @property
     def options(self) -> Options:
@@ -64,7 +72,13 @@ def convert(task: Task) -> None:
             parquet.write, shape=Shape.from_json(json.loads(task.path("shape").read_text()))
         )
     convert_file(
-        task.path("source"), task.output, task.options, task.log.set_progress, task.notes, writer
+        task.path("source"),
+        task.output,
+        task.options,
+        task.log.set_progress,
+        task.notes,
+        writer,
+        task.guard,
     )
 
 
@@ -80,7 +94,7 @@ def join_shards(task: Task) -> None:
     from sascsv.formats.shards import join_parts
 
     parts = [Path(part) for part in task.step.args["parts"]]
-    join_parts(parts, task.output, task.notes)
+    join_parts(parts, task.output, task.guard)
     shutil.rmtree(parts[0].parent)
 
 
@@ -88,60 +102,39 @@ def verify(task: Task) -> None:
     from sascsv.formats.verify import verify_file
 
     output = task.path("output")
-    watched = {"watched": {str(output): output.stat().st_mtime_ns}}
+    watched = {"watched": {str(output): state_of(output)}}
     rows, columns = verify_file(task.path("source"), output, task.options, task.log.set_progress)
     write_text(task.output, f"{rows} rows of {columns} columns agree.\n", task.notes | watched)
 
 
+def verify_result(task: Task) -> None:
+    result = Step.from_json(task.step.args["result"])
+    files = result.files(read_record(Path(result.output)) or {})
+    watched = {"watched": {str(path): state_of(path) for path in files}}
+    for path, checksum in files.items():
+        with about(path), explaining("read", path):
+            stated = checksum or read_record(path)
+            if not stated or Checksum.of_path(path) != Checksum.stated_in(stated):
+                raise SasCsvError("it has changed since it was made. Run snakemake to redo it.")
+    write_text(task.output, f"{len(files)} files match their checksums.\n", task.notes | watched)
+
+
 def query(task: Task) -> None:
-    from sascsv.queries.faults import WrongGuess
-
-    try:
-        _query(task, may_guess=True)
-    except WrongGuess:
-        _query(task, may_guess=False)
-    # An older result in a format that is no longer asked for would pass for the new one.
-    for output in map(Path, task.step.args.get("replaces", [])):
-        if "stamp" in (read_record(output) or {}):
-            output.unlink(missing_ok=True)
-            record_path(output).unlink()
-
-
-def _query(task: Task, may_guess: bool) -> None:
-    from sascsv.queries.context import Scope, open_context
     from sascsv.queries.model import parse_query
-    from sascsv.queries.run import run_query
+    from sascsv.queries.run import QueryRun
+    from sascsv.queries.scope import Scope
     from sascsv.queries.tables import Member, Table
 
-    args = task.step.args
+    args, as_read = task.step.args, watch(task.step.recipe, task.step.inputs)
     scope = Scope(**args["scope"])
-    with about(f"query {scope.name}"), open_context(scope, task.threads, task.memory_mb) as context:
-        context.log, context.may_guess = task.log.write, may_guess
-        if "piece" in args:
-            context.piece, context.among = Table(**args["piece"]), columns_from_json(args["among"])
-        pieces = [Member(**piece) for piece in args.get("pieces", [])]
-        run_query(parse_query(scope.name, args["query"]), context, task.output, task.notes, pieces)
-
-
-def publish(task: Task) -> None:
-    with open_source(task.path("stored"), task.options) as source:
-        source.modified, source.on_progress = task.step.args["modified"], task.log.set_progress
-        stored = read_record(task.path("stored")) or {}
-        notes = {key: value for key, value in stored["notes"].items() if key != "hits"}
-        origin = {"source": {"query": task.path("stored").stem}, "notes": notes}
-        save(source, task.output, task.notes | origin)
-
-
-def hits(task: Task) -> None:
-    from sascsv.queries.codes import CodeList
-    from sascsv.queries.hits import write_hits
-
-    found = (read_record(task.path("stored")) or {})["notes"]["hits"]
-    codes, (threshold, all_vague) = (
-        CodeList(**task.step.args["codes"]),
-        task.step.args["disclosure"],
-    )
-    write_hits(task.output, codes.read(), found, threshold, all_vague, task.notes)
+    model = parse_query(scope.name, args["query"])
+    run = QueryRun(model, scope, task.threads, task.memory_mb, task.log.write, as_read)
+    if "piece" in args:
+        among = None if args["among"] is None else columns_from_json(args["among"])
+        run.make_piece(Table(**args["piece"]), among, task.output)
+    else:
+        remove_retired(task.output, list(map(Path, args["retired"])))
+        run.make_result([Member(**piece) for piece in args.get("pieces", [])], task.output)
 
 
 def report(task: Task) -> None:

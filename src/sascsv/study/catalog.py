@@ -6,19 +6,27 @@ import glob
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field, model_validator
 
-from sascsv.columns import matches_any
+from sascsv.columns import ColumnFinder, matches_any
 from sascsv.errors import SasCsvError, nearest
+from sascsv.formats.record import record_path
+from sascsv.formats.registry import open_source
+from sascsv.options import Declaration, Options, by_position
 from sascsv.queries.codes import CodeList
-from sascsv.queries.context import Scope
+from sascsv.queries.matching import RowMatch
 from sascsv.queries.model import Query, parse_query
+from sascsv.queries.run import suffixes_of
+from sascsv.queries.scope import Rival, Scope
 from sascsv.queries.tables import ColumnSetting, Member, Table
 from sascsv.settings import Names, Settings
 from sascsv.study.config import known_formats
+from sascsv.study.query_files import Outputs, QueryFiles
 from sascsv.study.study import Study
 from sascsv.validation import validated
 
@@ -48,8 +56,12 @@ class Catalog:
         self.queries: dict[str, Query] = {}  # each after those that it reads
         self.inputs: dict[str, dict[str, Table]] = {}  # of each query, by case-folded name
         self.query_at: dict[str, str] = {}  # by the path of its stored result
+        self.files: dict[str, QueryFiles] = {}  # of each query
+        self.query_writing: dict[Path, str] = {}  # by the path of each of its files
+        self.conversion_writing: dict[Path, tuple[str, str]] = {}  # its dataset and format
+        self.copies: dict[str, Options] = {}  # by the path of a dataset's copy for queries
         self._tables = {
-            name.casefold(): _single(name, self._dataset(name)) for name in study.datasets
+            name.casefold(): _single(name, self._dataset(name, {})) for name in study.datasets
         }
         self._broken: set[str] = set()
         self._read_config()
@@ -66,7 +78,7 @@ class Catalog:
         if name.casefold() in self._tables:
             return self._tables[name.casefold()]
         if glob.has_magic(name):
-            return Table(name=name, members=self._matching([name]), stacked=True)
+            return Table(name=name, members=self._matching([name], {}), stacked=True)
         raise SasCsvError(f"there is no table {name!r}.{nearest(name, self.table_names())}")
 
     def table_names(self) -> list[str]:
@@ -77,21 +89,60 @@ class Catalog:
         tables = {name.casefold(): self.table(name) for name in names}
         seen = set()
         for member in (m for name in query.from_ for m in tables[name.casefold()].members):
-            if member.path in seen:
+            if member.name in seen:
                 raise SasCsvError(
                     f"`from` includes {member.name} twice, so its rows would be doubled."
                 )
-            seen.add(member.path)
+            seen.add(member.name)
         return tables
 
     def scope(self, name: str, query: Query, tables: dict[str, Table]) -> Scope:
+        members = [member for table in tables.values() for member in table.members]
+        queries = self._queries_behind(
+            self.query_at[m.path] for m in members if m.path in self.query_at
+        )
+        datasets = self.datasets_behind(queries) | {
+            m.name for m in members if m.path not in self.query_at
+        }
+        rivals = self._rivals(name, query) if query.threshold else []
+        for rival in (rival for rival in rivals if rival.from_):
+            compared = Query.model_validate({"kind": "", "from": rival.from_, "where": rival.where})
+            tables = self.tables_of(compared) | tables
+        has_counts = query.threshold or isinstance(query, RowMatch)
         return Scope(
             name=name,
             tables=tables,
             codes={key: self.codes[key] for key in query.code_lists()},
             folder=str(self.study.query_folder),
+            queries=sorted(queries),
             person=self.study.config.person,
+            modified=max((self.study.datasets[d].mtime_ns / 1e9 for d in datasets), default=0),
+            writes_labels=any(self.study.options_for(d).value_labels for d in datasets),
+            threshold=self.threshold if has_counts else 0,
+            suppresses=bool(query.threshold),
+            rivals=rivals,
         )
+
+    def _rivals(self, name: str, query: Query) -> list[Rival]:
+        """Only a summary can hide more for their sake."""
+        if query.kind != "summary":
+            return []
+        rivals, order, own = [], list(self.queries), self.datasets_behind([name])
+        for other, its in self.queries.items():
+            if its.threshold and other != name and own & self.datasets_behind([other]):
+                is_twin = (
+                    order.index(other) < order.index(name)
+                    and (its.from_, its.where) != (query.from_, query.where)
+                    and self.files[other] == QueryFiles([], [])
+                )
+                rival = its.as_rival()
+                rivals.append(rival if is_twin else Rival(by=rival.by, by_each=rival.by_each))
+        return rivals
+
+    def code_files(self) -> list[Path]:
+        """Those of all lists, used or not, but for any that the study itself makes."""
+        files = [glob.escape(codes.file) for codes in self.codes.values() if codes.file]
+        return self._all_outputs.resolve(files).plain
 
     def queries_read_by(self, name: str) -> list[str]:
         members = (member for table in self.inputs[name].values() for member in table.members)
@@ -102,26 +153,57 @@ class Catalog:
         """The largest `suppress_below` in the study, or 0."""
         return max((query.threshold for query in self.queries.values()), default=0)
 
-    @property
-    def suppressing(self) -> list[str]:
-        return [name for name, query in self.queries.items() if query.threshold]
-
     def datasets_behind(self, queries: Iterable[str]) -> set[str]:
         """Those that the queries read, however indirectly."""
-        wanted, found = set(queries), set[str]()
-        for name in (name for name in reversed(self.queries) if name in wanted):
-            wanted.update(self.queries_read_by(name))
-            found.update(m.name for table in self.inputs[name].values() for m in table.members)
-        return found - wanted
+        tables = (t for name in self._queries_behind(queries) for t in self.inputs[name].values())
+        return {m.name for table in tables for m in table.members if m.path not in self.query_at}
 
-    def overlaps(self, query: str, others: Iterable[str]) -> bool:
-        """Whether its counts could give away something that the others hide."""
-        return bool(self.datasets_behind([query]) & self.datasets_behind(others))
+    def _queries_behind(self, queries: Iterable[str]) -> set[str]:
+        """They themselves, and those that they read."""
+        found, waiting = set[str](), list(queries)
+        while waiting:
+            if (name := waiting.pop()) not in found and name in self.inputs:
+                found.add(name)
+                waiting += self.queries_read_by(name)
+        return found
 
-    def _dataset(self, name: str) -> Member:
-        return Member(name=name, path=str(self.study.output_of(name, "parquet")))
+    def _dataset(self, name: str, columns: dict[str, ColumnSetting]) -> Member:
+        """Queries see codes, not labels, and the text of a CSV file as their table types it."""
+        own, path = self.study.options_for(name), self.study.output_of(name, "parquet")
+        options = replace(own, value_labels=False)
+        if as_text := self._columns_to_keep_as_text(name, columns):
+            options = replace(options, declare=options.declare | as_text)
+        if options != own:
+            path = self.study.copy_for_queries(name, options)
+            self.copies[str(path)] = options
+        return Member(name=name, path=str(path), date_order=own.date_order)
 
-    def _matching(self, patterns: Sequence[str]) -> list[Member]:
+    def _columns_to_keep_as_text(
+        self, name: str, columns: dict[str, ColumnSetting]
+    ) -> dict[str, Declaration]:
+        """Their own values could make a number of 250.00, or of 20140601."""
+        dataset, own = self.study.datasets[name], self.study.options_for(name)
+        is_untyped = (
+            dataset.format.startswith(("csv", "tsv")) and not record_path(dataset.path).exists()
+        )
+        if not columns or not is_untyped:
+            return {}
+        try:
+            all_text = replace(own, declare={"*": Declaration("text")}, value_labels=False)
+            with open_source(dataset.path, all_text, start_only=True) as source:
+                names = [column.name for column in source.columns]
+        except SasCsvError:
+            return {}  # its own job will say why
+        _, settings = Table(name=name, members=[], columns=columns).settings_for(names)
+        stated = by_position(own.declare, ColumnFinder(names).matching)
+        return {
+            names[position]: stated.get(position, Declaration()).with_later(Declaration("text"))
+            for position, setting in sorted(settings.items())
+            if (setting.pad or setting.type not in (None, "number"))
+            and not stated.get(position, Declaration()).type
+        }
+
+    def _matching(self, patterns: Sequence[str], columns: dict[str, ColumnSetting]) -> list[Member]:
         names: list[str] = []
         for pattern in patterns:
             found = [name for name in self.study.datasets if matches_any(name, [pattern])]
@@ -130,7 +212,7 @@ class Catalog:
                     f"no dataset matches {pattern!r}.{nearest(pattern, self.study.datasets)}"
                 )
             names += found
-        return [self._dataset(name) for name in dict.fromkeys(names)]
+        return [self._dataset(name, columns) for name in dict.fromkeys(names)]
 
     def _read_config(self) -> None:
         config = self.study.config
@@ -142,7 +224,7 @@ class Catalog:
             with self.noting():
                 setting = validated(TableSetting, settings, ("tables", name))
                 with self.noting(f"tables.{name}"):
-                    members = self._matching(setting.datasets)
+                    members = self._matching(setting.datasets, setting.columns)
                     table = Table(name=name, members=members, columns=setting.columns, stacked=True)
                     self._tables[name.casefold()] = table
                     self._broken.remove(name.casefold())
@@ -160,24 +242,21 @@ class Catalog:
                 self.query_at[path] = name
                 self._tables[name.casefold()] = _single(name, Member(name=name, path=path))
                 with self.noting():
-                    self.queries[name] = parse_query(name, settings)
+                    self.queries[name] = _with_known_formats(name, parse_query(name, settings))
 
     def _resolve_queries(self) -> None:
+        self._all_outputs = outputs = self._outputs()
         for name, query in self.queries.items():
             with self.noting(f"queries.{name}"):
-                try:
-                    self.queries[name] = query.model_copy(
-                        update={"formats": known_formats(query.formats)}
-                    )
-                except ValueError as error:
-                    raise SasCsvError(error) from None
                 for key in set(query.code_lists()) - self.study.config.codes.keys():
                     raise SasCsvError(f"there is no code list {key!r}.{nearest(key, self.codes)}")
                 # One fault is reported once, not again by every query that it affects.
                 named = {table.casefold() for table in [*query.from_, *query.reads([])]}
                 if not named & self._broken and set(query.code_lists()) <= self.codes.keys():
-                    self.inputs[name] = self.tables_of(query)
-        graph = {name: self.queries_read_by(name) for name in self.inputs}
+                    tables = self.tables_of(query)
+                    self.files[name] = self._files_of(query, outputs)
+                    self.inputs[name] = tables
+        graph = {name: self._waits_for(name) for name in self.inputs}
         while True:
             try:
                 order = list(TopologicalSorter(graph).static_order())
@@ -189,6 +268,50 @@ class Catalog:
                 )
                 graph = {name: needs for name, needs in graph.items() if name not in cycle}
         self.queries = {name: self.queries[name] for name in order if name in graph}
+        self._mark_names_from_data()
+
+    def _outputs(self) -> Outputs:
+        study = self.study
+        for name, query in self.queries.items():
+            for path in (study.query_folder / (name + suffix) for suffix in suffixes_of(query)):
+                if (other := self.query_writing.setdefault(path, name)) != name:
+                    self.faults.append(f"queries.{name}: {other} writes {path} too. Rename one.")
+        formats = dict.fromkeys([*study.config.formats, "parquet"])
+        self.conversion_writing = {
+            study.output_of(name, extension): (name, extension)
+            for name in study.datasets
+            for extension in formats
+        }
+        return Outputs([*self.query_writing, *self.conversion_writing])
+
+    def _files_of(self, query: Query, outputs: Outputs) -> QueryFiles:
+        for pattern in query.inputs:
+            if outputs.resolve([pattern]) == QueryFiles([], []):
+                raise SasCsvError(f"inputs: there is no file {pattern!r}.")
+        lists = (self.codes[key].file for key in query.code_lists())
+        return outputs.resolve([*query.files(), *(glob.escape(file) for file in lists if file)])
+
+    def _waits_for(self, name: str) -> list[str]:
+        made = (path for path in self.files[name].made if path in self.query_writing)
+        return [*self.queries_read_by(name), *(self.query_writing[path] for path in made)]
+
+    def _mark_names_from_data(self) -> None:
+        marked: set[str] = set()
+        for name, query in self.queries.items():
+            tables = self.inputs[name]
+            for key, table in tables.items():
+                if self.query_at.get(table.members[0].path) in marked:
+                    member = table.members[0].model_copy(update={"named_by_data": True})
+                    tables[key] = _single(table.name, member)
+            if not query.has_fixed_columns or marked & set(self.queries_read_by(name)):
+                marked.add(name)
+
+
+def _with_known_formats(name: str, query: Query) -> Query:
+    try:
+        return query.model_copy(update={"formats": known_formats(query.formats)})
+    except ValueError as error:
+        raise SasCsvError(f"queries.{name}: {error}") from None
 
 
 def _single(name: str, member: Member) -> Table:

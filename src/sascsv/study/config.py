@@ -95,6 +95,9 @@ class LoadedConfig:
         for pattern, own in self.config.datasets.items():
             if matches_any(dataset, [pattern]):
                 stated = {key: getattr(own, key) for key in self._settings["datasets"][pattern]}
-                stated["declare"] = options.declare | own.declare
+                stated["declare"] = options.declare | {
+                    key: options.declare.get(key, later).with_later(later)
+                    for key, later in own.declare.items()
+                }
                 options = replace(options, **stated)
         return options

@@ -103,8 +103,9 @@ def _findings(
     padded: dict[str, int] = {}
     for name, dataset in datasets.items():
         try:
-            with open_source(dataset.path, Options()) as source:
-                stand_ins[name] = Stored.expected(source.columns)
+            with open_source(dataset.path, Options(), start_only=True) as source:
+                if source.types_are_certain:
+                    stand_ins[name] = Stored.expected(source.columns)
                 padded |= {c.name: zero_pad(c) for c in source.columns}
         except SasCsvError as error:
             findings.append(str(error))

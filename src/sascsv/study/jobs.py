@@ -46,7 +46,8 @@ class Job:
 
     @property
     def summary(self) -> str:
-        outputs = [step.output for step in self.steps if ".work" not in Path(step.output).parts]
+        paths = (path for step in self.steps for path in (step.output, *step.also[:1]))
+        outputs = [path for path in paths if ".work" not in Path(path).parts]
         names = outputs or [step.name for step in self.steps]
         more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
         return ", ".join(names[:3]) + more
@@ -79,7 +80,7 @@ class Job:
             stated = json.loads(job_file(run, name).read_text())
         except FileNotFoundError:
             raise SasCsvError(SUPERSEDED) from None
-        return cls(**stated | {"steps": [Step(**step) for step in stated["steps"]]})
+        return cls(**stated | {"steps": [Step.from_json(step) for step in stated["steps"]]})
 
     @property
     def is_superseded(self) -> bool:

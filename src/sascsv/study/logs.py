@@ -37,7 +37,7 @@ class Log:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             facts = {
                 "run": run,
-                "stamp": step.stamp,
+                "stamp": step.recipe.digest,
                 "host": HOST,
                 "pid": os.getpid(),
                 "job": job_id,
@@ -90,12 +90,14 @@ class Attempt:
 
 def attempts_at(step: Step) -> Iterator[Attempt]:
     """Those that were made for the step as it is now, the latest first."""
-    for path in sorted((LOGS / step.name).glob("*T*.log"), reverse=True):
+    with explaining("read", LOGS / step.name):
+        paths = sorted((LOGS / step.name).glob("*T*.log"), reverse=True)
+    for path in paths:
         try:
             attempt = _parse(step.name, path)
-        except (OSError, ValueError):
+        except (OSError, ValueError, KeyError, TypeError, OverflowError):
             continue  # just begun, or not ours
-        if attempt.facts.get("stamp") == step.stamp:
+        if attempt.facts.get("stamp") == step.recipe.digest:
             yield attempt
 
 

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from sascsv.errors import SasCsvError
+from sascsv.formats.convert import output_format
 from sascsv.formats.inputs import Dataset
 from sascsv.formats.registry import open_source
 from sascsv.study.plan import Plan
@@ -29,6 +30,7 @@ def check_study(files: list[Path]) -> str:
             faults.append(str(error))
     try:
         plan = Plan(files)
+        plan.check_outputs()
     except SasCsvError as error:
         raise SasCsvError("\n".join([str(error), *faults])) from None
     if plan.catalog:
@@ -60,7 +62,7 @@ def check_study(files: list[Path]) -> str:
 
 
 def _disk_space(conversion: Step, csv_bytes: dict[str, float]) -> float:
-    extension = conversion.name.partition("/")[0]
+    extension = output_format(Path(conversion.output))
     _, parts = conversion.args["options"].get("part", (1, 1))
     as_csv: float = csv_bytes.get(conversion.args["source"], 0) / parts
     if extension in ("sas7bdat", "xpt"):
@@ -71,7 +73,8 @@ def _disk_space(conversion: Step, csv_bytes: dict[str, float]) -> float:
 
 def _csv_size(study: Study, dataset: Dataset) -> float:
     """An estimate from the first pages, which also shows that they can be read."""
-    with open_source(dataset.path, study.options_for(dataset.name)) as source:
+    options = study.options_for(dataset.name)
+    with open_source(dataset.path, options, start_only=dataset.format != "sas7bdat") as source:
         if dataset.format != "sas7bdat":
             return max(
                 dataset.size, (source.total_rows or 0) * sum(c.length for c in source.columns)

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+import glob
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sascsv.columns import Column
+from sascsv.columns import Column, ColumnFinder, UnknownColumn
 from sascsv.errors import SasCsvError
 from sascsv.formats.registry import open_source
 from sascsv.queries.context import open_context
 from sascsv.queries.matching import CodeQuery
 from sascsv.queries.model import Query
 from sascsv.queries.run import check_query
-from sascsv.queries.stack import Stack
+from sascsv.queries.stack import Load, Stack
 from sascsv.queries.tables import Member, Stored, Table
 from sascsv.study.catalog import Catalog
 from sascsv.study.conversions import conversion_steps
 
 _MEMORY_MB = 2000
+_WIDE = 500  # columns
 
 
 class _Unknown(Exception):
@@ -30,34 +35,95 @@ class Rehearsal:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._stand_ins: dict[str, Stored | None] = {}
-        # For each query, the columns of its stacked input.
+        # Members whose types show only in their values, and those of them that are not made yet.
+        self._late: set[str] = set()
+        self._guessed: set[str] = set()
+        self._narrow_ones: dict[str, Stored] = {}
+        # The columns of each query's stacked input, where the start of its files tells them.
         self.input_columns: dict[str, list[Column]] = {}
 
     def run_queries(self) -> None:
+        """DuckDB's time grows faster than the columns, so wide tables are first tried narrowed."""
+        faults = list(self._catalog.faults)
+        self._run_queries(self._narrowed)
+        if self._narrow_ones and self._catalog.faults != faults:
+            self._catalog.faults = faults
+            self._run_queries(self._load)
+
+    def _run_queries(self, load: Load) -> None:
         for name, query in self._catalog.queries.items():
+            members = [m for table in self._catalog.inputs[name].values() for m in table.members]
             with self._catalog.noting(f"queries.{name}"), suppress(_Unknown):
-                self._rehearse(name, query)
+                self._rehearse(name, query, members, load)
 
     def stack_unused_tables(self) -> None:
         used = {key for tables in self._catalog.inputs.values() for key in tables}
         for name in self._catalog.study.config.tables:
             if name.casefold() not in used and name in self._catalog.table_names():
-                with self._catalog.noting(f"tables.{name}"), suppress(_Unknown):
-                    Stack([self._catalog.table(name)], self._load)
+                table = self._catalog.table(name)
+                with (
+                    self._catalog.noting(f"tables.{name}"),
+                    suppress(_Unknown),
+                    self._trusting(table.members),
+                ):
+                    Stack([table], self._load)
 
-    def _rehearse(self, name: str, query: Query) -> None:
+    @contextmanager
+    def _trusting(self, members: list[Member]) -> Iterator[None]:
+        """Where types are only guessed, just the faults in names count."""
+        try:
+            yield
+        except SasCsvError as error:
+            if isinstance(error, UnknownColumn) or self._guessed.isdisjoint(
+                m.path for m in members
+            ):
+                raise
+
+    def _rehearse(self, name: str, query: Query, members: list[Member], load: Load) -> None:
         scope = self._catalog.scope(name, query, self._catalog.inputs[name])
         tables = [scope.tables[table.casefold()] for table in query.from_]
+        result = str(self._catalog.study.stored_result(name))
+        if self._catalog.files[name].made:
+            raise _Unknown  # what is there now may be outdated
         if isinstance(query, CodeQuery):
             query.read_codes(scope)  # even if its tables' columns are not known yet
-        with open_context(scope, 1, _MEMORY_MB, self._load) as context:
+        with (
+            self._trusting(scope.members),
+            open_context(scope, 1, _MEMORY_MB, load, query.files()) as context,
+        ):
             if query.stacks:
-                self.input_columns[name] = Stack(tables, self._load).relation("").columns
+                columns = Stack(tables, self._load).relation("").columns
+                if self._are_known(members):
+                    self.input_columns[name] = columns
             else:
                 context.piece, context.among = piece_of(tables[0], tables[0].members[0], query), []
-            result = check_query(query, context)
-        if query.has_fixed_columns:
-            self._stand_ins[str(self._catalog.study.stored_result(name))] = result
+            stored = check_query(query, context)
+            self._stand_ins[result] = stored if query.has_fixed_columns else None
+        for doubtful in (self._late, self._guessed):
+            doubtful.update([result] if any(m.path in doubtful for m in members) else [])
+
+    def _are_known(self, members: list[Member]) -> bool:
+        """A result that was tried on narrowed tables may have more columns than it showed."""
+        has_result = any(member.path in self._catalog.query_at for member in members)
+        return self._late.isdisjoint(m.path for m in members) and not (
+            has_result and self._narrow_ones
+        )
+
+    def _narrowed(self, member: Member) -> Stored:
+        """With only its first columns, and those that the config may mean."""
+        stored = self._load(member)
+        if len(stored.columns) <= _WIDE or member.path in self._catalog.query_at:
+            return stored
+        if member.path not in self._narrow_ones:
+            config = self._catalog.study.config
+            texts = [query.typed() for query in self._catalog.queries.values()]
+            typed = " ".join(
+                [*texts, json.dumps([config.tables, config.person], ensure_ascii=False)]
+            )
+            meant = _meant(typed.casefold(), [column.name.casefold() for column in stored.columns])
+            kept = [c for n, c in enumerate(stored.columns) if n < _WIDE // 10 or n in meant]
+            self._narrow_ones[member.path] = Stored.expected(kept)
+        return self._narrow_ones[member.path]
 
     def _load(self, member: Member) -> Stored:
         if member.path not in self._stand_ins and member.path not in self._catalog.query_at:
@@ -67,16 +133,28 @@ class Rehearsal:
         return stored
 
     def _dataset(self, member: Member) -> Stored | None:
-        study = self._catalog.study
+        study, copy = self._catalog.study, self._catalog.copies.get(member.path)
         dataset = study.datasets[member.name]
         try:
-            *_, conversion = conversion_steps(study, dataset, "parquet")
-            if conversion.is_current():
-                return Stored.expected(Stored.read(Path(member.path)).columns)
-            with open_source(dataset.path, study.options_for(dataset.name)) as source:
+            options = copy or study.options_for(dataset.name)
+            with open_source(dataset.path, options, start_only=True) as source:
+                if not source.types_are_certain:
+                    self._late.add(member.path)
+                    *_, conversion = conversion_steps(study, dataset, "parquet", copy)
+                    if conversion.is_current():
+                        return Stored.expected(Stored.read(Path(member.path)).columns)
+                    self._guessed.add(member.path)
                 return Stored.expected(source.columns)
         except SasCsvError:
             return None  # its own job will fail and say why, and the rest can still run
+
+
+def _meant(typed: str, names: list[str]) -> set[int]:
+    """The places of the names that are in the text, and of the families that its globs touch."""
+    finder, stems = ColumnFinder(names), [re.sub(r"\d+", "", name) for name in names]
+    globs = filter(glob.has_magic, set(re.findall(r'"([^"\s]+)"', typed)))
+    touched = {stems[place] for pattern in globs for place in finder.matching(pattern)}
+    return {p for p, name in enumerate(names) if stems[p] in touched or name in typed}
 
 
 def piece_of(table: Table, member: Member, query: Query) -> Table:

@@ -5,17 +5,16 @@ from __future__ import annotations
 import json
 import os
 import signal
-import sys
 import traceback
 from contextlib import suppress
 from pathlib import Path
 
 from sascsv.errors import SasCsvError, StorageError, explaining
-from sascsv.formats.record import read_record
 from sascsv.staging import discard_staged
 from sascsv.study import actions
 from sascsv.study.jobs import SUPERSEDED, Job, job_file
 from sascsv.study.logs import Log
+from sascsv.study.ownership import check_step
 from sascsv.study.steps import Step
 
 
@@ -54,15 +53,14 @@ def _run_step(job: Job, step: Step, threads: int, memory_mb: int) -> None:
     discard_unfinished(step)
     try:
         with log.heartbeat(stop_if_superseded):
-            getattr(actions, step.action)(actions.Task(step, threads, memory_mb, log))
+            task = actions.Task(step, threads, memory_mb, log)
+            check_step(step, task.guard)
+            with explaining("write", step.output):
+                getattr(actions, step.action)(task)
     except BaseException as error:
         with suppress(OSError):
             log.write(f"failed: {_cause(error)}")
         raise
-    for warning in (read_record(Path(step.output)) or {}).get("warnings", []):
-        log.write(f"note: {warning}")
-        if step.job:
-            print(f"{step.job}: {warning}", file=sys.stderr)
     log.done()
 
 

@@ -9,10 +9,13 @@ from typing import Any
 
 from sascsv.columns import matches_any
 from sascsv.errors import SasCsvError, about, explaining, nearest
+from sascsv.formats.convert import files_read
 from sascsv.formats.inputs import Dataset, dataset_name, find_datasets
 from sascsv.formats.lines import read_lines
-from sascsv.formats.registry import extensions, split_extension
-from sascsv.study.config import LoadedConfig
+from sascsv.formats.registry import split_extension
+from sascsv.options import Options
+from sascsv.study.config import DEFAULT_FILE, LoadedConfig
+from sascsv.study.recipes import as_json, digest_of
 
 
 class Study:
@@ -21,13 +24,13 @@ class Study:
     ) -> None:
         loaded = LoadedConfig(files, overrides)
         self.config, self.options_for = loaded.config, loaded.options_for
+        self._config_files = list(files) or [DEFAULT_FILE]
         self.output = Path(self.config.output).expanduser()
         self.work = self.output / ".work"
         self.query_folder = self.output / "queries"
         self.report = self.output / "report.html"
 
-        ours = [self.output / name for name in (*extensions("writers"), "queries")]
-        found = find_datasets(self.config.input, [self.output, *ours])
+        self.delivery = found = find_datasets(self.config.input, self.output)
         self.datasets = (
             _only(found, Path(self.config.only).expanduser()) if self.config.only else found
         )
@@ -39,6 +42,18 @@ class Study:
 
     def output_of(self, dataset: str, extension: str) -> Path:
         return self.output / extension / f"{dataset}.{extension}"
+
+    def copy_for_queries(self, dataset: str, options: Options) -> Path:
+        """Where a dataset goes that queries must see otherwise than its outputs show it."""
+        return (
+            self.work / "tables" / digest_of(as_json(options.to_json()))[:8] / f"{dataset}.parquet"
+        )
+
+    def files_read(self) -> list[Path]:
+        """Without those of the queries."""
+        found = (files_read(d.path, self.options_for(d.name)) for d in self.delivery.values())
+        only = [Path(self.config.only).expanduser()] if self.config.only else []
+        return [*self._config_files, *only, *(file for files in found for file in files)]
 
     def stored_result(self, query: str) -> Path:
         return self.work / "results" / f"{query}.parquet"

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sascsv.errors import SasCsvError, explaining
+from sascsv.errors import SasCsvError, explaining, printable
 from sascsv.study.jobs import RUNS, Job, group_steps, receipt_of
 from sascsv.study.steps import Step, pending_steps
 
@@ -44,6 +44,7 @@ class Run:
 
         with plain_faults():
             self._plan = plan = Plan(files, overrides)
+            plan.check_outputs()
         self.max_io_jobs = plan.study.config.max_io_jobs
         steps = [*plan.steps.values(), plan.report_step(after=[])]
         self._step_at = {os.path.abspath(p): s.name for s in steps for p in (s.output, *s.also)}
@@ -73,16 +74,27 @@ class Run:
                 shutil.rmtree(earlier, ignore_errors=True)
             for job in self.jobs.values():
                 job.save()
+            assert self._plan
+            for step in self._plan.steps.values():
+                if step.is_current():
+                    step.renew_records()
 
     def finish(self, succeeded: bool) -> None:
+        from sascsv.study.findings import findings
         from sascsv.study.runner import discard_unfinished
 
         for job in self.jobs.values():
             for step in job.steps if not succeeded else ():
                 discard_unfinished(step)
         shutil.rmtree(RUNS / self.id, ignore_errors=True)
-        if not succeeded and self._plan:
+        assert self._plan
+        for line in findings(
+            self._plan, (step for job in self.jobs.values() for step in job.steps)
+        ):
+            print(printable(line), file=sys.stderr)
+        if not succeeded:
             self._report_failures(self._plan)
+        self._lock_file.close()
 
     def _steps_for(self, target: str) -> list[str]:
         assert self._plan
@@ -104,8 +116,8 @@ class Run:
         wanted = {name for target in targets for name in self._steps_for(target)} | named
         whole = "report" in wanted
         # An output that was edited is normally made again. `verify` is there to report it.
-        check_size = "verify" not in targets
-        steps = pending_steps(plan.steps, [*wanted, *plan.wanted * whole], again, check_size)
+        check_contents = "verify" not in targets
+        steps = pending_steps(plan.steps, [*wanted, *plan.wanted * whole], again, check_contents)
         report = plan.report_step(after=steps)
         if whole and (steps or "report" in {*forced, *named} or not report.is_current()):
             steps.append(report)

@@ -40,7 +40,7 @@ class Cells:
         self.header = Header(",", 1, [])
         self.empty_rows = 0
 
-    def find_header(self, delimiter: str | None, line: int | None) -> None:
+    def find_header(self, delimiter: str | None, line: int | None, may_copy: bool = True) -> None:
         skipped = (line or 1) - 1
         with self._lines() as all_lines:
             lines, size = ["" for _ in islice(all_lines, skipped)], 0
@@ -53,7 +53,9 @@ class Cells:
             self.header = find_header(lines, delimiter, line)
         except csv.Error:
             raise _bad_quote("one of the first lines") from None
-        if self.header.line > 1 or self.header.is_spaced or self._encoding != "utf-8":
+        if may_copy and (
+            self.header.line > 1 or self.header.is_spaced or self._encoding != "utf-8"
+        ):
             self.tidy()
 
     def batches(self, rows: int, keep_empty_rows: bool) -> Iterator[pa.RecordBatch]:

@@ -22,14 +22,14 @@ from sascsv.options import Declaration, Options
 from sascsv.parallel import allowed_threads, ordered_map
 from sascsv.sas7bdat.display import DisplayFormat
 
-_CELLS_PER_BATCH = 2**20
+_CELLS_PER_BATCH = _START_BYTES = 2**20
 _MOMENTS = {"date", "datetime", "time"}
 
 
-def open_source(path: Path, options: Options) -> Source:
+def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
     record = read_record(path)
     if record is None:
-        return _open_foreign(path, options)
+        return _open_start(path, options) if start_only else _open_foreign(path, options)
     check_record(path, record, contents=False)
     source = open_ours(path, options, columns_from_json(record["columns"]), record)
     source.label, source.total_rows, source.record = record["label"], record["rows"], record
@@ -89,6 +89,26 @@ class CsvSource(ArrowSource):
         ]
 
 
+def _open_start(path: Path, options: Options) -> Source:
+    is_packed = path.suffix.lower() in (".gz", ".zst")
+    if path.stat().st_size <= _START_BYTES // (10 if is_packed else 1):
+        return _open_foreign(path, options)
+    cells = Cells(path, options.encoding, threads=1)
+    cells.find_header(options.delimiter, options.header_line, may_copy=False)
+    columns = [
+        Column(name, "text") for name in _names([cell.strip() for cell in cells.header.cells])
+    ]
+    source = CsvSource(
+        path, replace(options, declare={}), columns, cells, [Spelling("text")] * len(columns), False
+    )
+    source.types_are_certain = False
+    return source
+
+
+def _names(titles: list[str]) -> list[str]:
+    return unique_names(title or f"column_{i}" for i, title in enumerate(titles, 1))
+
+
 def _open_foreign(path: Path, options: Options) -> Source:
     cells = Cells(path, options.encoding, options.threads or allowed_threads())
     with cells.resources:
@@ -111,7 +131,7 @@ def with_inferred_types(path: Path, options: Options, cells: Cells) -> CsvSource
     # A spreadsheet leaves empty columns at the right. They have no name and no value.
     while len(titles) > 1 and not titles[-1] and not evidence[len(titles) - 1].longest:
         titles.pop()
-    names = unique_names(title or f"column_{i}" for i, title in enumerate(titles, 1))
+    names = _names(titles)
     spellings = _spellings(names, evidence, cells.header.delimiter, options)
     columns = [
         Column(

@@ -1,1 +1,1 @@
-"""One module per extension (csv_gz for .csv.gz). Each has `open_source(path, options)`."""
+"""One module per extension (csv_gz for .csv.gz). Each has an `open_source`."""

@@ -8,15 +8,17 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
+from sascsv.formats.clock_formats import settle_clock_formats
 from sascsv.formats.source import Piece, Source
 from sascsv.options import Options
 from sascsv.sas7bdat.metadata import Metadata
 from sascsv.sas7bdat.reader import ALL_ROWS, Chunk, Decoder, SasFile
 
 
-def open_source(path: Path, options: Options) -> Source:
+def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
     with ExitStack() as resources:
         source = source_of(resources.enter_context(path.open("rb", buffering=0)), path, options)
+        settle_clock_formats(source, may_read=True)
         source.resources.push(resources.pop_all())
     return source
 

@@ -11,5 +11,5 @@ from sascsv.formats.source import Source
 from sascsv.options import Options
 
 
-def open_source(path: Path, options: Options) -> Source:
-    return open_packed(path, options, lambda: igzip.open(path, "rb"))  # type: ignore[no-untyped-call]
+def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
+    return open_packed(path, options, lambda: igzip.open(path, "rb"), start_only)  # type: ignore[no-untyped-call]

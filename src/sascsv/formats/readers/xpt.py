@@ -16,6 +16,7 @@ from sascsv.columns import Column
 from sascsv.errors import SasCsvError, explaining
 from sascsv.formats import readstat, transport
 from sascsv.formats.arrow_source import ArrowSource
+from sascsv.formats.clock_formats import settle_clock_formats
 from sascsv.formats.source import Source, Unusual
 from sascsv.formats.stored import as_arrow, as_numpy, missings_for
 from sascsv.options import Options
@@ -26,13 +27,15 @@ from sascsv.sas7bdat.text import Codec
 _UTF_8 = 20  # XPT declares no encoding
 
 
-def open_source(path: Path, options: Options) -> Source:
+def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
     with path.open("rb") as file:
-        return XptSource(path, options, file)
+        source = XptSource(path, options, file, start_only)
+    settle_clock_formats(source, may_read=not start_only)
+    return source
 
 
 class XptSource(ArrowSource):
-    def __init__(self, path: Path, options: Options, file: BinaryIO) -> None:
+    def __init__(self, path: Path, options: Options, file: BinaryIO, start_only: bool) -> None:
         self._codec = Codec.for_file(_UTF_8, options.encoding, options.invalid_text == "replace")
         self._header = transport.read_header(file)
         _, found = self._parse(b"")
@@ -42,7 +45,7 @@ class XptSource(ArrowSource):
         if not self._row_size:
             raise SasCsvError(f"the file has no columns. {FETCH_AGAIN}")
         self.label = self._text(found.file_label)
-        self.total_rows = self._rows = self._count_rows(file)
+        self.total_rows = self._rows = 0 if start_only else self._count_rows(file)
         self.details = {"name": self._text(found.table_name), "encoding": self._codec.name}
 
     def read_batches(self, rows: int) -> Iterator[pa.RecordBatch]:

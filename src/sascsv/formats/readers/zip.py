@@ -30,7 +30,7 @@ def members(archive: Path) -> dict[str, tuple[str, int]]:
     return found
 
 
-def open_source(path: Path, options: Options) -> Source:
+def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
     archive = archive_of(path) or path
     datasets = members(archive)
     name = path.relative_to(archive).as_posix()
@@ -57,4 +57,4 @@ def open_source(path: Path, options: Options) -> Source:
             with stream:
                 yield stream
 
-    return open_packed(path, options, open_member)
+    return open_packed(path, options, open_member, start_only)

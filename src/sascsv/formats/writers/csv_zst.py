@@ -1,17 +1,62 @@
-"""CSV packed with Zstandard."""
+"""CSV packed with Zstandard, as one frame that states its size: some readers need both."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
-from zstandard import ZstdCompressor
+import zstandard
 
-from sascsv.formats.delimited import write_delimited
-from sascsv.formats.record import Written
+from sascsv.formats.delimited import PIECE_BYTES, line_maker, opening_of
+from sascsv.formats.in_order import OrderedFile
+from sascsv.formats.record import Checksum, Record, Written
 from sascsv.formats.source import Source
+from sascsv.parallel import allowed_threads
+
+_WINDOW_LOG = 20
+# RFC 8878: the magic number, flags for a checksum and a size of 8 bytes, and the window.
+_HEADER = zstandard.FRAME_HEADER + bytes([0xC4, (_WINDOW_LOG - 10) << 3])
 
 
 def write(source: Source, path: Path) -> Written:
-    return write_delimited(
-        source, path, compress=lambda data: ZstdCompressor(write_checksum=True).compress(data)
+    lines_of = line_maker(source)
+    pieces = source.map(lambda _, piece: bytes(lines_of(piece)), PIECE_BYTES)
+    return _write_frame(chain([opening_of(source)], pieces), path, source.threads)
+
+
+def join(parts: Sequence[Path], records: Sequence[Record], path: Path) -> Written:
+    """A frame's blocks depend on those before them, so the parts must be packed again."""
+
+    def texts() -> Iterator[bytes]:
+        for part in parts:
+            with part.open("rb") as file:
+                yield from zstandard.ZstdDecompressor().read_to_iter(file, write_size=PIECE_BYTES)
+
+    return _write_frame(texts(), path, allowed_threads())
+
+
+def _write_frame(texts: Iterable[bytes], path: Path, threads: int) -> Written:
+    # Zstandard's own threads give the same bytes, however many there are.
+    settings = zstandard.ZstdCompressionParameters.from_level(
+        3,
+        window_log=_WINDOW_LOG,
+        write_checksum=1,
+        threads=threads,
+        job_size=2 * PIECE_BYTES,
+        overlap_log=1,
     )
+    compressor, size = zstandard.ZstdCompressor(compression_params=settings).compressobj(), 0
+    with OrderedFile.create(path, reserved=len(_HEADER) + 8) as file:
+
+        def append(packed: bytes) -> None:
+            # The library's header, which cannot know the size, gives way to ours.
+            is_first = packed and not file.checksum.size
+            file.append(packed[zstandard.frame_header_size(packed) :] if is_first else packed)
+
+        for text in texts:
+            size += len(text)
+            append(compressor.compress(text))
+        append(compressor.flush())
+        file.put_first(header := _HEADER + size.to_bytes(8, "little"))
+    return Written(Checksum.of(header) + file.checksum, unpacked_bytes=size)

@@ -17,7 +17,7 @@ from sascsv.formats.stored import as_numpy
 from sascsv.formats.typed import Shape, ShapeTooNarrow, survey, typed_arrays
 
 METADATA_KEY = b"sascsv"
-ROW_GROUP_BYTES = 2**25
+_GROUP_BYTES, _MOST_GROUP_BYTES, _GROUP_ROWS = 2**25, 2**28, 2**14
 _SAMPLE = 1024
 
 
@@ -32,6 +32,11 @@ def write(source: Source, path: Path, shape: Shape | None = None) -> Written:
         return _write(source, path, survey(source))
 
 
+def row_group_bytes(columns: int) -> int:
+    """The footer has an entry for each column of each group, so a wide table needs large groups."""
+    return min(max(_GROUP_BYTES, 8 * columns * _GROUP_ROWS), _MOST_GROUP_BYTES)
+
+
 def _write(source: Source, path: Path, shape: Shape) -> Written:
     schema = shape.schema(source.columns)
     described = {"label": source.label, "columns": columns_to_json(source.columns)}
@@ -44,9 +49,12 @@ def _write(source: Source, path: Path, shape: Shape) -> Written:
             return b"", b""
         return _encode(pa.Table.from_arrays(arrays, schema=schema))
 
+    size = row_group_bytes(len(source.columns))
+    if size > _GROUP_BYTES:
+        source.threads = min(source.threads, _MOST_GROUP_BYTES // size)
     with OrderedFile.create(path) as file:
         file.append(MAGIC)
-        for offset, its_footer in file.fill(source, encode, ROW_GROUP_BYTES):
+        for offset, its_footer in file.fill(source, encode, size):
             if its_footer:
                 footer.add(its_footer, offset)
         file.append(footer.to_bytes())

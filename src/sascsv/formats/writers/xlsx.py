@@ -29,6 +29,13 @@ _EXCEL_DAYS_TO_1960 = 21_916
 _SHARED_DAYS = (61 - _EXCEL_DAYS_TO_1960, 745_154)
 
 
+class _Exact(float):
+    """XlsxWriter formats a number to 16 digits, and a double may need 17."""
+
+    def __format__(self, specification: str) -> str:
+        return repr(self).removesuffix(".0").upper()
+
+
 def write(source: Source, path: Path) -> Written:
     _check_size(0 if source.options.rows else source.total_rows or 0, len(source.columns))
 
@@ -52,7 +59,7 @@ def write(source: Source, path: Path) -> Written:
             sheet.write_string(0, position, column.name, bold)
         writers: dict[type, Callable[..., Any]] = {
             str: sheet.write_string,
-            float: sheet.write_number,
+            _Exact: sheet.write_number,
         }
         row = 0
         for columns in source.map(cells, 2**20):
@@ -100,4 +107,5 @@ def _cells(array: pa.Array, column: Column) -> list[str | float]:
             fits = (numbers >= _SHARED_DAYS[0]) & (numbers < _SHARED_DAYS[1])
             numbers = numbers + _EXCEL_DAYS_TO_1960
     texts = numbers_as_text(array, column)
-    return [n if ok else text for n, ok, text in zip(numbers.tolist(), fits, texts, strict=True)]
+    cells = zip(numbers.tolist(), fits, texts, strict=True)
+    return [_Exact(number) if ok else text for number, ok, text in cells]

@@ -7,6 +7,7 @@ from pydantic import Field
 from sascsv.errors import SasCsvError
 from sascsv.formats.duck import quoted
 from sascsv.queries.context import Context
+from sascsv.queries.disclosure.mining import association_tests
 from sascsv.queries.mining.base import MiningQuery, text_of
 from sascsv.queries.relation import Relation, Result, listed
 from sascsv.settings import Names
@@ -30,6 +31,7 @@ class Associations(MiningQuery):
         source = self.source(context)
         person = self.person_in(context, source)
         keys = [quoted(column.name) for column in source.find(self.by)]
+        self.refuse_absent(context, source, source.find(self.by))
         if not (keys := keys or ([person] if person else [])):
             raise SasCsvError(
                 "name the columns that make a basket in `by`, such as the person's id."
@@ -91,6 +93,7 @@ class Associations(MiningQuery):
             f"WHERE l.code < r.code GROUP BY one, two {often}",
             keep=True,
         )
+        safe = association_tests(context, self.threshold, baskets, bool(person))
         return (
             "SELECT a.code AS antecedent, b.code AS consequent, ab.n AS baskets,\n"
             "ab.n / t.n AS support, ab.n / a.n AS confidence,\n"
@@ -98,27 +101,8 @@ class Associations(MiningQuery):
             f"FROM (FROM {pairs} UNION ALL SELECT * REPLACE (two AS one, one AS two) FROM {pairs})"
             f" AS ab\nJOIN {codes} AS a ON a.code = one JOIN {codes} AS b ON b.code = two, "
             f"{total} AS t\nWHERE ab.n / a.n >= '{self.min_confidence!r}'::DOUBLE"
-            + "".join(f"\nAND {test}" for test in self._safe(context, baskets, bool(person)))
+            + "".join(f"\nAND {test}" for test in safe)
         )
-
-    def _safe(self, context: Context, baskets: str, by_people: bool) -> list[str]:
-        """A rule's figures give back its whole two-by-two table, so no cell may be small."""
-        least = self.threshold
-        cells = ["ab.#", "a.# - ab.#", "b.# - ab.#", "t.# - a.# - b.# + ab.#"] if least else []
-        tests = [f"{cell.replace('#', 'n')} NOT BETWEEN 1 AND {least - 1}" for cell in cells]
-        if by_people:
-            # More baskets than any few people own must belong to enough people.
-            [(few_own,)] = context.fetch(
-                f"SELECT (SELECT count(*) FROM {baskets} WHERE person IS NULL) + "
-                f"coalesce(sum(n), 0) FROM (SELECT count(*) AS n FROM {baskets} "
-                f"WHERE person IS NOT NULL GROUP BY person ORDER BY n DESC LIMIT {least - 1})"
-            )
-            tests += [
-                f"({cell.replace('#', 'n')} NOT BETWEEN 1 AND {few_own} "
-                f"OR {cell.replace('#', 'people')} >= {least})"
-                for cell in cells
-            ]
-        return tests
 
 
 KIND = Associations

@@ -12,9 +12,10 @@ from sascsv.columns import Column
 from sascsv.errors import SasCsvError
 from sascsv.formats.duck import quoted
 from sascsv.queries.context import Context
+from sascsv.queries.disclosure.mining import Correlations, person_as_number
 from sascsv.queries.mining.base import MiningQuery, number, refuse_infinite, result_of
 from sascsv.queries.mining.batches import Array, batches
-from sascsv.queries.mining.moments import Moments, PeoplePerPair
+from sascsv.queries.mining.moments import Moments
 from sascsv.queries.relation import Relation, Result
 from sascsv.settings import Names
 
@@ -49,7 +50,7 @@ class Correlate(MiningQuery):
         r, rows = self._correlations(context, source, columns)
         draw_matrix(context.beside(".svg"), names, r)
         cells = (
-            {"column": names[i], "other": names[j], "r": r[i, j], count: self._count(rows[i, j])}
+            {"column": names[i], "other": names[j], "r": r[i, j], count: _count(rows[i, j])}
             for i, j in np.ndindex(r.shape)
         )
         return result_of(context, cells, schema)
@@ -59,11 +60,11 @@ class Correlate(MiningQuery):
     ) -> tuple[Array, Array]:
         refuse_infinite(context, source, columns)
         values, size = [number(column) for column in columns], len(columns)
-        person = self.person_as_number(context, source)
-        moments, people = Moments(size), PeoplePerPair(size if person else 0, self.threshold)
-        for batch in batches(context, source, values + person):
+        rule = self.rule(context, source)
+        moments, disclosure = Moments(size), Correlations(rule, size)
+        for batch in batches(context, source, values + person_as_number(rule)):
             moments.add(batch[:size])
-            people.add(batch[:size], batch[-1])
+            disclosure.add(batch[:size], batch[-1])
         r, rows = moments.correlations(), moments.rows
 
         for i, j in np.argwhere(np.triu(moments.imprecise(), 1)):
@@ -72,21 +73,12 @@ class Correlate(MiningQuery):
                 pair.add(batch)
             r[i, j] = r[j, i] = pair.correlations()[0, 1]
 
-        hidden = rows < self.threshold
-        for i, j in people.too_few:
-            hidden[i, j] = hidden[j, i] = True
-        r[hidden] = rows[hidden] = np.nan
-        for i, value in enumerate(values):
-            if not self.varies_enough(context, source, value):
-                r[i, :] = r[:, i] = np.nan
+        disclosure.hide(context, source.view, values, r, rows)
         return r, rows
 
-    def _count(self, rows: Any) -> int | None:
-        """Exact counts would differ by the few rows that lack one of the columns."""
-        if np.isnan(rows):
-            return None
-        step = 10 ** len(str(2 * self.threshold)) if self.threshold else 1
-        return int(max(self.threshold, rows // step * step))
+
+def _count(rows: Any) -> int | None:
+    return None if np.isnan(rows) else int(rows)
 
 
 KIND = Correlate

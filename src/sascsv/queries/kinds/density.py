@@ -12,11 +12,13 @@ from sascsv.columns import Column, new_names
 from sascsv.errors import SasCsvError
 from sascsv.formats.duck import quoted
 from sascsv.queries.context import Context
+from sascsv.queries.disclosure.mining import blunt_bandwidth, density_cells
 from sascsv.queries.mining import smoothing
 from sascsv.queries.mining.base import MiningQuery, number, one_number, refuse_infinite, text_of
 from sascsv.queries.mining.batches import Array
 from sascsv.queries.mining.smoothing import Curve
 from sascsv.queries.relation import Relation, Result, listed
+from sascsv.queries.scope import Rival
 from sascsv.settings import Names
 
 MAX_GROUPS = 1000
@@ -47,6 +49,9 @@ class Density(MiningQuery):
         if self.range and not (0 if self.log else -np.inf) < self.range[0] < self.range[1] < np.inf:
             raise ValueError("range must go from low to high, and with log start above 0")
         return self
+
+    def as_rival(self) -> Rival:
+        return Rival(by=self.by)
 
     def build(self, context: Context) -> Result:
         source = self.source(context)
@@ -135,12 +140,10 @@ class Density(MiningQuery):
     def _suppressed(
         self, context: Context, values: str, curves: list[Curve], source: Relation
     ) -> tuple[str, list[Curve]]:
-        if not self.bandwidth:  # all its digits would give back the number of rows
-            curves = [replace(c, bandwidth=float(f"{c.bandwidth:.2g}")) for c in curves]
-        counted = "DISTINCT person" if self.person_in(context, source) else "*"
-        cells = smoothing.coarsened(
-            context, values, curves, f"count({counted}) >= {self.threshold}"
-        )
+        if not self.bandwidth:
+            curves = [replace(c, bandwidth=blunt_bandwidth(c.bandwidth)) for c in curves]
+        widths = smoothing.with_bandwidths(context, values, curves)
+        cells = density_cells(context, self.rule(context, source), widths)
         ends = "grp, sum(rows), width, min(centre), max(centre)"
         found = context.fetch(f"SELECT {ends} FROM {cells} GROUP BY ALL ORDER BY grp")
         kept = [Curve(*row) for row in found]

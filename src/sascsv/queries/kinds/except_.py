@@ -17,7 +17,9 @@ class Except(PairQuery):
     def build(self, context: Context) -> Result:
         left, right = self.source(context), context.relation([self.other])
         if self.keys:
-            matches = on(self.pair(context, left, right, self.keys))
+            keys = self.pair(context, left, right, self.keys)
+            self.refuse_absent_keys(context, left, right, keys)
+            matches = on(keys)
         else:
             # Two rows that are the same have their blanks in the same places.
             names = [column.name for column in left.columns if column.name != SOURCE_DATASET]

@@ -20,13 +20,15 @@ class First(Query):
     """What decides which row is first. `SVCDATE desc` gives the latest."""
 
     def build(self, context: Context) -> Result:
-        source, order = self.source(context), []
+        source, order, ordering = self.source(context), [], []
         for entry in self.order_by:
             stated = None if source.get(entry) else re.fullmatch(r"(?i)(.+?) +(asc|desc)", entry)
             pattern, direction = stated.groups() if stated else (entry, "asc")
-            order += [
-                f"{quoted(c.name)} {direction.upper()} NULLS LAST" for c in source.find([pattern])
-            ]
+            columns = source.find([pattern])
+            order += [f"{quoted(c.name)} {direction.upper()} NULLS LAST" for c in columns]
+            ordering += columns
+        self.refuse_absent(context, source, [*source.find(self.by), *ordering])
+        self.count_missing(context, source, ordering, "missing_in_order")
         groups = listed(source.fields(source.find(self.by)))
         # Only the keys are ranked, which keeps a wide table's other columns out of memory.
         winner = f"first({ROW} ORDER BY {listed([*order, ROW])})"

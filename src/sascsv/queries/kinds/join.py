@@ -5,39 +5,18 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from sascsv.columns import Column, new_names
-from sascsv.errors import SasCsvError
 from sascsv.formats.duck import quoted
 from sascsv.formats.typed import LETTER_SUFFIX
-from sascsv.queries.casts import converted
 from sascsv.queries.context import Context
 from sascsv.queries.pairing import Keys, PairQuery, on
 from sascsv.queries.relation import ROW, Relation, Result, listed
-from sascsv.settings import Names, Settings
+from sascsv.queries.window import FEW_PER_KEY, Window
+from sascsv.settings import Names
 
 _OTHER_ROW = '"__other_row"'
-
-
-class Window(Settings):
-    date: str
-    """A date column of `from`."""
-    other_date: str
-    """A date column of `other`."""
-    days: tuple[int, int]
-    """The fewest and most days by which `date` may follow `other_date`, both included."""
-
-    @field_validator("days")
-    @classmethod
-    def _ascending(cls, days: tuple[int, int]) -> tuple[int, int]:
-        if days[0] > days[1]:
-            raise ValueError("the smaller number comes first")
-        return days
-
-    def sql(self, left: Relation, right: Relation) -> str:
-        gap = f"{_day(left, 'l', self.date)} - {_day(right, 'r', self.other_date)}"
-        return f"{gap} BETWEEN {self.days[0]} AND {self.days[1]}"
 
 
 class Join(PairQuery):
@@ -51,14 +30,26 @@ class Join(PairQuery):
     def build(self, context: Context) -> Result:
         left, right = self.source(context), context.relation([self.other])
         keys = self.pair(context, left, right, self.keys)
-        matches = on(keys) + (f" AND {self.window.sql(left, right)}" if self.window else "")
+        self.refuse_absent_keys(context, left, right, keys)
+        matches, most = on(keys), 0
+        if self.window or self.how != "semi":
+            most = _most_per_key(context, right, keys)
+        if self.window:
+            own, other = self.window.dates(left, right)
+            self.refuse_absent_keys(context, left, right, [(own, other)])
+            self.count_missing(context, left, [own], "missing_in_window")
+            self.count_missing(context, right, [other], "other_missing_in_window")
+            near = self.window.condition(left, right)
+            if most > FEW_PER_KEY:
+                right, near = self.window.by_sorting(context, left, right, keys, self.how == "semi")
+            matches += f" AND {near}"
 
         def joined(how: str) -> str:
             return f"FROM {left.view} AS l {how.upper()} JOIN {right.view} AS r ON {matches}"
 
         if self.how == "semi":
             return Result(f"SELECT l.* {joined('semi')}", left.columns, [ROW])
-        _note_multiplication(context, right, keys, joined("inner"))
+        _note_multiplication(context, joined("inner"), may_repeat=most > 1)
         fields, columns = self._fields(left, right, keys)
         sql = f"SELECT {listed(fields)}, l.{ROW}, r.{ROW} AS {_OTHER_ROW}\n{joined(self.how)}"
         return Result(sql, columns, [ROW, _OTHER_ROW], hidden=[ROW, _OTHER_ROW])
@@ -73,7 +64,8 @@ class Join(PairQuery):
             if partner.name in right.with_letters:
                 letters = f"coalesce({left.letters(column, 'l')}, {right.letters(partner, 'r')})"
                 fields[quoted(column.name + LETTER_SUFFIX)] = letters
-        added = [column for column in right.columns if column not in [b for _, b in keys]]
+        partners = {partner.name for _, partner in keys}
+        added = [column for column in right.columns if column.name not in partners]
         wanted = [f"{c.name}_{self.other}" if left.get(c.name) else c.name for c in added]
         names = new_names(left.columns, wanted)
         for column, name in zip(added, names, strict=True):
@@ -84,36 +76,21 @@ class Join(PairQuery):
         return [f"{value} AS {name}" for name, value in fields.items()], left.columns + renamed
 
 
-def _day(relation: Relation, side: str, name: str) -> str:
-    column = relation.find_one(name)
-    if column.type not in ("date", "datetime"):
-        raise SasCsvError(
-            f"the window needs dates, and {column.name} holds {column.type}. In its table's "
-            f"settings, say\n  columns: {{{column.name}: {{type: date}}}}"
-        )
-    return converted(
-        f"{side}.{quoted(column.name)}", column, relation.type_in_sql(column), "date", ""
-    )
-
-
-def _note_multiplication(context: Context, right: Relation, keys: Keys, pairs: str) -> None:
+def _most_per_key(context: Context, right: Relation, keys: Keys) -> int:
     names = [quoted(partner.name) for _, partner in keys]
     present = " AND ".join(f"{name} IS NOT NULL" for name in names)
-    repeats = (
-        f"SELECT 1 FROM {right.view} WHERE {present} GROUP BY {listed(names)} HAVING count(*) > 1"
-    )
+    sizes = f"SELECT count(*) AS n FROM {right.view} WHERE {present} GROUP BY {listed(names)}"
+    return context.fetch(f"SELECT max(n) FROM ({sizes})")[0][0] or 0
+
+
+def _note_multiplication(context: Context, pairs: str, may_repeat: bool) -> None:
     multiplied = extra = 0
-    if context.fetch(f"{repeats} LIMIT 1"):
+    if may_repeat:
         copies = f"SELECT count(*) AS n {pairs} GROUP BY l.{ROW} HAVING count(*) > 1"
         [(multiplied, extra)] = context.fetch(
             f"SELECT count(*), coalesce(sum(n - 1), 0) FROM ({copies})"
         )
     context.notes |= {"rows_multiplied": multiplied, "extra_rows": extra}
-    if multiplied:
-        context.warnings.append(
-            "some rows match several rows of the other table, and so appear more than once. "
-            "Sums over them count double. For one copy of each, use how: semi."
-        )
 
 
 KIND = Join

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from sascsv.columns import Column, new_names
 from sascsv.errors import SasCsvError
-from sascsv.formats.convert import save
+from sascsv.formats.convert import write_unstaged
 from sascsv.formats.duck import path_literal, quoted
 from sascsv.queries.context import Context
 from sascsv.queries.mining.base import MiningQuery, number, one_number, refuse_infinite, result_of
@@ -98,7 +98,7 @@ class Mixture(MiningQuery):
         table = job.table()
         job.draw()
         models = context.source_of(result_of(context, table, _ESTIMATES).sql, [])
-        save(models, context.beside(_MODELS))
+        write_unstaged(models, context.beside(_MODELS))
         if self.membership:
             file = path_literal(job.memberships(schema))
             return _with_members(source, f"read_parquet({file}, hive_partitioning = false)", schema)

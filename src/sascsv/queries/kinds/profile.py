@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import pyarrow as pa
 from pydantic import Field
 
-from sascsv.columns import matches_any
 from sascsv.queries.context import Context
 from sascsv.queries.mining.base import MiningQuery, Row, result_of
 from sascsv.queries.mining.column_profile import PERCENTS, SORTS, ColumnProfile
-from sascsv.queries.relation import ROW, Relation, Result
+from sascsv.queries.relation import ROW, Result
+from sascsv.queries.scope import Rival
+from sascsv.queries.tables import Member
 from sascsv.settings import Names
 
 
@@ -24,29 +26,35 @@ class Profile(MiningQuery):
     top: int = Field(default=3, ge=0, le=100)
     """How many of the commonest values to give."""
 
+    def as_rival(self) -> Rival:
+        return Rival(by=self.columns, by_each=True)
+
     def build(self, context: Context) -> Result:
         if context.checking:
             self.check_each_dataset(context, self.columns)
             return result_of(context, [], self._schema())
         source = self.source(context)
-        may_show = self.is_enough(context, source, "true") or not context.fetch(
+        rule = self.rule(context, source)
+        wanted = {column.name for column in source.matching(self.columns)}
+        may_show = rule.allows(context, source.view) or not context.fetch(
             f"SELECT 1 FROM {source.view} LIMIT 1"
         )
         # A row without a column tells `gather` of a dataset that has none of those asked for.
         rows: list[Row] = [{"dataset": source.datasets[0]}]
         for column in source.columns:
-            if matches_any(column.name, self.columns):
+            if column.name in wanted:
                 rows.append(rows[0] | {"column": column.name, "type": column.type})
                 if may_show:
-                    profile = ColumnProfile(self, context, source, column)
+                    profile = ColumnProfile(rule, context, source, column)
                     rows[-1] |= profile.compute(self.top)
                     profile.close()
         return result_of(context, rows, self._schema())
 
-    def gather(self, context: Context, pieces: Relation) -> Result:
+    def gather(self, context: Context, pieces: Sequence[Member]) -> Result:
         from sascsv.queries.mining.profile_figure import draw_profile
 
-        found = context.connection.sql(f"FROM {pieces.view} ORDER BY {ROW}").to_arrow_table()
+        stack = self.stack_pieces(context, pieces)
+        found = context.connection.sql(f"FROM {stack.view} ORDER BY {ROW}").to_arrow_table()
         datasets = list(dict.fromkeys(found["dataset"].to_pylist()))
         by_column: dict[str, dict[str, Row]] = {}
         for row in found.to_pylist():

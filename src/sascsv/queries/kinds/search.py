@@ -6,11 +6,11 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from sascsv.columns import Column, matches_any
+from sascsv.columns import Column
 from sascsv.formats.duck import literal, quoted
 from sascsv.queries.casts import SQL_TYPES, as_declared, as_text
 from sascsv.queries.context import Context
-from sascsv.queries.matching import CodeQuery, Place, fitting, table_of
+from sascsv.queries.matching import CodeQuery, Place, fitting
 from sascsv.queries.relation import SOURCE_DATASET, Relation, Result
 from sascsv.settings import Names
 
@@ -31,29 +31,35 @@ class Search(CodeQuery):
         if context.checking:
             self.check_each_dataset(context, self.columns)
         source, codes = self.source(context), self.read_codes(context.scope)
-        columns = [c for c in source.columns if matches_any(c.name, self.columns)]
+        wanted = {column.name for column in source.matching(self.columns)}
+        columns = [column for column in source.columns if column.name in wanted]
         selects = [
-            "SELECT 0 AS place, '' AS \"column\", '' AS value, 0::BIGINT AS rows WHERE false"
+            "SELECT 0 AS place, '' AS \"column\", '' AS value, 0::BIGINT AS rows, '' AS code "
+            "WHERE false"
         ]
-        table = context.define("codes", f"FROM {table_of(codes)}", keep=True)
-        matches = self.matches(context, table, "counts", self.at)
+        matches = self.matches(context, codes, "counts", self.at)
         for place, column in enumerate(columns):
             if column.name != SOURCE_DATASET and (
                 counts := self._counts(context, source, column, codes)
             ):
                 selects.append(
                     f"(WITH counts AS MATERIALIZED ({counts})\n"
-                    f"SELECT {place}, {literal(column.name)}, value, rows FROM counts\n"
-                    f"WHERE value IN (SELECT value FROM ({matches})))"
+                    f"SELECT {place}, {literal(column.name)}, value, rows, code FROM counts\n"
+                    f"JOIN ({matches}) USING (value))"
                 )
-        found = "\nUNION ALL\n".join(selects)
-        sql = f"SELECT {literal(source.datasets[0])} AS dataset, * FROM (\n{found})"
+        found, dataset = (
+            context.define("found", "\nUNION ALL\n".join(selects), True),
+            source.datasets[0],
+        )
+        hits = context.fetch(f"SELECT code, sum(rows) FROM {found} GROUP BY code ORDER BY code")
+        context.notes["hits"] = {dataset: dict(hits)}
+        sql = f"SELECT DISTINCT {literal(dataset)} AS dataset, * EXCLUDE (code) FROM {found}"
         return Result(sql, order=["place", "value"], hidden=['"place"'])
 
     def _is_among(self, context: Context, value: str, codes: list[str], held_as: str) -> str:
         """A few constants are tested while the file is decoded, which a subquery cannot be."""
         if len(codes) > _FEW_CODES or not self.is_literal(context):
-            return f"{value} IN (SELECT value FROM ({self.typed(context, codes, held_as)}))"
+            return f"{value} IN (SELECT value FROM ({self.as_values(context, codes, held_as)}))"
         return " OR ".join(f"{value} = {literal(code)}::{SQL_TYPES[held_as]}" for code in codes)
 
     def _counts(
@@ -61,7 +67,8 @@ class Search(CodeQuery):
     ) -> str | None:
         """Rows per value as CSV spells it, or None if no code can be in this column."""
         name, held_as, only = quoted(column.name), source.type_in_sql(column), ""
-        if self.at == "whole" and (column.type != "text" or self.is_literal(context)):
+        is_plain = self.at == "whole" and not self.code_list(context.scope).patterns
+        if is_plain and (column.type != "text" or self.is_literal(context)):
             if not (possible := fitting(codes, column.type)):
                 return None
             value = as_declared(name, column, held_as)

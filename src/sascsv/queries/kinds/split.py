@@ -17,7 +17,6 @@ from sascsv.queries.context import Context
 from sascsv.queries.model import Query
 from sascsv.queries.relation import ROW, Result
 from sascsv.sas7bdat.limits import MAX_NAME, portable_name
-from sascsv.staging import staged
 
 MAX_VALUES = 20_000
 _MAX_STEM = 60
@@ -49,14 +48,13 @@ class Split(Query):
         if not context.checking:
             context.script.append(f"-- The rows that are split by {key.name!r}:\n{sql};")
             index = pa.Table.from_pylist(list(self._write(context, sql, columns, key)), _INDEX)
-            context.files = [f"{context.scope.folder}/{file}" for file in index["file"].to_pylist()]
         return Result(f"FROM {context.adopt('index', index)}", is_tidy=False)
 
     def _write(
         self, context: Context, sql: str, columns: list[Column], key: Column
     ) -> Iterator[dict[str, object]]:
         folder = context.beside("")
-        rows = context.source_of(sql, columns)
+        rows = context.source_of(sql, columns, context.scope.writes_labels)
         rows.modified = context.scope.modified
         # What does not fit in this share of the memory waits in scratch.
         buffer = context.memory_mb * 2**20 // 10
@@ -66,15 +64,14 @@ class Split(Query):
             files = [
                 (v, f"{s}.{x}") for v, s in zip(values, stems, strict=True) for x in self.formats
             ]
-            with staged(folder) as staging:
-                staging.mkdir()
+            folder.mkdir()
 
-                def write(file: tuple[str, str]) -> dict[str, object]:
-                    value, name = file
-                    record = write_unstaged(partitions.source(value), staging / name)
-                    return {"file": f"{folder.name}/{name}", "value": value, "rows": record["rows"]}
+            def write(file: tuple[str, str]) -> dict[str, object]:
+                value, name = file
+                record = write_unstaged(partitions.source(value), folder / name)
+                return {"file": f"{folder.name}/{name}", "value": value, "rows": record["rows"]}
 
-                yield from ordered_map(write, files, context.threads)
+            yield from ordered_map(write, files, context.threads)
 
 
 def _file_stems(values: list[str], for_sas: bool) -> list[str]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import glob
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -14,9 +16,10 @@ from sascsv.formats.lines import read_lines
 from sascsv.formats.typed import LETTER_SUFFIX
 from sascsv.queries import lineage, syntax
 from sascsv.queries.context import Context
-from sascsv.queries.model import Query
+from sascsv.queries.guards import guard, guard_subqueries
+from sascsv.queries.model import Query, tables_among
 from sascsv.queries.relation import Relation, Result
-from sascsv.queries.repeatable import repeatable
+from sascsv.queries.repeatable import in_one_order
 from sascsv.settings import Names
 
 
@@ -46,32 +49,46 @@ class Sql(Query):
         if (tree := syntax.parse(self.text())) is None:
             words = syntax.words(self.text())
             return [name for name in known if name.casefold() in words]
-        folded = {name.casefold() for name in known}
-        names = syntax.table_names(tree)
-        return [
-            name
-            for name in names
-            if name.casefold() in folded or not syntax.files_named(repr(name))
-        ]
+        return tables_among(syntax.table_names(tree), known)
 
-    def files(self) -> list[Path]:
+    def files(self) -> list[str]:
         """Its own file, and those that the SQL reads directly, as with read_csv."""
-        return [*([Path(self.file)] if self.file else []), *syntax.files_named(self.text())]
+        own = [glob.escape(self.file)] if self.file else []
+        return [*own, *syntax.paths_named(self.text(), syntax.parse(self.text())), *self.inputs]
+
+    def typed(self) -> str:
+        return f"{super().typed()} {self.text()}"
 
     @property
     def has_fixed_columns(self) -> bool:
         return syntax.parse(self.text()) is not None
 
     def build(self, context: Context) -> Result:
-        sql, tree = self.text(), syntax.parse(self.text())
+        sql = syntax.without_semicolon(self.text())
+        tree = syntax.parse(sql)
         context.offer_letters(sql)
-        inputs = context.expose(self.reads([t.name for t in context.scope.tables.values()]))
-        if tree:
+        tables = context.expose(self.reads([t.name for t in context.scope.tables.values()]))
+        inputs = list(tables.values())
+        for relation in inputs:
+            context.note_absences(relation)
+        context.make_repeatable(tree)
+        if tree is None:
+            # A PIVOT reads the data each time that it is parsed, so it is computed just once.
+            order = "" if "order" in syntax.words(sql) else " ORDER BY ALL"
+            sql = f"FROM ({guard_subqueries(context.connection, sql, tables)}\n)"
+            sql = f"FROM {context.define('pivoted', sql, keep=True)}{order}"
+        else:
+            if guard(context.connection, tree, tables):
+                sql = syntax.to_sql(tree)
             sql = _keeping_letters(context, tree, inputs) or sql
-        sql = repeatable(context, sql)
+            is_shuffled = context.join_long_lists(tree)
+            sql = in_one_order(context.connection, sql, syntax.parse(sql) or tree, is_shuffled)
         described = context.connection.sql(sql)
         types = dict(zip(described.columns, (kind.id for kind in described.types), strict=True))
-        return Result(sql, lineage.inherited(tree, inputs, types), hidden=(), is_tidy=False)
+        columns = lineage.inherited(tree, inputs, types)
+        if context.checking:  # the SQL may leave out the rows that lack a column
+            columns = [replace(column, absent_in={}) for column in columns]
+        return Result(sql, columns, hidden=(), is_tidy=False)
 
 
 def _keeping_letters(context: Context, tree: syntax.Node, inputs: list[Relation]) -> str | None:

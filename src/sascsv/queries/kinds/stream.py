@@ -2,83 +2,141 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar
 
 from pydantic import Field
 
 from sascsv.columns import Column
-from sascsv.formats.duck import path_literal
-from sascsv.formats.record import columns_from_json, columns_to_json
+from sascsv.formats.convert import stream_csv
+from sascsv.formats.delimited import PIECE_BYTES, line_maker, opening_of
+from sascsv.formats.record import (
+    Checksum,
+    Record,
+    columns_from_json,
+    columns_to_json,
+    read_record,
+    write_record,
+)
 from sascsv.queries.context import Context
 from sascsv.queries.model import Query
-from sascsv.queries.program import NOTHING, Program, typed_copy
-from sascsv.queries.relation import ROW, Relation, Result
+from sascsv.queries.printed import Printed, in_doubt, store_text, typed_copy
+from sascsv.queries.program import open_printed, run_program
+from sascsv.queries.relation import ROW, Result
+from sascsv.queries.tables import Member, Table
 from sascsv.settings import Names
 
 
 class Stream(Query):
     per_dataset: ClassVar[bool] = True
+    piece_suffix: ClassVar[str] = ".txt.zst"
 
     map: str
     """A shell command that gets each dataset as CSV, with its header, and prints CSV."""
     reduce: str | None = None
-    """A shell command that gets all that `map` printed, under one header, and prints CSV."""
+    """A shell command that gets all that `map` printed, with any header once, and prints CSV."""
     columns: Names = Field(default_factory=list)
     """Names for the result's columns, if the last command prints no header."""
     header: bool | None = None
-    """Whether the commands print a header. By default their first line decides."""
+    """Whether the commands print a header. By default their output decides."""
 
     @property
     def has_fixed_columns(self) -> bool:
         return False
 
-    def files(self) -> list[Path]:
-        """The scripts and lists that the commands name."""
+    def files(self) -> list[str]:
+        """The scripts and lists that the commands name. To take a word too many does no harm."""
         commands = f"{self.map} {self.reduce or ''}"
-        words = re.split(r"""[\s|&;<>()='"]+""", commands) + re.findall(
-            r"""['"](.+?)['"]""", commands
-        )
-        paths = (os.path.expanduser(word) for word in dict.fromkeys(words))
-        return [Path(path) for path in paths if os.path.isfile(path)] + super().files()
+        words = re.split(r"""[\s|&;<>()='"]+""", commands)
+        words += re.findall(r"""['"](.+?)['"]""", commands)
+        names = [word for word in words if word and not os.path.isdir(os.path.expanduser(word))]
+        globs = [name for name in names if re.fullmatch(r"[\w.~-]+/[^*]*\*[\w.]*", name)]
+        return [*map(glob.escape, names), *globs, *super().files()]
 
     def build(self, context: Context) -> Result:
-        source = self.source(context)
-        context.notes["input_columns"] = columns_to_json(context.among or source.columns)
         if context.checking:
+            source = self.source(context)
             return Result(f"FROM {source.view}", source.columns)
-        # Every dataset has the same columns in the same places, as awk needs.
-        mapped = self._through(context, self.map, source, source.columns, is_last=not self.reduce)
-        if context.piece:
-            return Result(f"FROM read_parquet({path_literal(mapped)})", hidden=(), is_tidy=False)
-        return self.gather(context, context.read(mapped))
+        path = context.scratch() / "mapped"
+        write_record(path, self.write_piece(context, path))
+        return self.gather(context, [Member(name=context.scope.name, path=str(path))])
 
-    def gather(self, context: Context, pieces: Relation) -> Result:
-        known = columns_from_json(context.notes.pop("input_columns"))
-        columns = [column for column in pieces.columns if column.name != NOTHING] or known
+    def shared_with_pieces(self, columns: Sequence[Column]) -> list[Column]:
+        """Every dataset has the same columns in the same places, as awk needs."""
+        return list(columns)
+
+    def write_piece(self, context: Context, path: Path) -> Record:
+        source = self.source(context)
+        sql = source.select(source.columns) + ("" if source.in_order else f" ORDER BY {ROW}")
+        context.script.append(f"-- These rows go through {self.map!r}:\n{sql};")
+        rows = context.source_of(sql, source.columns)
+        run_program(self.map, lambda pipe: stream_csv(rows, pipe.fileno()), path, context.log)
+        printed = Printed(path, [column.name for column in source.columns])
+        lines_of = line_maker(rows)
+        with closing(rows.map(lambda _, piece: bytes(lines_of(piece)), PIECE_BYTES)) as blocks:
+            keeps_lines = printed.is_among(chain([opening_of(rows)], blocks))
+        given = {"columns": columns_to_json(context.among or source.columns)}
+        return Checksum.of_path(path).to_json() | given | {"keeps_lines": keeps_lines}
+
+    def gather(self, context: Context, pieces: Sequence[Member]) -> Result:
+        records = [read_record(Path(piece.path)) or {} for piece in pieces]
+        known = columns_from_json(records[0]["columns"])
+        names = [column.name for column in known]
+        outputs = [
+            Printed(Path(piece.path), names, record["keeps_lines"])
+            for piece, record in zip(pieces, records, strict=True)
+        ]
+        outputs = [output for output in outputs if output.lines]
         if self.reduce:
-            pieces = context.read(
-                self._through(context, self.reduce, pieces, columns, is_last=True)
+            outputs = [self._reduced(context, self.reduce, outputs, names)]
+        folder, tables = context.scratch(), []
+        for number, output in enumerate(output for output in outputs if output.lines):
+            tables.append(folder / f"{number}.parquet")
+            output.store(tables[-1], self.header, self.columns)
+        if not tables:
+            tables.append(folder / "empty.parquet")
+            store_text(
+                [], self.columns or (outputs[0].given if outputs else []) or names, tables[0]
             )
-            columns = [column for column in pieces.columns if column.name != NOTHING] or columns
-        return typed_copy(context, pieces, columns, known)
+        members = [Member(name=table.stem, path=str(table)) for table in tables]
+        stack = context.stacked([Table(name=context.scope.name, members=members)])
+        return typed_copy(context, stack, known)
 
-    def _through(
-        self,
-        context: Context,
-        command: str,
-        source: Relation,
-        columns: Sequence[Column],
-        is_last: bool,
-    ) -> Path:
-        sql = source.select(columns) + ("" if source.in_order else f" ORDER BY {ROW}")
-        context.script.append(f"-- These rows go through {command!r}:\n{sql};")
-        rows = context.source_of(sql, columns)
-        program = Program(command, self.header, self.columns if is_last else [])
-        return program.run(rows, context.scratch() / "output.parquet", context.log)
+    def _reduced(
+        self, context: Context, command: str, outputs: list[Printed], names: list[str]
+    ) -> Printed:
+        def blocks() -> Iterator[bytes]:
+            for number, output in enumerate(outputs):
+                with open_printed(output.path) as file:
+                    if number and has_header and output.lines[0] == outputs[0].lines[0]:
+                        file.readline()
+                    while block := file.read(2**20) + file.readline():
+                        yield block if block.endswith(b"\n") else block + b"\n"
+
+        has_header = self._map_prints_header(outputs)
+        context.script.append(f"-- All that it printed goes through {command!r}")
+        path = context.scratch() / "reduced"
+        run_program(command, lambda pipe: pipe.writelines(blocks()), path, context.log)
+        given = outputs[0].rows[0] if has_header else names
+        printed = Printed(path, given)
+        is_named = has_header or all(output.keeps_lines for output in outputs)
+        return replace(printed, keeps_lines=is_named and printed.is_among(blocks()))
+
+    def _map_prints_header(self, outputs: list[Printed]) -> bool:
+        if not outputs or self.header is False:
+            return False
+        found = outputs[0].starts_with_header()
+        repeats = any(output.lines[0] == outputs[0].lines[0] for output in outputs[1:])
+        if found is None and repeats and self.header is None:
+            raise in_doubt()
+        return repeats if found is None else found
 
 
 KIND = Stream

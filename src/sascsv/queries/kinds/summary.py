@@ -8,14 +8,15 @@ from pydantic import Field
 
 from sascsv.columns import Column, new_names
 from sascsv.formats.duck import quoted
-from sascsv.formats.record import Record
 from sascsv.queries.context import Context
+from sascsv.queries.disclosure.groups import SuppressingQuery
+from sascsv.queries.disclosure.summary import Measure, suppressed
 from sascsv.queries.relation import Relation, Result, listed
+from sascsv.queries.scope import Rival
 from sascsv.queries.sums import exact_sums
-from sascsv.queries.suppression import SuppressingQuery
 from sascsv.settings import Names
 
-Measure = tuple[Column, str]  # the result's column, and its aggregate
+Computed = tuple[Column, str, Measure]  # the result's column, its aggregate, and what that is
 
 
 class Summary(SuppressingQuery):
@@ -41,29 +42,25 @@ class Summary(SuppressingQuery):
         groups = source.find(self.by)
         keys = source.fields(groups)
         view, measures = self._measures(context, source, keys)
-        people = [quoted(column.name) for column in source.find(self.distinct)]
-        enough = self.enough(context, source, people)
-
-        names = new_names(groups, (column.name for column, _ in measures))
-        fields = [
-            f"CASE WHEN {enough} THEN {value} END AS {quoted(name)}"
-            if self.threshold
-            else f"{value} AS {quoted(name)}"
-            for name, (_, value) in zip(names, measures, strict=True)
-        ]
+        names = new_names(groups, (column.name for column, _, _ in measures))
+        named = dict(zip(names, measures, strict=True))
+        fields = [f"{value} AS {quoted(name)}" for name, (_, value, _) in named.items()]
+        sql = f"SELECT {listed(keys + fields)}\nFROM {view}"
+        sql += f" GROUP BY {listed(keys)}" if keys else ""
+        rule = self.rule(context, source)
+        if self.threshold:
+            made = [replace(measure, field=quoted(name)) for name, (_, _, measure) in named.items()]
+            sql = suppressed(context, rule, source, groups, made, sql)
         _flag_high_dates(context, source)
-        sql = f"SELECT {listed(keys + fields)}\nFROM {view}" + (
-            f" GROUP BY {listed(keys)}" if keys else ""
-        )
-        columns = [replace(column, name=n) for n, (column, _) in zip(names, measures, strict=True)]
+        columns = [replace(column, name=name) for name, (column, _, _) in named.items()]
         return Result(sql, groups + columns, keys)
 
-    def hides_anything(self, record: Record) -> bool:
-        return bool(self.threshold and record.get("has_nulls", True))
+    def as_rival(self) -> Rival:
+        return Rival(by=self.by, from_=self.from_, where=self.where)
 
     def _measures(
         self, context: Context, source: Relation, keys: list[str]
-    ) -> tuple[str, list[Measure]]:
+    ) -> tuple[str, list[Computed]]:
         summed = [quoted(c.name) for c in source.find_numbers(self.sum + self.mean + self.std)]
         totals = dict(zip(summed, exact_sums(context, source.view, summed), strict=True))
         means = {name: f"{total} / count({name})" for name, total in totals.items()}
@@ -72,7 +69,7 @@ class Summary(SuppressingQuery):
             context, source, keys, {name: means[name] for name in spread}
         )
 
-        measures: list[Measure] = [(Column("rows", "number"), "count(*)")]
+        measures = [(Column("rows", "number"), "count(*)", Measure("rows", None))]
         for measure in ("distinct", "sum", "mean", "min", "max", "median", "std"):
             for column in source.find(getattr(self, measure)):
                 name, is_number = quoted(column.name), column.type == "number"
@@ -85,7 +82,7 @@ class Summary(SuppressingQuery):
                     else f"quantile_disc({name}, 0.5)",
                     "std": deviations.get(name),
                 }.get(measure) or f"{measure}({name})"
-                measures.append((_described(measure, column), value))
+                measures.append((_described(measure, column), value, Measure(measure, column)))
         return view, measures
 
 
@@ -94,7 +91,7 @@ def _described(measure: str, column: Column) -> Column:
     label = label if len(label.encode()) <= 256 else column.label
     name = f"{measure}_{column.name}"
     if measure in ("min", "max") or (measure == "median" and column.type != "number"):
-        return replace(column, name=name, label=label)
+        return replace(column, name=name, label=label, absent_in={})
     keeps_format = measure != "distinct" and not column.value_labels and column.format[:1] != "Z"
     return Column(name, "number", label, column.format if keeps_format else "")
 

@@ -59,7 +59,8 @@ class Transpose(Query):
 
     def _long(self, source: Relation) -> Result:
         moved = source.find(self.columns)
-        kept = source.find(self.by) or [column for column in source.columns if column not in moved]
+        names = {column.name for column in moved}
+        kept = source.find(self.by) or [c for c in source.columns if c.name not in names]
         if odd := [
             c
             for c in moved
@@ -87,6 +88,7 @@ class Transpose(Query):
 
     def _wide(self, context: Context, source: Relation) -> Result:
         groups, values = source.find(self.by), source.find(self.values_from)
+        self.refuse_absent(context, source, groups)
         keys, headings = source.fields(groups), self._headings(context, source, len(values))
         pairs = [(column, text, test) for column in values for text, test in headings]
         wanted = [f"{column.name}_{text}" for column, text, _ in pairs]

@@ -12,35 +12,14 @@ from sascsv.errors import SasCsvError
 from sascsv.formats.duck import quoted
 from sascsv.queries.casts import as_text
 from sascsv.queries.context import Context
+from sascsv.queries.disclosure.groups import SuppressingQuery
 from sascsv.queries.relation import Relation, Result
-from sascsv.queries.suppression import SuppressingQuery
 
 Row = dict[str, Any]
 
 
 class MiningQuery(SuppressingQuery):
     also_writes: ClassVar[tuple[str, ...]] = (".svg",)
-
-    def is_enough(self, context: Context, source: Relation, condition: str) -> bool:
-        """Whether the rows that meet the condition may be shown as a group."""
-        if not self.threshold:
-            return True
-        enough = self.enough(context, source)
-        return bool(context.fetch(f"SELECT {enough} FROM {source.view} WHERE {condition}")[0][0])
-
-    def varies_enough(self, context: Context, source: Relation, value: str) -> bool:
-        """False for a flag that few rows have, whose effect would describe just those rows."""
-        return all(
-            self.is_enough(
-                context, source, f"{value} <> (SELECT {end}({value}) FROM {source.view})"
-            )
-            for end in ("min", "max")
-        )
-
-    def person_as_number(self, context: Context, source: Relation) -> list[str]:
-        """For counting people in NumPy. Two who share a hash count as one, which is safe."""
-        person = self.person_in(context, source) if self.threshold else None
-        return [f"CASE WHEN {person} IS NOT NULL THEN hash({person}) >> 11 END"] if person else []
 
 
 def one_number(source: Relation, pattern: str) -> Column:

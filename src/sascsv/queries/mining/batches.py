@@ -40,9 +40,3 @@ def cross(left: Array, right: Array) -> Array:
     """The dot product of each line of one with each line of the other."""
     product: Array = np.einsum("in,jn->ij", left, right)
     return product
-
-
-def add_people(seen: set[float], people: Array, wanted: int) -> None:
-    """Stops at `wanted`, since more would change nothing."""
-    if len(seen) < wanted:
-        seen.update(np.unique(people[~np.isnan(people)])[:wanted].tolist())

@@ -11,8 +11,6 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from sascsv.staging import staged
-
 INK, QUIET, FAINT = "#1c2430", "#5d6879", "#dde2ea"
 # Colours that stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#777777")
@@ -49,8 +47,7 @@ def drawing(target: Path, title: str, width: float, height: float) -> Iterator[F
         if not figure.axes:
             figure.set_size_inches(width, 0.8)
             figure.text(0.005, 0.25, "There is nothing to show.", color=QUIET)
-        with staged(target) as path:
-            figure.savefig(path, format="svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(target, format="svg", metadata={"Date": None, "Creator": None})
 
 
 def label(text: str, length: int = 28) -> str:

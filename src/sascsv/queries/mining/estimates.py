@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from sascsv.queries.mining.base import Row
-from sascsv.queries.mining.batches import Array, add_people, cross
-from sascsv.queries.mining.design import Design, stream
+from sascsv.queries.mining.batches import Array, cross
+from sascsv.queries.mining.design import Design
 from sascsv.queries.mining.fitting import Fit, solve
 
 
@@ -59,19 +59,3 @@ def redundant_covariate(design: Design) -> int | None:
         if not design.varies[place] or solve(leading, np.ones(place + 1)) is None:
             return place - 1
     return None
-
-
-def has_small_component(design: Design, fit: Fit, least: int, by_people: bool, seed: int) -> bool:
-    """People are counted after a seeded draw of each row's component, by its probabilities."""
-    if round(fit.model.shares.min() * design.rows, 3) < least:
-        return True
-    random = stream(seed, "members")
-    seen: list[set[float]] = [set() for _ in range(fit.model.components)]
-    for block in design if by_people else ():
-        bounds = fit.model.memberships(block).cumsum(axis=0)[:-1]
-        drawn = (random.random(len(block.y)) > bounds).sum(axis=0)
-        for k, people in enumerate(seen):
-            add_people(people, block.person[drawn == k], least)
-        if min(map(len, seen)) >= least:
-            return False
-    return by_people

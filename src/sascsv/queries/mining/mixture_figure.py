@@ -12,7 +12,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from sascsv.columns import Column
 from sascsv.queries.context import Context
-from sascsv.queries.mining.base import MiningQuery, number
+from sascsv.queries.disclosure.groups import Rule
+from sascsv.queries.disclosure.mining import histogram_counts
+from sascsv.queries.mining.base import number
 from sascsv.queries.mining.batches import Array
 from sascsv.queries.mining.design import Design
 from sascsv.queries.mining.drawing import BLUE, COLOURS, FAINT, INK, ORANGE, QUIET, drawing, label
@@ -30,9 +32,8 @@ class Histogram:
 
 
 def histogram_of(
-    query: MiningQuery, context: Context, rows: Relation, response: Column, design: Design
+    rule: Rule, context: Context, rows: Relation, response: Column, design: Design
 ) -> Histogram:
-    """Under suppression the bars are rounded, or the total less their sum would be a hidden bin."""
     low, high = np.quantile(design.sample.y, [0.002, 0.998]) * design.scale[0] + design.centre[0]
     least = (high - low) / min(_BINS, 2 * math.sqrt(design.rows)) or 1
     power = 10.0 ** math.floor(math.log10(least))
@@ -41,13 +42,8 @@ def histogram_of(
     first, last = math.floor(low / width), math.floor(high / width)
     # The nudge keeps a value that lies on an edge, such as 0.3, in the bin that starts there.
     place = f"floor({number(response)} / '{width!r}'::DOUBLE + 1e-9)"
-    step = max(query.threshold, 1)
-    counts = dict(
-        context.fetch(
-            f"SELECT {place}::BIGINT, round(count(*) / {step}) * {step} FROM {rows.view} "
-            f"WHERE {place} BETWEEN {first} AND {last} "
-            f"GROUP BY 1 HAVING {query.enough(context, rows)}"
-        )
+    counts = histogram_counts(
+        context, rule, rows.view, place, f"{place} BETWEEN {first} AND {last}"
     )
     if not counts:
         return Histogram(np.empty(0), np.empty(0))

@@ -12,10 +12,11 @@ import pyarrow.parquet as pq
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError
 from sascsv.queries.context import Context
+from sascsv.queries.disclosure.mining import has_small_component, person_as_number
 from sascsv.queries.mining import estimates
 from sascsv.queries.mining.base import Row, number
 from sascsv.queries.mining.batches import batches
-from sascsv.queries.mining.design import Design
+from sascsv.queries.mining.design import Design, stream
 from sascsv.queries.mining.families import FAMILIES
 from sascsv.queries.mining.fitting import Fit, fit
 from sascsv.queries.mining.mixture_figure import Histogram, draw_mixture, histogram_of
@@ -39,8 +40,8 @@ class MixtureJob:
     ) -> None:
         self._query, self._context, self._rows = query, context, rows
         self._response, self._covariates = response, covariates
-        person = query.person_as_number(context, rows)
-        self._by_people = bool(person)
+        self._rule = query.rule(context, rows)
+        person = person_as_number(self._rule)
         values = [ROW, *(person or ["0"]), size, *map(number, [response, *covariates])]
         self._design = Design(
             batches(context, rows, values),
@@ -65,7 +66,7 @@ class MixtureJob:
         hidden = {
             column.name
             for column in self._covariates
-            if not self._query.varies_enough(self._context, self._rows, number(column))
+            if not self._rule.varies(self._context, self._rows.view, number(column))
         }
         return [
             row
@@ -84,7 +85,7 @@ class MixtureJob:
         chosen, shown = self._fits.get(self.chosen), Histogram(np.empty(0), np.empty(0))
         if chosen:
             shown = histogram_of(
-                self._query, self._context, self._rows, self._response, self._design
+                self._rule, self._context, self._rows, self._response, self._design
             )
         title = f"{self._query.family.capitalize()} mixture: {_components(self.chosen)}"
         draw_mixture(
@@ -113,10 +114,10 @@ class MixtureJob:
     def _fit_all(self) -> dict[int, Fit]:
         query, design, warn = self._query, self._design, self._context.warnings.append
         each = len(self._covariates) + 2 + design.family.has_sigma
-        if design.rows < each or not query.is_enough(self._context, self._rows, "true"):
+        if design.rows < each or not self._rule.allows(self._context, self._rows.view):
             warn("There are too few complete rows to fit a mixture.")
             return {}
-        if not query.varies_enough(self._context, self._rows, number(self._response)):
+        if not self._rule.varies(self._context, self._rows.view, number(self._response)):
             warn(
                 f"{self._response.name} varies in fewer rows or people than suppress_below allows."
             )
@@ -137,13 +138,16 @@ class MixtureJob:
             self._context.log(f"{_components(count)}: {found.outcome}")
             if found.outcome == "collapsed":
                 warn(f"{left_out} it did not converge, as a component shrank onto one value.")
-            elif query.threshold and estimates.has_small_component(
-                design, found, query.threshold, self._by_people, query.seed
-            ):
+            elif self._has_small_component(found):
                 warn(f"{left_out} a component is smaller than suppress_below allows.")
             else:
                 fits[count] = found
         return fits
+
+    def _has_small_component(self, found: Fit) -> bool:
+        blocks = ((block.person, found.model.memberships(block)) for block in self._design)
+        sizes, random = found.model.shares * self._design.rows, stream(self._query.seed, "members")
+        return has_small_component(self._rule, sizes, blocks, random)
 
 
 def _components(count: int) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from sascsv.queries.mining.batches import Array, add_people, cross
+from sascsv.queries.mining.batches import Array, cross
 
 
 class Moments:
@@ -49,20 +49,3 @@ class Moments:
 
     def _centred_squares(self) -> Array:
         return self._squares - self._sums**2 / np.maximum(self.rows, 1)
-
-
-class PeoplePerPair:
-    """Follows each pair only until it has enough people, which is mostly one batch."""
-
-    def __init__(self, size: int, wanted: int) -> None:
-        self._wanted = wanted
-        self.too_few: dict[tuple[int, int], set[float]] = {
-            (i, j): set() for i in range(size) for j in range(i, size)
-        }
-
-    def add(self, batch: Array, people: Array) -> None:
-        present = ~np.isnan(batch)
-        for (i, j), seen in list(self.too_few.items()):
-            add_people(seen, people[present[i] & present[j]], self._wanted)
-            if len(seen) >= self._wanted:
-                del self.too_few[i, j]

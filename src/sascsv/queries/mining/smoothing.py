@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from sascsv.queries.context import Context
 from sascsv.queries.mining.batches import Array
@@ -63,22 +64,9 @@ def _spreads(context: Context, values: str) -> dict[int, float]:
     return spreads
 
 
-def _with_bandwidths(values: str, curves: list[Curve]) -> str:
-    rows = ", ".join(f"({c.group}, '{c.bandwidth!r}'::DOUBLE)" for c in curves)
-    return f"{values} JOIN (VALUES {rows}) AS widths(grp, width) USING (grp)"
-
-
-def coarsened(context: Context, values: str, curves: list[Curve], enough: str) -> str:
-    """Only the cells, a bandwidth wide, that may be shown, with their rows at the centre.
-
-    A curve made from these holds nothing that a suppressed histogram would not.
-    """
-    return context.define(
-        "cells",
-        "SELECT grp, width, (floor(value / width) + 0.5) * width AS centre, count(*) AS rows\n"
-        f"FROM {_with_bandwidths(values, curves)} GROUP BY grp, width, centre HAVING {enough}",
-        keep=True,
-    )
+def with_bandwidths(context: Context, values: str, curves: list[Curve]) -> str:
+    widths = pa.table({"grp": [c.group for c in curves], "width": [c.bandwidth for c in curves]})
+    return f"{values} JOIN {context.adopt('widths', widths)} USING (grp)"
 
 
 def binned(context: Context, values: str, curves: list[Curve], grid: Array) -> str:
@@ -89,7 +77,8 @@ def binned(context: Context, values: str, curves: list[Curve], grid: Array) -> s
     )
     places = (
         f"SELECT grp, width, (value - {start}) / width * {_BINS_PER_BANDWIDTH} AS place\n"
-        f"FROM {_with_bandwidths(values, curves)} WHERE abs(value - ({nearest})) < {_REACH} * width"
+        f"FROM {with_bandwidths(context, values, curves)}\n"
+        f"WHERE abs(value - ({nearest})) < {_REACH} * width"
     )
     bins = (
         f"SELECT grp, width, floor(place) AS bin, count(*) AS n,\n"

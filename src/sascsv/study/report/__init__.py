@@ -17,6 +17,9 @@ from sascsv.version import VERSION
 def render_report(plan: Plan) -> str:
     found = statuses(plan)
     flow = Flow(plan)
+    sections = dataset_sections(plan)
+    rows = [n for d in sections["datasets"] for n in (d["rows_in"], *d["rows_out"].values())]
+    counts = flow.counts(filter(None, [*rows, *(count for _, _, count, _ in sections["unusual"])]))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -30,5 +33,7 @@ def render_report(plan: Plan) -> str:
         unfinished=sum(status.state != "done" for status in found),
         flow=flow,
         timeline=last_run(plan),
-        **dataset_sections(plan, flow),
+        shown=counts.shown,
+        leftovers=[path for path in plan.leftovers() if ".work" not in path.parts],
+        **sections,
     )

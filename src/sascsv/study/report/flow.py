@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import base64
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sascsv.formats.record import Record, read_record
-from sascsv.queries.disclosure import vague
+from sascsv.queries.disclosure.counts import Counts
 from sascsv.study.plan import Plan
 
 if TYPE_CHECKING:
     from sascsv.study.catalog import Catalog
-
-_NOTES = {
-    "missing_keys": "rows have a missing key",
-    "other_missing_keys": "rows of the other table have a missing key",
-    "rows_multiplied": "rows match more than once",
-}
 
 
 @dataclass(eq=False)
@@ -30,6 +25,7 @@ class Node:
     inputs: list[Node] = field(default_factory=list)
     main_inputs: list[Node] = field(default_factory=list)  # those in `from`
     datasets: list[str] = field(default_factory=list)
+    parts: list[int | None] = field(default_factory=list)  # the rows of each dataset
     notes: list[str] = field(default_factory=list)
     figure: str | None = None  # an SVG in base 64
     line: int = 0
@@ -40,26 +36,33 @@ class Flow:
     def __init__(self, plan: Plan) -> None:
         self.nodes: dict[str, Node] = {}
         self.threshold = plan.catalog.threshold if plan.catalog else 0
-        self._blurred: set[str] = set()
+        self._hides = False
         self._steps = {step.output: step for step in plan.steps.values()}
         if plan.catalog:
             self._add_queries(plan.catalog)
-            self._blur(plan.catalog)
             self._lay_out(plan.catalog)
 
     @property
     def has_figures(self) -> bool:
         return any(node.figure for node in self.nodes.values())
 
-    def shown(self, name: str, count: int) -> str:
-        is_revealing = count < self.threshold or name in self._blurred
-        return vague(count, self.threshold) if count and is_revealing else f"{count:,}"
+    def counts(self, others: Iterable[int]) -> Counts:
+        """How to show its counts, and the `others` on the same page."""
+        nodes = self.nodes.values()
+        own = [count for node in nodes for count in (node.rows, node.people) if count]
+        sums = [node.parts for node in nodes] + [
+            [n.rows for n in node.main_inputs] for node in nodes
+        ]
+        known = [[count for count in parts if count] for parts in sums]
+        return Counts.of_report(self.threshold, self._hides, [*own, *others], known)
 
     def _record(self, path: str | Path) -> Record:
         step = self._steps.get(str(path))
         return (read_record(Path(path)) if step and step.is_current() else None) or {}
 
     def _add_queries(self, catalog: Catalog) -> None:
+        from sascsv.queries.notices import notices
+
         folder = catalog.study.query_folder
         for name, query in catalog.queries.items():
             tables = catalog.inputs[name]
@@ -68,7 +71,7 @@ class Flow:
                 rows = None if None in counts else sum(filter(None, counts))
                 names = [member.name for member in table.members]
                 kind = f"{len(names):,} datasets" if names[1:] else "dataset"
-                self.nodes[table.name] = Node(table.name, kind, rows, datasets=names)
+                self.nodes[table.name] = Node(table.name, kind, rows, datasets=names, parts=counts)
             record = self._record(catalog.study.stored_result(name))
             node = self.nodes[name] = Node(
                 name, query.kind, record.get("rows"), record.get("people")
@@ -77,56 +80,10 @@ class Flow:
             node.main_inputs = [
                 self.nodes[tables[t.casefold()].name] for t in query.from_
             ] or node.inputs[:1]
-            node.notes = self._notes(record) + self._record(folder / f"{name}.hits.csv").get(
-                "warnings", []
-            )
+            node.notes = notices(record, Counts(self.threshold), name_codes=False)
+            self._hides |= record.get("hides", bool(query.threshold))
             if record and ".svg" in query.also_writes:
                 node.figure = base64.b64encode((folder / f"{name}.svg").read_bytes()).decode()
-
-    def _notes(self, record: Record) -> list[str]:
-        notes = record.get("notes", {})
-        counts = {meaning: notes.get(key) for key, meaning in _NOTES.items()}
-        for column, count in notes.get("missing_in_where", {}).items():
-            counts[f"rows have no {column}, which `where` tests"] = count
-        # Such a count may well be that of a suppressed cell, such as the one for missing values.
-        found = [
-            f"{vague(count, self.threshold) if self.threshold else f'{count:,}'} {meaning}."
-            for meaning, count in counts.items()
-            if count
-        ]
-        lacking: dict[str, list[str]] = {}
-        for dataset, columns in notes.get("absent_columns", {}).items():
-            for column in columns:
-                lacking.setdefault(column, []).append(dataset)
-        found += [f"{column} is not in {', '.join(names)}." for column, names in lacking.items()]
-        return [*found, *record.get("warnings", [])]
-
-    def _blur(self, catalog: Catalog) -> None:
-        """A total less the visible cells is a hidden one. So is a small step between two counts."""
-        hiding = [
-            name
-            for name, query in catalog.queries.items()
-            if query.hides_anything(self._record(catalog.study.stored_result(name)))
-        ]
-        self._blurred = catalog.datasets_behind(hiding)
-        self._blurred |= {name for name in catalog.queries if catalog.overlaps(name, hiding)}
-        before = -1
-        while self.threshold and before != (before := len(self._blurred)):
-            for node in self.nodes.values():
-                names = {node.name, *(source.name for source in node.main_inputs)}
-                for measure in ("rows", "people"):
-                    counts = [getattr(n, measure) for n in (node, *node.main_inputs)]
-                    if (
-                        None not in counts
-                        and (gap := abs(2 * counts[0] - sum(counts))) < self.threshold
-                    ):
-                        self._blurred |= names if gap or names & self._blurred else set()
-        for node in self.nodes.values():
-            if node.name in self._blurred:
-                self._blurred.update(node.datasets)
-        self._blurred |= {
-            n.name for n in self.nodes.values() if self._blurred.intersection(n.datasets)
-        }
 
     def _lay_out(self, catalog: Catalog) -> None:
         """A line for each node, in the config's order. It keeps its lane up to its last reader."""

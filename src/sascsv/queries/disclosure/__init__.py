@@ -1,0 +1,16 @@
+"""Every rule of `suppress_below`. The kinds compute, and what may be shown is decided here.
+
+A group of rows is *small* if it has fewer rows, or fewer distinct people, than the threshold.
+Nothing that is published rests on a small group, or gives one back.
+
+    groups      what a small group is, and the tests that the other files share
+    summary     a summary's cells and measures
+    margins     further cells, which other results of the study would give back
+    profile     a profile's counts and commonest values
+    mining      correlations, densities, associations and mixtures
+    counts      counts outside the results: hits, the report and the terminal
+    names       columns that are named after values, in messages
+
+Figures are drawn only from what these let through. The SQL beside a result holds no figure from
+the data: see `ROW_BITS` and `Context.adopt`.
+"""

@@ -1,0 +1,127 @@
+"""What a small group is. Each test yields SQL, so that it also shows in the query's SQL file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from sascsv.errors import SasCsvError
+from sascsv.formats.duck import quoted
+from sascsv.queries.context import Context
+from sascsv.queries.model import Query
+from sascsv.queries.relation import Relation
+
+
+@dataclass(frozen=True)
+class Rule:
+    threshold: int  # 0 hides nothing
+    person: str | None  # an expression; without one, each row counts as a person
+
+    def enough(self, condition: str = "") -> str:
+        """An aggregate: whether the group, or its rows that meet the condition, is not small."""
+        if not self.threshold:
+            return "true"
+        counted = f"DISTINCT {self.person}" if self.person else "*"
+        only = f" FILTER ({condition})" if condition else ""
+        return f"count({counted}){only} >= {self.threshold}"
+
+    def allows(self, context: Context, view: str, condition: str = "true") -> bool:
+        """Whether the rows that meet the condition may be shown as a group."""
+        if not self.threshold:
+            return True
+        return bool(context.fetch(f"SELECT {self.enough()} FROM {view} WHERE {condition}")[0][0])
+
+    def varies(self, context: Context, view: str, value: str) -> bool:
+        """False for a column that has one value in all but a small group, or in all rows."""
+        if not self.threshold:
+            return True
+        rows = f"(SELECT *, 0 AS __group FROM {view})"
+        differs = f"{value} <> (SELECT min({value}) FROM {view})"
+        return self.allows(context, view, differs) and not context.fetch(self.lopsided(rows, value))
+
+    def small(self, rows: str) -> str:
+        """The small groups. Here and below, `rows` is a table whose `__group` is selected."""
+        return f"SELECT __group FROM {rows} GROUP BY __group HAVING NOT {self.enough()}"
+
+    def sparse(self, rows: str, value: str) -> str:
+        """The groups in which some have a value, but too few."""
+        return self.small(f"(FROM {rows} WHERE {value} IS NOT NULL)")
+
+    def lopsided(self, rows: str, value: str) -> str:
+        """The groups in which all but a few have one value. A sum would be about those few.
+
+        That value is zero, or one that half the group has.
+        """
+        return (
+            f"SELECT DISTINCT __group FROM ({self._by_value(rows, value)})\n"
+            f"WHERE has_others AND others < {self.threshold} "
+            "AND (2 * holders >= people OR value::VARCHAR IN ('0', '0.0'))"
+        )
+
+    def has_rare_third(self, rows: str, value: str) -> str:
+        """The groups with three values, one of them rare. A mean and a spread give its count."""
+        return (
+            f"SELECT __group FROM ({self._by_value(rows, value)})\n"
+            f"GROUP BY __group HAVING count(*) = 3 AND min(holders) < {self.threshold}"
+        )
+
+    def safe_range(self, rows: str, value: str) -> str:
+        """`low` and `high` of each group. Between them, enough lie at or beyond any value."""
+        least, present = max(self.threshold, 1), f"FROM {rows} WHERE {value} IS NOT NULL"
+        ends = f"SELECT __group, {value} AS least, {value} AS most {present}"
+        if self.person:
+            ends = (
+                f"SELECT __group, min({value}) AS least, max({value}) AS most {present} "
+                f"AND {self.person} IS NOT NULL GROUP BY __group, {self.person}"
+            )
+        return (
+            f"SELECT __group, min(least, {least})[{least}] AS low, "
+            f"max(most, {least})[{least}] AS high FROM ({ends}) GROUP BY __group"
+        )
+
+    def _by_value(self, rows: str, value: str) -> str:
+        """For each value of a group: its `holders`, and the `others` who have another one."""
+        present = f"FROM {rows} WHERE {value} IS NOT NULL"
+        held = f"SELECT __group, {value} AS value, count(*) AS holders, count(*) AS only_this, "
+        held += f"sum(count(*)) OVER (PARTITION BY __group) AS people {present} GROUP BY 1, 2"
+        if self.person:
+            pairs = f"SELECT DISTINCT __group, {value} AS value, {self.person} AS id {present}"
+            held = (
+                "SELECT __group, value, count(id) AS holders, count(id) FILTER (own = 1) AS "
+                "only_this, any_value(people) AS people FROM (\n"
+                "SELECT *, count(*) OVER (PARTITION BY __group, id) AS own, "
+                f"count(DISTINCT id) OVER (PARTITION BY __group) AS people FROM ({pairs})\n"
+                ") GROUP BY 1, 2"
+            )
+        return (
+            "SELECT *, people - only_this AS others, "
+            f"count(*) OVER (PARTITION BY __group) > 1 AS has_others FROM ({held})"
+        )
+
+
+class SuppressingQuery(Query):
+    suppress_below: int | None = Field(default=None, ge=1, le=100_000)
+    """Hides what rests on fewer rows, or fewer distinct people, than this."""
+    person: str | None = None
+    """In place of the study's `person` column. `none` if the rows are not about people."""
+
+    @property
+    def threshold(self) -> int:
+        return self.suppress_below or 0
+
+    def rule(self, context: Context, source: Relation) -> Rule:
+        person = self.person_in(context, source)
+        return Rule(self.threshold, person if self.threshold else None)
+
+    def person_in(self, context: Context, source: Relation) -> str | None:
+        """The person's column, quoted, if this table has it."""
+        name = self.person or context.scope.person
+        if column := source.get(name or ""):
+            return quoted(column.name)
+        if name and name != "none" and (self.threshold or self.person):
+            raise SasCsvError(
+                f"people cannot be counted, because {', '.join(source.datasets[:3])} has no column "
+                f"{name!r}. Keep it in the input, or give this query `person: none`."
+            )
+        return None

@@ -1,0 +1,20 @@
+"""A wide transpose, a PIVOT or a program names columns after values. Messages must not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+_SUGGESTION = re.compile(r" The nearest is (['\"]).*?\1\.| ?Candidate bindings.*| ?Did you mean.*")
+
+
+def without_data_names(message: str, names: Collection[str], typed: str) -> str:
+    """`names` may have come from data. Those that the user `typed` in the query are no secret."""
+    if not names:
+        return message
+    message, typed = _SUGGESTION.sub("", message), typed.casefold()
+    for name in sorted(names, key=len, reverse=True):
+        whole = rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"
+        if name in message and not re.search(whole, typed, re.IGNORECASE):
+            message = re.sub(whole, "(a name from the data)", message)
+    return message

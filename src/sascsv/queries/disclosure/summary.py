@@ -1,0 +1,133 @@
+"""Which of a summary's values may be shown."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from sascsv.columns import Column
+from sascsv.errors import SasCsvError
+from sascsv.formats.duck import quoted
+from sascsv.queries.context import Context
+from sascsv.queries.disclosure.groups import Rule
+from sascsv.queries.disclosure.margins import (
+    Table,
+    hidden_cells,
+    near_twins,
+    range_tells_all,
+    union,
+)
+from sascsv.queries.relation import Relation, listed
+
+_ORDER_STATISTICS = ("min", "max", "median")
+
+
+@dataclass(frozen=True)
+class Measure:
+    kind: str  # "rows", or the key that asked for it
+    of: Column | None
+    field: str = ""  # quoted, in the summary
+
+
+def suppressed(
+    context: Context,
+    rule: Rule,
+    source: Relation,
+    by: Sequence[Column],
+    measures: Sequence[Measure],
+    summary: str,
+) -> str:
+    """The SELECT `summary`, with NULL for each value that may not be shown."""
+    if rule.person in [quoted(column.name) for column in by]:
+        raise SasCsvError("`by` has the person's column, so suppression would leave only the ids.")
+    table = _table(context, rule, source, by, measures, summary)
+    # A column whose distinct values are counted may be the only sign of who is who.
+    counted = [
+        Rule(rule.threshold, quoted(m.of.name)) for m in measures if m.kind == "distinct" and m.of
+    ]
+    people = [rule] if rule.person or not counted else counted
+
+    def is_small(rows: str) -> str:
+        return union([each.small(rows) for each in dict.fromkeys([rule, *counted])])
+
+    person = next((c.name for c in source.columns if quoted(c.name) == people[0].person), None)
+    twins = [
+        near_twins(table, rule, person, rival) for rival in context.scope.rivals if rival.from_
+    ]
+    totals = range_tells_all(table, rule, is_small(table.rows))
+    cells = hidden_cells(table, is_small, union(twins) or "SELECT 0 WHERE false", totals)
+
+    @cache
+    def about_few(value: str) -> str:
+        def test(rows: str) -> str:
+            return union([t(rows, value) for each in people for t in (each.sparse, each.lopsided)])
+
+        return hidden_cells(table, test, f"FROM {cells}")
+
+    def hiding(measure: Measure) -> list[str]:
+        if measure.of is None or measure.kind == "distinct":
+            return [f"FROM {cells}"]
+        value = quoted(measure.of.name)
+        if value == rule.person:
+            return [f"SELECT __group FROM {table.cells}"]
+        if measure.kind in _ORDER_STATISTICS:
+            return [f"FROM {cells}", *(_outside(table, each, value, measure) for each in people)]
+        thirds = [each.has_rare_third(table.rows, value) for each in people]
+        return [f"FROM {about_few(value)}", *(thirds if measure.kind == "std" else [])]
+
+    hidden = {m: context.define("hidden", union(hiding(m)), keep=True) for m in measures}
+    _hide_telling_sizes(table, people[0], hidden)
+    anything = union([f"FROM {name}" for name in hidden.values()])
+    context.hides = bool(context.fetch(f"FROM ({anything}) LIMIT 1"))
+    fields = [
+        f"CASE WHEN __group NOT IN (FROM {hidden[m]}) THEN {m.field} END AS {m.field}"
+        for m in measures
+    ]
+    return f"SELECT {listed(source.fields(by) + fields)}\nFROM {table.cells}"
+
+
+def _table(
+    context: Context,
+    rule: Rule,
+    source: Relation,
+    by: Sequence[Column],
+    measures: Sequence[Measure],
+    summary: str,
+) -> Table:
+    keys = source.fields(by)
+    order = f"ORDER BY {listed(keys)}" if keys else ""
+    numbered = f"SELECT *, {measures[0].field} AS __rows, row_number() OVER ({order}) AS __group"
+    cells = context.define("cells", f"{numbered} FROM ({summary})", keep=True)
+    needed = dict.fromkeys([rule.person, *(quoted(m.of.name) for m in measures if m.of)])
+    fields = listed(["__group", *(f"r.{name}" for name in needed if name)])
+    same = " AND ".join(f"r.{key} IS NOT DISTINCT FROM c.{key}" for key in keys) or "true"
+    rows = f"SELECT {fields} FROM {source.view} AS r JOIN {cells} AS c ON {same}"
+    return Table(
+        context, source, tuple(c.name for c in by), cells, context.define("rows", rows, True)
+    )
+
+
+def _outside(table: Table, rule: Rule, value: str, measure: Measure) -> str:
+    """The cells whose least, greatest or middle value has too few at or beyond it."""
+    return (
+        f"SELECT __group FROM {table.cells} AS c JOIN ({rule.safe_range(table.rows, value)}) AS r "
+        f"USING (__group)\nWHERE NOT coalesce(c.{measure.field} BETWEEN r.low AND r.high, false)\n"
+        f"UNION {rule.sparse(table.rows, value)}"
+    )
+
+
+def _hide_telling_sizes(table: Table, rule: Rule, hidden: dict[Measure, str]) -> None:
+    """A sum over its mean counts the rows with a value. No two sizes may differ by a few."""
+    summed = {m.of for m in hidden if m.kind == "sum"}
+    means = {quoted(m.of.name): m for m in hidden if m.kind == "mean" and m.of and m.of in summed}
+
+    def hide(measure: Measure, mean: Measure, differs: str) -> None:
+        few = rule.small(f"(FROM {table.rows} WHERE {differs})")
+        table.context.execute(f"INSERT INTO {hidden[measure]} {few} EXCEPT FROM {hidden[mean]}")
+
+    for place, (value, mean) in enumerate(means.items()):
+        for earlier in list(means)[:place]:
+            hide(mean, means[earlier], f"({value} IS NULL) <> ({earlier} IS NULL)")
+        for size in (m for m in hidden if m.kind in ("rows", "distinct")):
+            hide(size, mean, f"{value} IS NULL")
