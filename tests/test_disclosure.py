@@ -155,6 +155,40 @@ def test_two_summaries_that_differ_by_a_few_people(study):
     assert rows == ["100", "", "50"]
 
 
+@pytest.mark.parametrize("person", ["ID", "none"])
+@pytest.mark.parametrize(
+    "others",
+    [
+        [{"by": "SEX"}, {"where": "SEX = 'F' AND AGE >= 18"}],
+        [{"where": "SEX = 'F' AND AGE >= 18"}, {"by": "SEX", "select": ["SEX", "sum_PAY"]}],
+        [{}, {"from": "adults"}],
+        [{"by": "SEX"}, {}, {"where": "REGION = 'A'"}, {"where": "REGION = 'B'"}],
+    ],
+)
+def test_the_last_of_several_summaries_hides_what_would_single_one_out(study, others, person):
+    ids = [*range(200)]
+    columns = {
+        "ID": ids,
+        "SEX": ["F", "M"] * 100,
+        "AGE": [17] + [30] * 199,
+        "PAY": [n * n for n in ids],
+    }
+    study.add("a", columns | {"REGION": ["X"] + ["A"] * 99 + ["B"] * 100})
+    queries = {
+        f"t{n}": SUMMARY | {"sum": "PAY", "person": person} | s for n, s in enumerate(others)
+    }
+    study.run(queries={"adults": {"kind": "filter", "from": "a", "where": "AGE >= 18"}} | queries)
+    shown = [bool(study.result(name)[0]["sum_PAY"]) for name in queries]
+    assert shown == [True] * (len(others) - 1) + [False]
+
+
+def test_no_measure_counts_the_few_who_lack_a_value(study):
+    study.add("a", {"ID": [*range(200)], "FLAG": [None] * 3 + [1] * 197, "P": [None, *range(199)]})
+    study.run(queries={"s": SUMMARY | {"sum": ["FLAG", "P"]}, "m": SUMMARY | {"mean": "P"}})
+    assert study.result("s") == [{"rows": "200", "sum_FLAG": "", "sum_P": "19701"}]
+    assert study.result("m") == [{"rows": "200", "mean_P": ""}]
+
+
 def published_bounds(text):
     if match := re.fullmatch(r"<(\d+)", text):
         return 1, int(match[1]) - 1

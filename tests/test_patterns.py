@@ -60,12 +60,17 @@ def test_patterns(study, codes, settings, found):
 def test_ranges_agree_with_a_plain_loop(study):
     rng = random.Random(1)
     values = ["".join(rng.choices("0123", k=rng.randint(1, 5))) for _ in range(400)]
-    ends = [sorted(rng.sample(values, 2)) for _ in range(25)]
+    pairs = (sorted(rng.sample(values, 2)) for _ in range(40))
+    ends = [
+        (a[:3].ljust(3, "0") + "." + a[3:], b[:3].ljust(3, "3") + "." + b[3:]) for a, b in pairs
+    ]
     study.add("a", {"DX": values})
     matched(study, [f"{a}-{b}" for a, b in ends])
     hits = {row["code"]: int(row["rows"]) for row in read_dicts("results/queries/q.hits.csv")}
     assert hits == {
-        f"{a}-{b}": sum(v[: len(a)] >= a and v[: len(b)] <= b for v in values) for a, b in ends
+        f"{low}-{high}": sum(v[: len(a)] >= a and v[: len(b)] <= b for v in values)
+        for low, high in ends
+        for a, b in [(low.replace(".", ""), high.replace(".", ""))]
     }
 
 
@@ -89,9 +94,15 @@ def test_words_and_drug_codes_are_no_patterns():
     assert CodeList(values=codes).read() == codes
 
 
-def test_a_reversed_range_is_refused():
-    with pytest.raises(SasCsvError, match="E14-E10 is reversed"):
-        CodeList(values=["E14-E10"], patterns=True).read()
+@pytest.mark.parametrize("code", ["E14-E10", "250.00-93", "250.00-.93"])
+def test_a_reversed_or_shortened_range_is_refused(code):
+    with pytest.raises(SasCsvError, match=f"the range {code} "):
+        CodeList(values=[code], patterns=True).read()
+
+
+def test_a_first_line_of_patterns_is_no_title():
+    Path("codes.txt").write_text("V*, E11\nC50\n")
+    assert CodeList(file="codes.txt", patterns=True).read() == ["V*", "E11", "C50"]
 
 
 def test_codes_that_match_nothing_are_named_once_at_the_end(study, capsys):

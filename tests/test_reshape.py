@@ -167,6 +167,7 @@ def test_a_changed_script_redoes_the_stream(streamed):
         ({"map": "grep ,y_", "reduce": "wc -l"}, ["column_1", "3"]),
         ({"map": "grep nothing", "reduce": "wc -l"}, ["column_1", "0"]),
         ({"map": "grep -c 250"}, ["column_1", "0", "1"]),
+        ({"map": "grep 250 || [ $? = 1 ]"}, ["DX,N,source_dataset", "250,3,y_2"]),
         ({"map": "grep -q 250 && echo 1"}, ["column_1", "1"]),
         (
             {"map": "echo not, even; echo '\"CSV'", "reduce": "wc -l", "header": False},
@@ -181,7 +182,13 @@ def test_reduce_gets_what_map_printed(streamed, settings, expected):
 
 
 @pytest.mark.parametrize(
-    "command", ["grep -v zzz | awk 'NR == 2 {exit 1} {print}'", "false | grep nothing"]
+    "command",
+    [
+        "grep -v zzz | awk 'NR == 2 {exit 1} {print}'",
+        "false | grep nothing",
+        "(false | grep nothing)",
+        "grep -q zzz; false",
+    ],
 )
 def test_only_a_grep_may_end_with_1(streamed, command):
     with pytest.raises(SasCsvError, match="status 1"):
@@ -195,3 +202,11 @@ def test_a_stream_with_no_room_is_one_message(streamed, monkeypatch):
     monkeypatch.setattr("pyarrow.parquet.ParquetWriter", full)
     with pytest.raises(SasCsvError, match="No space left"):
         streamed(map="cat")
+
+
+def test_a_value_that_is_also_a_columns_name_is_not_dropped(study):
+    study.add("a", {"ID": [1, 2, 3], "STATE": ["NY", "ID", "CA"]})
+    query = {"kind": "stream", "from_": "a", "map": "tail -n +2 | cut -d, -f2", "reduce": "sort"}
+    with pytest.raises(SasCsvError, match="Set `header`"):
+        study.query(**query, columns="state")
+    assert len(study.query(**query, columns="state", header=False)) == 3

@@ -51,6 +51,15 @@ def kept(study, where):
         ("format('{:.1f}', DAYS)", "30.0"),
         ("string_agg(ID)", "20062578993"),
         ("NDC::VARCHAR", "00093104801"),
+        ("(SELECT x::VARCHAR FROM (SELECT max(NDC) AS x FROM t))", "00093104801"),
+        ("(SELECT string_agg(DISTINCT ID, ';' ORDER BY ID) FROM t)", "2;3;20062578993"),
+        ("array_to_string([ID, DAYS], ';')", "20062578993;30"),
+        ("(SELECT count(*) FROM t WHERE D >= ALL (SELECT D FROM t WHERE D IS NOT NULL))", "1"),
+        (
+            "(SELECT count(*) FROM (SELECT D + INTERVAL 9 DAY AS E FROM t) "
+            "WHERE E <= '2014-02-01')",
+            "1",
+        ),
         ("COLUMNS('^ID')::VARCHAR", "20062578993"),
         ("(SELECT n::VARCHAR FROM (SELECT max(ID) AS n FROM t))", "20062578993"),
         ("D + DAYS", "2013-05-31"),
@@ -85,6 +94,7 @@ def test_mended_expressions_keep_their_names_and_their_groups(tables):
         ("TS::DATE <= '2014-01-31'", "0389"),
         ("TS < '2014-02-01'", "0389"),
         ("D >= D - INTERVAL 3 DAY", "0389 389"),
+        ("DAYS > ALL (SELECT 2)", "0389"),
         ("EXISTS (FROM u WHERE u.ID = DAYS)", ""),
     ],
 )
@@ -118,6 +128,9 @@ REFUSED = {
     "'2014-01-31' >= TS": "time of day",
     "TS BETWEEN '2014-01-01' AND '2014-01-31'": "time of day",
     "TS = D": "time of day",
+    "TS > D": "TS::DATE > D",
+    "nullif(CODE, 389) IS NULL": "with a number",
+    "least(D, '06/01/14') = D": "two-digit year",
 }
 
 
@@ -140,6 +153,7 @@ def test_the_same_conditions_are_refused_everywhere(tables, condition):
         "SELECT t.ID FROM t JOIN u ON t.CODE = u.CODE",
         "SELECT t.ID FROM t JOIN u USING (CODE)",
         "SELECT CODE FROM t UNION ALL SELECT CODE FROM u",
+        "FROM t NATURAL JOIN u",
         "FROM t UNION ALL BY NAME FROM u",
     ],
 )

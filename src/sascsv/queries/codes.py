@@ -183,7 +183,9 @@ class CodeList(Settings):
 def _without_title(cells: list[tuple[int, str]]) -> list[tuple[int, str]]:
     """Leading lines of several words are a title, if all that follows is plainly codes."""
     texts = [_INVISIBLE.sub("", cell).strip() for _, cell in cells]
-    start = next((n for n, text in enumerate(texts) if not _TITLE.match(text)), 0)
+    start = next(
+        (n for n, text in enumerate(texts) if not _TITLE.match(text) or _SEVERAL.fullmatch(text)), 0
+    )
     are_codes = (_WRAPPED.fullmatch(text) or _SEVERAL.fullmatch(text) for text in texts[start:])
     return cells[start:] if all(are_codes) else cells
 

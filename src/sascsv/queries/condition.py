@@ -14,7 +14,7 @@ from sascsv.errors import SasCsvError
 from sascsv.formats.duck import Connection, quoted
 from sascsv.formats.typed import LETTER_SUFFIX
 from sascsv.queries import syntax
-from sascsv.queries.guards import guard
+from sascsv.queries.guards import guard, is_in_subquery
 from sascsv.queries.relation import Relation
 from sascsv.queries.syntax import Node, column_of, expression, nodes
 
@@ -72,7 +72,9 @@ def _rewritten(tree: Any, source: Relation | None) -> Any:
             found = expression("a OR b", a=found, b=_equality(tested, column, source))
         return found if kind == "COMPARE_IN" else _negation(found)
     if kind == "OPERATOR_NOT":
-        return _negation(node["children"][0])
+        [child] = node["children"]
+        is_all = child.get("subquery_type") == "ANY" and not is_in_subquery(child)
+        return node if is_all else _negation(child)
     if node.get("function_name") in _NEGATED_MATCHES:
         return expression("coalesce(a, true)", a=node)
     return node

@@ -17,6 +17,7 @@ from sascsv.formats.duck import Connection, literal
 from sascsv.queries import syntax
 from sascsv.queries.casts import as_text
 from sascsv.queries.expression_types import ExpressionTypes, Unbound, subquery
+from sascsv.queries.lineage import Origins
 from sascsv.queries.relation import Relation
 from sascsv.queries.syntax import Node, become, expression, expression_sql, text_of
 
@@ -41,6 +42,7 @@ _EQUALITIES = {
     "COMPARE_NOTEQUAL": False,
     "COMPARE_NOT_IN": False,
 }
+_SIGNS = {"LESSTHANOREQUALTO": ("<=", "<"), "GREATERTHAN": (">", ">="), "NOTEQUAL": ("<>", "")}
 _MIRRORED = {"LESSTHAN": "GREATERTHAN", "LESSTHANOREQUALTO": "GREATERTHANOREQUALTO"}
 _MIRRORED |= {after: before for before, after in _MIRRORED.items()}
 
@@ -89,7 +91,10 @@ def _inside_out(tree: Any, scope: int) -> Iterator[tuple[Node, int]]:
     if isinstance(tree, dict) and "select_list" in tree:
         scope = id(tree)
     if isinstance(tree, dict) and tree.get("type") == "TABLE_FUNCTION":
-        return  # its `header = false` is no comparison
+        # Its `header = false` is no comparison.
+        arguments = (argument["expression"] for argument in tree["function"].get("arguments", []))
+        yield from _inside_out([a for a in arguments if a["class"] != "COMPARISON"], scope)
+        return
     for child in tree.values() if isinstance(tree, dict) else tree:
         if isinstance(child, dict | list):
             yield from _inside_out(child, scope)
@@ -100,7 +105,7 @@ def _inside_out(tree: Any, scope: int) -> Iterator[tuple[Node, int]]:
 class _Guards:
     def __init__(self, connection: Connection, tree: Node, tables: Mapping[str, Relation]) -> None:
         self._types = ExpressionTypes(connection, tree, tables)
-        self._columns = {c.name.casefold(): c for table in tables.values() for c in table.columns}
+        self._origins = Origins(tree, tables)
         self._scope = 0
 
     def apply(self, node: Node, scope: int) -> bool:
@@ -114,6 +119,14 @@ class _Guards:
                 self._add_days(node, arguments)
             elif function in _JOINS_TEXT or _prints_plainly(function, arguments):
                 self._spell_numbers(node, arguments)
+            elif function == "array_to_string" and arguments:
+                become(arguments[0], _spelt_list(arguments[0]))
+            elif function == "nullif" and len(arguments) == 2:
+                self._compare(node, [(arguments[0], "EQUAL", arguments[1])])
+            elif function or node.get("type") == "OPERATOR_COALESCE":
+                self._check_dates(node, arguments or node.get("children") or [])
+            elif node.get("type") == "JOIN" and node.get("ref_type") == "NATURAL":
+                self._pair_tables(node, [node["left"], node["right"]], [])
             elif pairs := _compared(node):
                 self._compare(node, pairs)
             elif node.get("type") == "JOIN" and node.get("using_columns"):
@@ -139,14 +152,26 @@ class _Guards:
             become(node, self._spelt(value))
 
     def _spell_numbers(self, node: Node, values: list[Node]) -> None:
-        if not _has_star(node):
-            for value, kind in zip(values, self._types.of(node, values, self._scope), strict=True):
-                if kind == "double":
-                    become(value, self._spelt(value))
+        kinds = [] if _has_star(node) else self._types.of(node, values, self._scope)
+        if kinds[:1] == ["double"] and node.get("distinct") and node["order_bys"].get("orders"):
+            # It can be sorted only by its own argument, which must stay a number for that.
+            name = {"function_name": "list", "qualified_name": {"path": ["list"]}}
+            numbers = _spelt_list(node | name | {"arguments": node["arguments"][:1]})
+            separator = values[1] if values[1:] else expression("','")
+            become(node, expression("array_to_string(a, b)", a=numbers, b=separator))
+            return
+        for value, kind in zip(values, kinds, strict=False):
+            if kind == "double":
+                become(value, self._spelt(value))
+
+    def _check_dates(self, node: Node, values: list[Node]) -> None:
+        doubtful = [value for value in values if _SHORT_YEAR.match(text_of(value) or "")]
+        if doubtful and {"date", "timestamp"} & set(self._types.of(node, values, self._scope)):
+            _refuse_short_year(doubtful[0])
 
     def _spelt(self, number: Node) -> Node:
         """As in the CSV. DuckDB would end a whole number in .0, and drop its leading zeros."""
-        known = self._columns.get(syntax.column_of(number))
+        known = self._origins.column(number)
         column = known if known and known.type == "number" else Column("", "number")
         return expression(as_text("a", column, "number"), a=number)
 
@@ -184,33 +209,24 @@ class _Guards:
         if kind in ("date", "timestamp"):
             _refuse_short_year(other)
         cuts_the_day = how not in ("LESSTHAN", "GREATERTHANOREQUALTO")
-        if kind == "timestamp" and cuts_the_day and self._has_time_of_day(value):
-            _refuse_day_alone(value, other, other_kind)
-        if column := self._columns.get(syntax.column_of(value)):
+        if kind == "timestamp" and cuts_the_day and self._origins.has_time_of_day(value):
+            _refuse_day_alone(value, how, other, other_kind)
+        if column := self._origins.column(value):
             _refuse_label(column, text_of(other))
-
-    def _has_time_of_day(self, value: Node) -> bool:
-        """Not every TIMESTAMP has one: DuckDB makes one of a date plus an interval."""
-        inside = list(syntax.nodes(value))
-        if any(node.get("function_name") in ("date_trunc", "datetrunc") for node in inside):
-            return False
-        columns = [self._columns.get(name) for name in map(syntax.column_of, inside) if name]
-        if columns == [None]:  # renamed on the way
-            return any(column.type == "datetime" for column in self._columns.values())
-        return any(column and column.type == "datetime" for column in columns)
 
     def _pair_tables(self, node: Node, tables: list[Node], keys: list[str]) -> None:
         first, *others = (self._types.of_table(node, table, keys) for table in tables)
-        by_name = bool(keys) or node["setop_type"].endswith("BY_NAME")
+        is_join = node["type"] == "JOIN"
+        by_name = is_join or node["setop_type"].endswith("BY_NAME")
         for other in others:
             partners = map(other.get, first) if by_name else other.values()
             for (name, kind), partner in zip(first.items(), partners, strict=False):
                 kinds = {kind, partner}
-                if "varchar" in kinds and kinds & (_NUMBERS if keys else {"double"}):
+                if "varchar" in kinds and kinds & (_NUMBERS if is_join else {"double"}):
+                    place = "join" if is_join else "set operation"
                     raise SasCsvError(
-                        f"{name} is text on one side of a {'join' if keys else 'set operation'}, "
-                        "and a number on the other. Give both one type, in their tables' settings "
-                        "or with a cast."
+                        f"{name} is text on one side of a {place}, and a number on the other. "
+                        "Give both one type, in their tables' settings or with a cast."
                     )
 
 
@@ -234,6 +250,11 @@ def _prints_plainly(function: str, arguments: list[Node]) -> bool:
     return layout is not None and bool(_PLAIN_FIELDS[function].fullmatch(layout))
 
 
+def _spelt_list(values: Node) -> Node:
+    whole = "list_transform(a::VARCHAR[], lambda x: regexp_replace(x, '[.]0$', ''))"
+    return expression(f"if(typeof(a) = 'DOUBLE[]', {whole}, a::VARCHAR[])", a=values)
+
+
 def _has_star(node: Node) -> bool:
     return node["class"] == "STAR" or any(n.get("columns") is True for n in syntax.nodes(node))
 
@@ -244,7 +265,7 @@ def _refuse_short_year(value: Node) -> None:
         raise SasCsvError("a date has a two-digit year. Write it as '2014-06-01'.")
 
 
-def _refuse_day_alone(moment: Node, other: Node, other_kind: str) -> None:
+def _refuse_day_alone(moment: Node, how: str, other: Node, other_kind: str) -> None:
     """A day stands for its midnight, so the rest of that day would fall on the wrong side."""
     typed = _DAY_ALONE.fullmatch(text_of(other) or "")
     if not typed and other_kind != "date":
@@ -254,9 +275,11 @@ def _refuse_day_alone(moment: Node, other: Node, other_kind: str) -> None:
         after = f"'{date(*map(int, typed.groups())) + timedelta(1)}'" if typed else f"{day} + 1"
     except (ValueError, OverflowError):
         after = "the next day"
+    by_day, by_next = _SIGNS.get(how, ("=", ""))
+    or_next = f", or use the next day: {name} {by_next} {after}" if by_next else ""
     raise SasCsvError(
         f"{name} has a time of day, and is compared with a day alone, which means its midnight. "
-        f"Compare days, as in {name}::DATE <= {day}, or use the next day: {name} < {after}."
+        f"Compare days, as in {name}::DATE {by_day} {day}{or_next}."
     )
 
 
@@ -292,7 +315,12 @@ def _mend_blanks(node: Node) -> None:
     become(node, found if _EQUALITIES[node["type"]] else expression("NOT a", a=found))
 
 
+def is_in_subquery(node: Node) -> bool:
+    """`> ALL (…)` is parsed as a negated ANY too, and must not keep missing values."""
+    return bool(node.get("subquery_type") == "ANY" and node["comparison_type"] == "COMPARE_EQUAL")
+
+
 def _mend_not_in(node: Node) -> None:
     """In SQL, one NULL among the values empties the result."""
-    if node.get("type") == "OPERATOR_NOT" and node["children"][0].get("subquery_type") == "ANY":
+    if node.get("type") == "OPERATOR_NOT" and is_in_subquery(node["children"][0]):
         become(node, expression("NOT coalesce(a, false)", a=node["children"][0]))

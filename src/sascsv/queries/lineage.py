@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 from sascsv.columns import Column
+from sascsv.formats.duck import quoted
 from sascsv.formats.typed import LETTER_SUFFIX
 from sascsv.queries.relation import Relation
-from sascsv.queries.syntax import Node, nodes
+from sascsv.queries.syntax import Node, column_of, nodes
+from sascsv.sas7bdat.display import zero_pad
 
 # Each gives one of the values of its first argument.
 _PICKERS = {"min", "max", "first", "last", "any_value", "arg_min", "arg_max", "mode", "lag", "lead"}
@@ -32,6 +35,44 @@ def inherited(
             agreed = len({c.format for c in found}) == 1 or held_as != "number"
             columns.append(column if agreed else replace(column, format=""))
     return columns
+
+
+class Origins:
+    """What a column inside the SQL stands for. `tables` are by their quoted names."""
+
+    def __init__(self, tree: Node, tables: Mapping[str, Relation]) -> None:
+        self._definitions, self._all = deepcopy(_definitions(tree)), list(tables.values())
+        by_name = {name.casefold(): table for name, table in tables.items()}
+        self._by_alias = {
+            (node["alias"] or node["table_name"]).casefold(): table
+            for node in nodes(tree)
+            if (table := by_name.get(quoted(node.get("table_name", "")).casefold()))
+        }
+
+    def column(self, node: Node) -> Column | None:
+        """The input column that it passes on, if that is certain."""
+        if not (name := _passed_on(node)):
+            return None
+        *qualifiers, _ = node.get("column_names", [""])
+        if qualifiers and (table := self._by_alias.get(qualifiers[-1].casefold())):
+            return table.get(name)
+        origin = _origin(self._definitions, name)
+        found = [column for table in self._all if origin and (column := table.get(origin))]
+        return found[0] if len({(c.type, zero_pad(c)) for c in found}) == 1 else None
+
+    def has_time_of_day(self, value: Node, seen: frozenset[str] = frozenset()) -> bool:
+        """Not every TIMESTAMP has one: DuckDB makes one of a date plus an interval."""
+        inside = list(nodes(value))
+        if any(node.get("function_name") in ("date_trunc", "datetrunc") for node in inside):
+            return False
+        for node in filter(column_of, inside):
+            name = column_of(node)
+            items = self._definitions.get(name, []) if name not in seen else []
+            if any(self.has_time_of_day(item, seen | {name}) for item in items):
+                return True
+            if not items and any((c := t.get(name)) and c.type == "datetime" for t in self._all):
+                return True
+        return False
 
 
 def _definitions(tree: Node | None) -> dict[str, list[Node]]:

@@ -10,7 +10,7 @@ from sascsv.errors import SasCsvError
 
 CODE = r"[A-Za-z]{0,2}\d[\w.]*"
 _DASH = r" *[-\u2010-\u2015\u2212] *"
-CODE_OR_PATTERN = rf"{CODE}[*%]*(?:{_DASH}{CODE}[*%]*)?"
+CODE_OR_PATTERN = rf"(?:{CODE}[*%]*(?:{_DASH}{CODE}[*%]*)?|[A-Z][.x]*[x*%])"
 _RANGE = re.compile(rf"([\w.]+[*%]*){_DASH}([\w.]+[*%]*)")
 _ANY_ENDING = re.compile(r"(?<=.)[x*%]+$")
 # Stricter than what `patterns: true` takes, so that words such as Essex raise no question.
@@ -63,6 +63,9 @@ def parse_pattern(code: str, pad: int | None) -> Pattern | None:
         low, high = (_end_of_range(end, pad) for end in ends.groups())
         if low[: len(high)].upper() > high.upper():
             raise SasCsvError(f"the range {code} is reversed. Its ends are compared as text.")
+        first, last = (_ANY_ENDING.sub("", end).partition(".")[0] for end in ends.groups())
+        if len(last) < len(first) and not last.isalpha():
+            raise SasCsvError(f"the range {code} has a shortened end. Write both ends in full.")
         return Range(low, high)
     stem = _ANY_ENDING.sub("", code)
     return Wildcard(stem, stem != code) if stem != code or "x" in stem[1:] else None

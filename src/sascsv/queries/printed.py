@@ -49,7 +49,10 @@ class Printed:
 
     @cached_property
     def rows(self) -> list[list[str]]:
-        return list(csv.reader(line.decode(errors="replace") for line in self.lines))
+        try:
+            return list(csv.reader(line.decode(errors="replace") for line in self.lines))
+        except csv.Error:
+            raise SasCsvError("the command's output is not CSV: see its first lines.") from None
 
     def is_among(self, blocks: Iterable[bytes]) -> bool:
         """Whether its first lines are all among these, which come in blocks of whole lines."""
@@ -63,7 +66,7 @@ class Printed:
 
     def starts_with_header(self, names: Sequence[str] = ()) -> bool | None:
         """None if there is no telling. `names` are those that the user gave the columns."""
-        first, *others = self.rows
+        first = self.rows[0]
         if first == list(self.given):
             return True
         if self.keeps_lines or any(map(_VALUE.fullmatch, first)):
@@ -71,10 +74,12 @@ class Printed:
         known = {name.casefold() for name in [*names, *self.given]}
         if any(cell.casefold() in known for cell in first):
             return True
-        columns = ([row[place] for row in others if row[place:]] for place in range(len(first)))
-        if any(any(cells) and all(map(_VALUE.fullmatch, cells)) for cells in columns):
-            return True
-        return False if names else None
+        return True if self._is_above_values(first) else False if names else None
+
+    def _is_above_values(self, titles: Sequence[str]) -> bool:
+        others = [row for row in self.rows if row != titles]
+        columns = ([row[place] for row in others if row[place:]] for place in range(len(titles)))
+        return any(any(cells) and all(map(_VALUE.fullmatch, cells)) for cells in columns)
 
     def store(self, target: Path, header: bool | None, names: Sequence[str]) -> None:
         """As Parquet, all text. `header` and `names` are the user's, if stated."""
@@ -91,6 +96,9 @@ class Printed:
             strays = (batch.filter(self._are_headers(batch))[:1] for batch in self._batches(width))
             if stray := next((batch for batch in strays if len(batch)), None):
                 titles = [cells[0].as_py() for cells in stray.columns]
+                # Some of the names may be values too, as ID is a state.
+                if titles != list(self.given) and not self._is_above_values(titles):
+                    raise in_doubt()
                 batches = (batch.filter(~self._are_headers(batch)) for batch in batches)
         store_text(batches, names or titles, target)
 
@@ -127,8 +135,7 @@ class Printed:
 
 def in_doubt() -> SasCsvError:
     return SasCsvError(
-        "the first line that a command printed may be a header or a row. "
-        "Set `header` to true or false."
+        "a line that a command printed may be a header or a row. Set `header` to true or false."
     )
 
 

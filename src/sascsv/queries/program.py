@@ -19,19 +19,33 @@ import zstandard
 from sascsv.errors import SasCsvError, StorageError, explaining
 
 _MESSAGE_BYTES = 2**16
-# Every stage of a pipeline must succeed, but for a grep that found nothing and a stage whose
-# reader had seen enough (141). So that the first is not taken for another program's status 1, it
-# gets a status of its own, which is just as false to `if` and `&&`.
+# Every stage of the last pipeline must succeed, but for a grep that found nothing and a stage whose
+# reader had seen enough (141). The shell counts its commands, and each such grep notes its number.
 _OPENING = r"""
-for name in grep egrep fgrep; do
-  eval "$name() { command $name \"\$@\"; set -- \$?; return \$((\$1 == 1 ? 250 : \$1)); }"
-done
-ending() {
-  case $1 in 141 | 250) ;; *) exit "$1" ;; esac
-  for status; do case $status in 0 | 141 | 250) ;; *) exit "$status" ;; esac; done
-  exit 0
+_grep() {
+  command "$@"
+  set -- $?
+  [ "$1$BASH_SUBSHELL" != 10 ] || echo "$_count" >>"$_found_nothing"
+  return "$1"
 }
-trap 'ending "$?" "${PIPESTATUS[@]}"' EXIT
+grep() { _grep grep "$@"; }; egrep() { _grep egrep "$@"; }; fgrep() { _grep fgrep "$@"; }
+_end() {
+  local status=$1 number=$((_count - $#)) failure=0 is_excused=
+  shift
+  for stage; do
+    number=$((number + 1))
+    if [ "$stage" = 141 ] || { [ "$stage" = 1 ] && command grep -qx $number "$_found_nothing"; }
+    then is_excused=yes
+    elif [ "$stage" != 0 ]; then failure=$stage
+    fi
+  done
+  [ -z "$is_excused" ] || status=$failure
+  exit "$status"
+}
+_found_nothing=$1 _count=0
+shift
+trap '_end "$?" "${PIPESTATUS[@]}"' EXIT
+trap '_count=$((_count + 1))' DEBUG
 """
 
 
@@ -47,10 +61,11 @@ def run_program(
     with (
         explaining("write", target.parent),
         tempfile.TemporaryFile() as messages,
+        tempfile.NamedTemporaryFile() as found_nothing,
         ThreadPoolExecutor(1) as feeder,
     ):
         process = subprocess.Popen(
-            ["bash", "-o", "pipefail", "-c", _OPENING + command],
+            ["bash", "-o", "pipefail", "-c", _OPENING + command, "bash", found_nothing.name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=messages,

@@ -17,6 +17,7 @@ class Rival(Settings):
 
     by: list[str] = Field(default_factory=list)  # the columns of its groups
     by_each: bool = False  # it counts by each of them alone
+    sums: list[str] = Field(default_factory=list)
     # A summary's rows, if they are chosen otherwise than ours and it comes first.
     from_: list[str] = Field(default_factory=list)
     where: str | None = None

@@ -136,7 +136,9 @@ class Catalog:
                     and self.files[other] == QueryFiles([], [])
                 )
                 rival = its.as_rival()
-                rivals.append(rival if is_twin else Rival(by=rival.by, by_each=rival.by_each))
+                rivals.append(
+                    rival if is_twin else rival.model_copy(update={"from_": [], "where": None})
+                )
         return rivals
 
     def code_files(self) -> list[Path]:

@@ -6,6 +6,7 @@ Nothing that is published rests on a small group, or gives one back.
     groups      what a small group is, and the tests that the other files share
     summary     a summary's cells and measures
     margins     further cells, which other results of the study would give back
+    differences cells that an earlier summary, over slightly other rows, would give back
     profile     a profile's counts and commonest values
     mining      correlations, densities, associations and mixtures
     counts      counts outside the results: hits, the report and the terminal

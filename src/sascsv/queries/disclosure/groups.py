@@ -59,6 +59,13 @@ class Rule:
             "AND (2 * holders >= people OR value::VARCHAR IN ('0', '0.0'))"
         )
 
+    def is_a_tally(self, rows: str, value: str) -> str:
+        """The groups with one value, which a few lack. A sum would count the others."""
+        return (
+            f"SELECT __group FROM {rows} GROUP BY __group HAVING min({value}) = max({value}) "
+            f"AND count({value}) < count(*) AND NOT {self.enough(f'{value} IS NULL')}"
+        )
+
     def has_rare_third(self, rows: str, value: str) -> str:
         """The groups with three values, one of them rare. A mean and a spread give its count."""
         return (

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from sascsv.formats.duck import quoted
 from sascsv.queries.context import Context
 from sascsv.queries.disclosure.counts import range_of
 from sascsv.queries.disclosure.groups import Rule
-from sascsv.queries.relation import ROW, Relation, listed
-from sascsv.queries.scope import Rival
+from sascsv.queries.relation import Relation, listed
 
 Keys = tuple[str, ...]  # names of some `by` columns, in the summary's own order
 # Given rows with a `__group`, selects the groups that may not be shown.
@@ -109,25 +107,6 @@ def range_tells_all(table: Table, rule: Rule, small: str) -> bool:
     low, high = range_of(total, max(rule.threshold, table.context.scope.threshold))
     at_most = not rule.person and rows == cells * (rule.threshold - 1)
     return bool((total == high and rows == cells) or (total == low and at_most))
-
-
-def near_twins(table: Table, rule: Rule, person: str | None, rival: Rival) -> str | None:
-    """The cells in lines whose rows differ from an earlier summary's by only a few people."""
-    other = table.context.relation(rival.from_, rival.where, with_notes=False)
-    unit = person and other.get(person)
-    if not unit and other.datasets != table.source.datasets:
-        return None  # nothing tells which of their rows are the same
-    shared = [key for key in rival.shared(table.by) if other.get(key)]
-    keys = [f"{quoted(key)}::VARCHAR" for key in shared] or ["''"]
-    line, who = f"[{listed(keys)}] AS line", f"{quoted(unit.name) if unit else ROW}::VARCHAR AS who"
-    sides = (
-        f"SELECT {line}, {who}, 1 AS side FROM {table.source.view} UNION ALL "
-        f"SELECT {line}, {who}, -1 FROM {other.view}"
-    )
-    differing = f"SELECT line, who FROM ({sides}) GROUP BY ALL HAVING sum(side) <> 0"
-    few = f"SELECT line FROM ({differing}) GROUP BY line HAVING count(*) < {rule.threshold}"
-    cells = f"(SELECT __group, {line} FROM {table.cells})"
-    return f"SELECT __group FROM {cells} SEMI JOIN ({few}) USING (line)"
 
 
 def union(selects: Sequence[str | None]) -> str:

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from sascsv.columns import Column
+from sascsv.columns import Column, matching_columns
 from sascsv.errors import SasCsvError
 from sascsv.formats.duck import quoted
 from sascsv.queries.context import Context
+from sascsv.queries.disclosure.differences import near_others
 from sascsv.queries.disclosure.groups import Rule
 from sascsv.queries.disclosure.margins import (
     Table,
     hidden_cells,
-    near_twins,
     range_tells_all,
     union,
 )
@@ -52,16 +52,20 @@ def suppressed(
         return union([each.small(rows) for each in dict.fromkeys([rule, *counted])])
 
     person = next((c.name for c in source.columns if quoted(c.name) == people[0].person), None)
-    twins = [
-        near_twins(table, rule, person, rival) for rival in context.scope.rivals if rival.from_
-    ]
+    twins = list(near_others(table, rule.threshold, person))
     totals = range_tells_all(table, rule, is_small(table.rows))
     cells = hidden_cells(table, is_small, union(twins) or "SELECT 0 WHERE false", totals)
 
     @cache
     def about_few(value: str) -> str:
         def test(rows: str) -> str:
-            return union([t(rows, value) for each in people for t in (each.sparse, each.lopsided)])
+            return union(
+                [
+                    t(rows, value)
+                    for each in people
+                    for t in (each.sparse, each.lopsided, each.is_a_tally)
+                ]
+            )
 
         return hidden_cells(table, test, f"FROM {cells}")
 
@@ -73,8 +77,16 @@ def suppressed(
             return [f"SELECT __group FROM {table.cells}"]
         if measure.kind in _ORDER_STATISTICS:
             return [f"FROM {cells}", *(_outside(table, each, value, measure) for each in people)]
-        thirds = [each.has_rare_third(table.rows, value) for each in people]
-        return [f"FROM {about_few(value)}", *(thirds if measure.kind == "std" else [])]
+        found = [f"FROM {about_few(value)}"]
+        if measure.kind == "std":
+            found += [each.has_rare_third(table.rows, value) for each in people]
+        # With a sum, a mean counts those who have a value, and another result has them all.
+        sums = [[m.of.name for m in measures if m.kind == "sum" and m.of]]
+        sums += [rival.sums for rival in context.scope.rivals]
+        is_summed = any(matching_columns([measure.of.name], patterns) for patterns in sums)
+        if measure.kind == "mean" and is_summed and context.scope.rivals:
+            found.append(people[0].small(f"(FROM {table.rows} WHERE {value} IS NULL)"))
+        return found
 
     hidden = {m: context.define("hidden", union(hiding(m)), keep=True) for m in measures}
     _hide_telling_sizes(table, people[0], hidden)

@@ -57,7 +57,7 @@ class Stream(Query):
         words = re.split(r"""[\s|&;<>()='"]+""", commands)
         words += re.findall(r"""['"](.+?)['"]""", commands)
         names = [word for word in words if word and not os.path.isdir(os.path.expanduser(word))]
-        globs = [name for name in names if re.fullmatch(r"[\w.~-]+/[^*]*\*[\w.]*", name)]
+        globs = [name for name in names if re.fullmatch(r"[\w.~/-]*(/\*|\*\.\w)[\w.]*", name)]
         return [*map(glob.escape, names), *globs, *super().files()]
 
     def build(self, context: Context) -> Result:

@@ -56,7 +56,7 @@ class Summary(SuppressingQuery):
         return Result(sql, groups + columns, keys)
 
     def as_rival(self) -> Rival:
-        return Rival(by=self.by, from_=self.from_, where=self.where)
+        return Rival(by=self.by, sums=self.sum, from_=self.from_, where=self.where)
 
     def _measures(
         self, context: Context, source: Relation, keys: list[str]
