@@ -10,11 +10,13 @@ rule all:
     """Every conversion and query in the config, and the report."""
     default_target: True
     input:
-        waits_for("all"),
+        _study.wanted,
+        f"{_study.out}/report.html",
 
 
 include: "workflow/rules/convert.smk"
-include: "workflow/rules/verify.smk"
+include: "workflow/rules/shards.smk"
+include: "workflow/rules/batches.smk"
 include: "workflow/rules/queries.smk"
+include: "workflow/rules/verify.smk"
 include: "workflow/rules/report.smk"
-include: "workflow/rules/outputs.smk"

@@ -13,7 +13,6 @@ WORKFLOW_FILES = [
     "Snakefile",
     "workflow/Snakefile",
     "workflow/rules/*.smk",
-    "workflow/scripts/*.py",
     "profiles/*/config.yaml",
     "profiles/pbs/status.sh",
 ]

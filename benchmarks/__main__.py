@@ -7,7 +7,7 @@ from importlib import import_module
 from benchmarks import harness
 
 NAMES = ["convert", "parquet", "flush", "scaling", "to_sas", "shards", "makespan", "dry_run"]
-NAMES += ["cohort", "kinds", "reshape", "big_join", "mixture", "corpus"]
+NAMES += ["sample", "cohort", "kinds", "reshape", "big_join", "mixture", "corpus"]
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {unknown.pop()}. There are: {' '.join(NAMES)}")

@@ -1,5 +1,7 @@
 """10,000 small inputs: a dry run, the run, and a dry run once they are done."""
 
+from pathlib import Path
+
 from benchmarks.harness import ROOT, SNAKEMAKE, configure, hold, measure
 
 
@@ -10,5 +12,6 @@ def run():
             file.write(small)
     configure(input="*.sas7bdat")
     hold("dry run, CPU seconds", measure([*SNAKEMAKE, "-n"]).cpu_seconds, at_most=30)
-    print(f"  {'the run':28}{measure(SNAKEMAKE)}")
+    hold("the run, seconds", measure(SNAKEMAKE).seconds, at_most=60)
+    assert len(list(Path("results/csv").glob("*.csv"))) == 10_000
     hold("dry run when done, CPU seconds", measure([*SNAKEMAKE, "-n"]).cpu_seconds, at_most=30)

@@ -1,15 +1,16 @@
 """A skewed delivery to Parquet, against the time that its work would take if perfectly spread.
 
-With SASCSV_BENCH_SLURM set, it also runs on Slurm, whose only node must be this machine.
+Where the tests' Slurm can start, it also runs on that, with this machine as its only node.
 """
 
-import os
 import shutil
 
 from benchmarks import data
 from benchmarks.harness import CORES, ROOT, SNAKEMAKE, configure, hold, link, measure, remove
+from sascsv.study.config import Origin
 from sascsv.study.plan import Plan
 from sascsv.study.report.timeline import last_run
+from tests.support.slurm import running_cluster, why_unavailable
 
 # How many files there are of each size, in multiples of the claims.
 FILES = {10: 6, 3: 2, 1: 2}
@@ -22,13 +23,19 @@ def run():
     for small in (ROOT / "examples" / "data").iterdir():
         shutil.copy(small, "data")
     configure(input="data", formats=["parquet"], max_threads=CORES)
-    runs = {"one machine": SNAKEMAKE}
-    if os.environ.get("SASCSV_BENCH_SLURM"):
-        runs["Slurm"] = [*SNAKEMAKE[:-2], "--profile", ROOT / "profiles" / "slurm"]
-    for name, command in runs.items():
-        seconds = measure(command).seconds
-        # The work is the conversions' own CPU time in this very run, without any start-up.
-        ideal = last_run(Plan()).cpu_seconds / CORES
-        print(f"  {name}: {seconds:.0f} s, and the ideal is {ideal:.0f} s")
-        hold(f"makespan, {name}", seconds / ideal, at_most=1.15)
-        remove("results", "logs")
+    spread("one machine", SNAKEMAKE)
+    if reason := why_unavailable():
+        print(f"  Not on Slurm: {reason}.")
+        return
+    with running_cluster({"node": f"CPUs={CORES} RealMemory=16000"}) as cluster:
+        on_cluster = ["env", *(f"{key}={cluster.env[key]}" for key in ("PATH", "SLURM_CONF"))]
+        spread("Slurm", [*on_cluster, *SNAKEMAKE[:-2], "--profile", ROOT / "profiles" / "slurm"])
+
+
+def spread(name, command):
+    seconds = measure(command).seconds
+    # The work is the conversions' own CPU time in this very run, without any start-up.
+    ideal = last_run(Plan(Origin())).cpu_seconds / CORES
+    print(f"  {name}: {seconds:.0f} s, and the ideal is {ideal:.0f} s")
+    hold(f"makespan, {name}", seconds / ideal, at_most=1.15)
+    remove("results", "logs")

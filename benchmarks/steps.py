@@ -5,8 +5,8 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from benchmarks.harness import CORES, SNAKEMAKE, measure, seconds_of
-from sascsv.study import actions
-from sascsv.study.logs import Log
+from sascsv.study.attempts import run_step
+from sascsv.study.config import Origin
 from sascsv.study.plan import Plan
 
 MEMORY_MB = 4000
@@ -15,14 +15,12 @@ MEMORY_MB = 4000
 def prepare():
     """Makes every input and result once."""
     measure(SNAKEMAKE)
-    return Plan()
+    return Plan(Origin())
 
 
 def run_query(plan, name):
-    for step in plan.steps.values():
-        if f"{step.name}/".startswith(f"queries/{name}/"):
-            task = actions.Task(step, CORES, MEMORY_MB, Log(step, "bench", CORES))
-            getattr(actions, step.action)(task)
+    for step in (*plan.results[name].scans, plan.results[name]):
+        run_step(step, CORES, MEMORY_MB)
 
 
 def run_sql(script):

@@ -1,9 +1,12 @@
 """`snakemake --profile slurm` on a real Slurm, through faults."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -33,12 +36,12 @@ def cluster(started_cluster):
 def new_study(config=""):
     BUILT.write("data/a.sas7bdat")
     cli("init", ".", "--input", "data")
-    Path("config/config.yaml").write_text(f"input: data\n{config}")
+    Path("config/config.yaml").write_text(f"input: data\nin_place_mb: 0\n{config}")
 
 
-def start(cluster, *args, profile="slurm"):
+def start(cluster, *args, profile="slurm", before=()):
     with open("snakemake.log", "a") as log:
-        command = [BIN / "snakemake", "--profile", profile, *args]
+        command = [*before, BIN / "snakemake", "--profile", profile, *args]
         return subprocess.Popen(command, env=cluster.env, stdout=log, stderr=log)
 
 
@@ -50,7 +53,10 @@ def finish(process):
             assert path.read_bytes() == EXPECTED
         return process.poll() is not None
 
-    wait_for(has_ended, 600)
+    try:
+        wait_for(has_ended, 240)
+    finally:
+        process.kill()
     assert process.returncode == 0, Path("snakemake.log").read_text()
     assert Path("results/csv/a.csv").read_bytes() == EXPECTED
     assert not list(Path("results").rglob("*.tmp"))
@@ -70,6 +76,8 @@ def hold(cluster):
         "        ballast = b'x' * int(open('gate').read() or 0)\n"
         "        while os.path.exists('gate'):\n"
         "            time.sleep(0.1)\n"
+        "if 'SLURM_JOB_ID' in os.environ and 'snakemake' in sys.orig_argv:\n"
+        "    print(os.environ['SLURM_JOB_ID'], file=open('starts', 'a'))\n"
         "sys.addaudithook(pause)\n"
     )
     Path("gate").touch()
@@ -87,10 +95,12 @@ def test_a_cancelled_job_is_retried_with_more_time_and_memory(cluster, hold):
     )
     cluster.ask("scancel", job)
     finish(process)
+    wait_for(lambda: not cluster.jobs(states="running,completing"))
     assert cluster.jobs("%T|%m|%l") == [
-        ["CANCELLED", "1250M", "16:00"],
-        ["COMPLETED", "2500M", "32:00"],
+        ["CANCELLED", "1250M", "6:00"],
+        ["COMPLETED", "2500M", "12:00"],
     ]
+    assert Path("starts").read_text().split() == [job for (job,) in cluster.jobs()]
     first, second = sorted(Path("logs/csv/a").iterdir())
     assert first.name.endswith(f"-job{job}.log")
     assert "done" in second.read_text()
@@ -114,12 +124,110 @@ def test_a_rerun_after_kill_9_while_the_old_job_still_runs(cluster, hold):
     killed.wait()
     assert cluster.jobs(states="running") == [[orphan]]
     finish(start(cluster))
-    published = Path("results/csv/a.csv").stat().st_ino
-    Path("gate").unlink()
-    wait_for(lambda: not cluster.jobs(states="running"))
-    assert Path("results/csv/a.csv").stat().st_ino == published
+    assert cluster.jobs(states="cancelled") == [[orphan]]
     assert sorted(os.listdir("results/csv")) == ["a.csv", "a.csv.json"]
     assert "Nothing to be done" in snakemake("--profile", "slurm", env=cluster.env)
+
+
+def test_a_preempted_job_is_retried(cluster, hold):
+    new_study()
+    process = start(cluster)
+    job = hold()
+    cluster.ask(
+        "sbatch", "-p", "urgent", "-N2", "--exclusive", "-D", "/", "-o", os.devnull, "--wrap=true"
+    )
+    finish(process)
+    assert cluster.jobs(states="preempted") == [[job]]
+
+
+def test_a_long_outage_of_the_controller_loses_no_job_and_no_submission(cluster, hold):
+    new_study("queries: {q: {kind: sql, sql: \"FROM 'results/csv/a.csv'\"}}")
+    process = start(cluster, "--retries", "0")
+    hold()
+    cluster.stop_controller()
+    try:
+        os.remove("gate")
+        time.sleep(75)
+    finally:
+        cluster.start_controller()
+    finish(process)
+    assert len(cluster.jobs()) == 2
+
+
+def test_a_killed_job_that_slurm_forgets_at_once_is_retried(cluster, hold):
+    new_study()
+    process = start(cluster, "--latency-wait", "3")
+    job = hold()
+    cluster.change("MinJobAge=3600", "MinJobAge=2")
+    try:
+        process.send_signal(signal.SIGSTOP)  # so that it cannot ask in between
+        cluster.ask("scancel", job)
+        wait_for(lambda: not cluster.jobs())
+        process.send_signal(signal.SIGCONT)
+        finish(process)
+    finally:
+        cluster.change("MinJobAge=2", "MinJobAge=3600")
+    assert "ended unfinished" in Path("snakemake.log").read_text()
+
+
+def test_a_hidden_partition_of_30_minutes_runs_a_job_that_asks_for_more(cluster):
+    new_study()
+    cluster.env["SQUEUE_PARTITION"] = "main"
+    settings = ("convert:slurm_partition=short", "convert:runtime=90")
+    process = start(cluster, "--set-resources", *settings)
+    del cluster.env["SQUEUE_PARTITION"]
+    finish(process)
+    assert cluster.jobs("%P|%l") == [["short", "30:00"]]
+
+
+def test_jobs_wait_for_their_turn_under_a_submit_limit_of_2(cluster, monkeypatch):
+    """The limit needs accounting, so a stand-in for sbatch gives Slurm's own refusal."""
+    new_study()
+    for name in "bcd":
+        BUILT.write(f"data/{name}.sas7bdat")
+    Path("limited").mkdir()
+    Path("limited/sbatch").write_text(
+        f'#!/bin/sh\n[ $(squeue -h | wc -l) -lt 2 ] && exec {cluster.folder}/bin/sbatch "$@"\n'
+        "echo 'sbatch: error: AssocMaxSubmitJobLimit' >&2\n"
+        "echo 'sbatch: error: Batch job submission failed: Job violates accounting/QOS' >&2\n"
+        "exit 1\n"
+    )
+    Path("limited/sbatch").chmod(0o755)
+    monkeypatch.setitem(cluster.env, "PATH", f"{Path('limited').absolute()}:{cluster.env['PATH']}")
+    with partition_down(cluster):
+        process = start(cluster, "--retries", "0")
+        said = wait_for(lambda: "PartitionDown" in (said := cli("status").stdout) and said)
+    assert said.count("PartitionDown") == 2
+    assert "not accepted yet: AssocMaxSubmitJobLimit" in said
+    finish(process)
+    assert len(list(Path("results/csv").glob("*.csv"))) == len(cluster.jobs()) == 4
+
+
+def test_a_job_gets_more_threads_than_the_login_node_has_and_its_own_scratch(cluster):
+    stream = "{kind: stream, from: a, map: 'cat > /dev/null; echo $TMPDIR', header: false}"
+    new_study(f"scratch: {Path.cwd()}/spill/$SLURM_JOB_ID\nqueries: {{q: {stream}}}")
+    one_cpu = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
+    finish(start(cluster, "--set-threads", "convert=3", before=one_cpu))
+    assert [count for (count,) in cluster.jobs("%C")].count("3") == 2
+    assert re.search(r"/spill/\d+", Path("results/queries/q.csv").read_text())
+
+
+def test_ctrl_c_cancels_the_jobs(cluster, hold):
+    new_study()
+    process = start(cluster)
+    job = hold()
+    process.send_signal(signal.SIGINT)
+    assert process.wait(120) != 0
+    wait_for(lambda: cluster.jobs(states="cancelled") == [[job]])
+
+
+@contextmanager
+def partition_down(cluster):
+    cluster.ask("scontrol", "update", "PartitionName=main", "State=DOWN")
+    try:
+        yield
+    finally:
+        cluster.ask("scontrol", "update", "PartitionName=main", "State=UP")
 
 
 def test_all_jobs_are_queued_largest_first_and_a_corrupt_input_fails_alone(cluster):
@@ -127,21 +235,12 @@ def test_all_jobs_are_queued_largest_first_and_a_corrupt_input_fails_alone(clust
     for name, rows in (("tiny", 1), ("medium", 150), ("bad", 60)):
         mixed_file(rows).write(f"data/{name}.sas7bdat")
     os.truncate("data/bad.sas7bdat", 12_000)
-    cluster.ask("scontrol", "update", "PartitionName=main", "State=DOWN")
-    process = start(cluster, "--retries", "1")
-    try:
+    with partition_down(cluster):
+        process = start(cluster, "--retries", "1")
         queued = wait_for(lambda: len(jobs := cluster.jobs("%k")) == 5 and jobs)
-    finally:
-        cluster.ask("scontrol", "update", "PartitionName=main", "State=UP")
-    names = [comment.rpartition("csv")[2][1:].partition("-")[0] for (comment,) in queued]
-    assert [name.replace("/", "_") for name in names] == [
-        "a_part",
-        "a_part",
-        "medium",
-        "bad",
-        "tiny",
-    ]
-    assert process.wait(600) != 0
+    names = [re.search("csv_(a|medium|bad|tiny)", comment)[1] for (comment,) in queued]
+    assert names == ["a", "a", "medium", "bad", "tiny"]
+    assert process.wait(240) != 0
     assert "data/bad.sas7bdat: the file is cut off" in Path("snakemake.log").read_text()
     assert Path("results/csv/a.csv").read_bytes() == EXPECTED
     assert sorted(path.stem for path in Path("results/csv").glob("*.csv")) == [
@@ -158,6 +257,7 @@ def test_the_sample_study_gives_the_same_results_as_on_one_machine(cluster):
     Path("examples").symlink_to(ROOT / "examples")
     snakemake("--config", "output=local")
     snakemake("--profile", "slurm", env=cluster.env)
+    assert 0 < len(cluster.jobs()) < 6  # the rest is not worth a job
     results = [path.relative_to("local") for path in Path("local").rglob("*.csv") if path.is_file()]
     assert Path("queries/table1.csv") in results
     for path in results:

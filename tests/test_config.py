@@ -8,6 +8,7 @@ from support.tables import mixed_file
 
 from sascsv import SasCsvError
 from sascsv.formats.inputs import find_datasets
+from sascsv.study.config import Origin
 from sascsv.study.study import Study
 from sascsv.study.yaml_text import read_yaml
 
@@ -88,15 +89,15 @@ def test_options_for_all_datasets_and_for_one(delivery):
 def test_config_faults(delivery, text, message):
     delivery.configure(text)
     with pytest.raises(SasCsvError, match=message):
-        Study()
+        Study(Origin())
 
 
 def test_a_missing_config_or_input_is_explained(study):
     with pytest.raises(SasCsvError, match="sascsv init"):
-        Study()
+        Study(Origin())
     study.configure()
     with pytest.raises(SasCsvError, match=r"data: there is no \.sas7bdat file"):
-        Study()
+        Study(Origin())
 
 
 def test_scalars_keep_their_text():

@@ -9,6 +9,7 @@ import pytest
 from support.commands import cli
 
 from sascsv import SasCsvError
+from sascsv.study.config import Origin
 from sascsv.study.plan import Plan
 
 
@@ -121,16 +122,16 @@ def test_planning_reads_only_the_start_of_a_csv_input(study):
     Path("data/a.csv").write_text("ID,X\n" + "1,\n" * 10_000_000 + "2,5\n")
     query = {"kind": "filter", "from": "a*", "where": "X > 1"}
     study.configure(input="data/a.csv", queries={"q": query})
-    Plan()
+    Plan(Origin()).check()
     before = bytes_read()
-    Plan()
+    Plan(Origin()).check()
     assert bytes_read() - before < 3e6
     study.run()
     assert ids(study) == ["2"]
     assert study.run() == set()
     study.configure(input="data/a.csv", output="new", queries={"q": query | {"where": "Y > 1"}})
     with pytest.raises(SasCsvError, match='"Y" not found'):
-        Plan()
+        Plan(Origin()).check()
 
 
 def outputs():

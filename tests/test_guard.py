@@ -175,3 +175,36 @@ def test_what_left_the_config_is_named_and_cleaned(small):
     assert left == ["mine.csv", "q.csv", "q.hits.csv", "q.sql"]
     assert not list(Path("results").rglob("gone.*")) + list(Path("results").rglob("b.*"))
     assert small.run() == set()
+
+
+@pytest.mark.parametrize("name", ["q.svg", "gone.svg"])
+def test_a_users_figure_beside_a_result_outlives_reruns_and_cleaning(small, name):
+    small.run(queries={"q": EXACT, "gone": EXACT})
+    Path("results/queries", name).write_text("<svg/>")
+    small.run(queries={"q": EXACT | {"values": "I10"}})
+    assert name not in cli("clean", "--yes").stdout
+    assert Path("results/queries", name).read_text() == "<svg/>"
+
+
+def test_a_retired_split_loses_our_files_only_and_an_edited_one_is_named(small):
+    small.query(kind="split", from_="a", by="DX")
+    Path("results/queries/q/notes.txt").write_text("mine")
+    Path("results/queries/q/I10.csv").write_text("edited")
+    small.run(queries={"q": EXACT})
+    assert "q/I10.csv (changed since" in cli("clean", "--yes").stdout
+    left = [name for name in os.listdir("results/queries/q") if not name.startswith(".")]
+    assert sorted(left) == ["I10.csv", "I10.csv.json", "notes.txt"]
+
+
+def test_a_file_browsers_litter_does_not_stop_a_split(small):
+    small.query(kind="split", from_="a", by="DX")
+    Path("results/queries/q/.DS_Store").write_text("x")
+    assert len(small.query(kind="split", from_="a", by="ID")) == 3
+
+
+def test_no_command_replaces_a_studys_output(small):
+    small.run(formats=["csv"], queries={"q": EXACT})
+    for words in (("sql", "SELECT 1 AS x"), ("convert", "data/a.sas7bdat")):
+        for path in ("results/csv/a.csv", "results/queries/q.csv"):
+            assert "a study made this file" in cli(*words, "-o", path, ok=False).stderr
+    assert small.run() == set()

@@ -85,7 +85,8 @@ def test_text_for_a_number_is_refused_before_any_job(study, kind):
 def test_planning_draws_nothing_and_imports_no_mining_library(study):
     study.add("a", columns(30))
     study.configure(queries=queries())
-    script = "import sys; from sascsv.study.plan import Plan; Plan(); print(*sys.modules)"
+    script = "from sascsv.study.plan import Origin, Plan; Plan(Origin()).check()"
+    script += "; import sys; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "sascsv.queries.kinds.mixture" in modules
     assert not {"matplotlib", "scipy"} & set(modules)

@@ -131,7 +131,7 @@ def test_all_faults_are_reported_at_once_by_query_before_any_data_is_read(done):
 
 def test_names_with_quotes_and_wildcards_stay_literal(study):
     study.add("it's [1]", {'a"b': ["x'; --"], "50%_{n}": [1], "[x]": [2]})
-    name = "what's {this} 100%"
+    name = "what's (this) 100%"
     query = {
         "kind": "exact",
         "from": "*",
@@ -141,6 +141,8 @@ def test_names_with_quotes_and_wildcards_stay_literal(study):
     }
     study.run(output="o'ut [*]", queries={name: query, "next": {"kind": "filter", "from": name}})
     assert read_csv("o'ut [*]/queries/next.csv") == [["50%_{n}", "[x]"], ["1", "2"]]
+    with pytest.raises(SasCsvError, match="Snakemake allows no braces"):
+        study.run(queries={"{q}": query})
 
 
 def test_a_query_on_an_unreadable_dataset_fails_in_that_datasets_job(done):

@@ -39,3 +39,15 @@ def test_an_input_that_has_changed_since_is_converted_again():
     before = conversions()
     snakemake("--cores", 2, "results/csv/y1.csv", "results/csv/y2.csv")
     assert [path.name for path, time in conversions().items() if before[path] != time] == ["y1.csv"]
+
+
+def test_check_names_outdated_profiles_and_renewing_keeps_the_users_lines():
+    profile = Path("profiles/slurm/config.yaml")
+    profile.write_text(profile.read_text().replace("# - slurm_account", "- slurm_account"))
+    said = cli("check").stdout
+    assert "profiles/slurm/config.yaml" in said
+    assert "sascsv check --renew-profiles" in said
+    cli("check", "--renew-profiles")
+    assert "miss a fix" not in cli("check").stdout
+    assert "\n  - slurm_account" in profile.read_text()
+    assert "1/1s" not in profile.read_text()

@@ -1,7 +1,7 @@
 """The edges of split, transpose and stream."""
 
 import errno
-import os
+import glob
 import resource
 from pathlib import Path
 
@@ -40,7 +40,7 @@ def test_split_in_other_formats_and_a_rerun_leaves_no_stale_file(study):
     data, meta = pyreadstat.read_sas7bdat("results/queries/q/_2_y.sas7bdat", output_format="dict")
     assert (data["N"], meta.column_labels[1]) == ([2], "Count")
     study.query(kind="split", from_="a", by="K", where="K = 'x'")
-    assert sorted(os.listdir("results/queries/q")) == ["x.csv", "x.csv.json"]
+    assert sorted(glob.glob("*", root_dir="results/queries/q")) == ["x.csv", "x.csv.json"]
 
 
 def test_split_into_ten_thousand_files_under_a_limit_of_256_open_ones():

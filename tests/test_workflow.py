@@ -6,17 +6,21 @@ import json
 import os
 import re
 import shutil
+import signal
+import subprocess
 from pathlib import Path
 
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
-from support.commands import ROOT, cli, files_below, read_csv, record_of, snakemake
+from support.commands import BIN, ROOT, cli, files_below, read_csv, record_of, snakemake
 from support.corpus import CORPUS, entries, needs_corpus
+from support.slurm import wait_for
 from support.tables import expected_csv, mixed_file
 
 import sascsv
 from sascsv.staging import staging_area
+from sascsv.study.config import Origin
 
 BUILT = mixed_file(200, gaps=True)
 
@@ -61,14 +65,13 @@ def test_the_main_job_and_its_reruns():
     assert len(redone("--forceall")) == 4
 
 
-def test_one_bad_file_fails_the_run_but_not_the_others_and_its_earlier_output_stays():
+def test_one_bad_file_fails_the_run_but_not_the_others():
     new_study("bad", *(f"good{i}" for i in range(12)))
     assert redone("results/csv/bad.csv") == {"bad.csv"}
     Path("data/bad.sas7bdat").write_bytes(BUILT.to_bytes()[:-100])
     said = snakemake("--cores", "2", ok=False)
     assert "data/bad.sas7bdat: the file is cut off" in said.rpartition("failed   csv/bad")[2]
-    assert len(made_at()) == 13
-    assert Path("results/csv/bad.csv").read_bytes() == expected_csv(BUILT)
+    assert made_at().keys() == {f"good{i}.csv" for i in range(12)}
 
     status = cli("status", ok=False).stdout
     assert "12 done, 0 running, 1 failed, 0 waiting" in status
@@ -90,7 +93,7 @@ def test_shards_give_the_same_bytes_and_leave_nothing_behind():
     assert gzip.decompress(Path("results/csv.gz/big.csv.gz").read_bytes()) == expected_csv(built)
     assert (
         record_of("results/csv/big.csv")["parts"]
-        == len(os.listdir("results/parquet/big.parquet"))
+        == len(list(Path("results/parquet/big.parquet").glob("*.parquet")))
         > 1
     )
     assert pl.read_parquet("results/parquet/big.parquet").equals(
@@ -148,22 +151,54 @@ def test_a_second_run_in_the_same_folder_is_refused():
         assert "another snakemake is running" in snakemake(ok=False)
 
 
-def test_many_small_files_share_a_few_jobs():
+def test_a_crowd_of_small_files_shares_a_job_and_each_is_still_a_target():
     new_study("0")
-    for number in range(1, 1200):
+    for number in range(1, 210):
         os.link("data/0.sas7bdat", f"data/{number}.sas7bdat")
-    assert " ".join(snakemake("-n").split()).count("convert 3 ") == 2
+    Path("data/bad.sas7bdat").write_bytes(BUILT.to_bytes()[:-100])
+    assert redone("results/csv/7.csv") == {"7.csv"}
+    said = snakemake(ok=False)
+    assert said.count("rule convert_batch:") == 1
+    assert "data/bad.sas7bdat: the file is cut off" in said
+    outputs = [path.read_bytes() for path in Path("results/csv").glob("*.csv")]
+    assert outputs == [expected_csv(BUILT)] * 210
+    BUILT.write("data/bad.sas7bdat")
+    BUILT.write("data/new.sas7bdat")
+    assert redone() == {"bad.csv", "new.csv"}
+    assert not [path for path in Path("results/.work").rglob("*") if path.is_file()]
+
+
+def test_small_steps_start_no_python():
+    new_study("a", config="queries: {q: {kind: filter, from: a}}")
+    snakemake()
+    logs = [path.read_text() for path in Path("logs").rglob("*.log")]
+    assert len(logs) == 4
+    assert len({re.search(r'"pid": (\d+)', log)[1] for log in logs}) == 1
+
+
+def test_kill_9_needs_no_unlock_and_doubles_nothing():
+    stream = {"kind": "stream", "from": "a", "map": "cat; test -e $GATE || sleep 300"}
+    new_study("a", config=f"queries: {{q: {json.dumps(stream)}}}")
+    env = os.environ | {"GATE": os.path.abspath("gate")}
+    killed = subprocess.Popen(BIN / "snakemake", env=env, start_new_session=True)
+    wait_for(Path("logs/queries/q").exists)
+    os.killpg(killed.pid, signal.SIGKILL)
+    killed.wait()
+    Path("gate").touch()
+    snakemake(env=env)
+    assert len(read_csv("results/queries/q.csv")) == len(read_csv("results/csv/a.csv"))
+    assert not list(Path("results").rglob("*.tmp"))
 
 
 def test_check_notices_too_little_disk(monkeypatch):
     from sascsv.study.preflight import check_study
 
     new_study("a")
-    assert "No faults in 1 datasets" in check_study([])
+    assert "No faults in 1 datasets" in check_study(Origin())
     size = len(expected_csv(BUILT))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(0, 0, size // 2))
     with pytest.raises(sascsv.SasCsvError, match="of disk space"):
-        check_study([])
+        check_study(Origin())
 
 
 def test_init_keeps_an_existing_study():

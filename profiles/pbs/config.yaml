@@ -14,7 +14,6 @@ default-resources:
   - runtime=60
 
 jobs: 200
-max-jobs-per-timespan: 1/1s  # one at a time, so that they are queued largest first
 retries: 2  # each with more memory and time
 latency-wait: 60
 max-status-checks-per-second: 2

@@ -32,15 +32,19 @@ def staged(target: Path) -> Iterator[Path]:
             folder.mkdir(0o700, parents=True)
             with _flushing(folder / target.name):
                 yield folder / target.name
-            names = sorted(os.listdir(folder), key=lambda name: _turn(target.parent / name))
-            for name in names:
+            for name in os.listdir(folder):
                 _settle(folder / name, target.parent / name)
-            for name in names:
-                _move(folder / name, target.parent / name)
+            move_staged(folder, target.parent)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         with suppress(OSError):
             area.rmdir()
+
+
+def move_staged(folder: Path, destination: Path) -> None:
+    """Gives their names to files that are whole, and on the disk."""
+    for name in sorted(os.listdir(folder), key=lambda name: _turn(destination / name)):
+        _move(folder / name, destination / name)
 
 
 @contextmanager

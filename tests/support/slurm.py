@@ -46,8 +46,24 @@ class Cluster:
 
     def jobs(self, fields="%i", states="all"):
         """Those of the working directory, in the order of their submission."""
-        lines = self.ask("squeue", "-h", "-t", states, "-S", "i", "-o", f"%Z|{fields}")
+        lines = self.ask("squeue", "-h", "--all", "-t", states, "-S", "i", "-o", f"%Z|{fields}")
         return [line.split("|")[1:] for line in lines if line.startswith(f"{Path.cwd()}|")]
+
+    def start_controller(self):
+        with (self.folder / "daemons.log").open("a") as log:
+            self._controller = subprocess.Popen(
+                ["slurmctld", "-D"], env=self.env, stdout=log, stderr=log, cwd=self.folder
+            )
+
+    def stop_controller(self):
+        self._controller.terminate()
+        self._controller.wait()
+
+    def change(self, old, new):
+        """A line of slurm.conf."""
+        config = self.folder / "slurm.conf"
+        config.write_text(config.read_text().replace(f"{old}\n", f"{new}\n"))
+        self.ask("scontrol", "reconfigure")
 
     def drain(self):
         self.ask("scancel", "--me")
@@ -62,9 +78,9 @@ def free_ports(count):
         return [server.getsockname()[1] for server in servers]
 
 
-def write_config(folder):
+def write_config(folder, nodes):
     host = socket.gethostname().partition(".")[0]
-    controller, *ports = free_ports(1 + len(NODES))
+    controller, *ports = free_ports(1 + len(nodes))
     settings = f"""
         ClusterName=test SlurmUser=root SlurmctldHost={host}(127.0.0.1) SlurmctldPort={controller}
         CommunicationParameters=NoCtldInAddrAny,NoInAddrAny AuthInfo=socket={folder}/munge.sock
@@ -74,9 +90,12 @@ def write_config(folder):
         SelectType=select/cons_tres SelectTypeParameters=CR_CPU_Memory MinJobAge=3600
         JobAcctGatherType=jobacct_gather/linux JobAcctGatherParams=OverMemoryKill
         JobAcctGatherFrequency=task=1 SchedulerParameters=batch_sched_delay=0 KillWait=5
+        PreemptType=preempt/partition_prio PreemptMode=CANCEL
     """
     lines = [*settings.split(), "PartitionName=main Nodes=ALL Default=YES"]
-    for (name, size), port in zip(NODES.items(), ports, strict=True):
+    lines += ["PartitionName=urgent Nodes=ALL PriorityTier=2"]
+    lines += ["PartitionName=short Nodes=ALL MaxTime=30 Hidden=YES"]
+    for (name, size), port in zip(nodes.items(), ports, strict=True):
         (folder / name).mkdir()
         lines.append(f"NodeName={name} NodeHostname={host} NodeAddr=127.0.0.1 Port={port} {size}")
     (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
@@ -102,11 +121,11 @@ def write_config(folder):
 
 
 @contextmanager
-def running_cluster():
+def running_cluster(nodes=NODES):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm", dir="/tmp")))
         folder.chmod(0o755)
-        write_config(folder)
+        write_config(folder, nodes)
         cluster, log = Cluster(folder), stack.enter_context((folder / "daemons.log").open("w"))
 
         def start(*command):
@@ -122,9 +141,14 @@ def running_cluster():
             *(f"--{key}={folder}/munge.{end}" for key, end in files.items()),
         )
         wait_for((folder / "munge.sock").exists)
-        start("slurmctld", "-D")
-        for name in NODES:
+        cluster.start_controller()
+        stack.callback(cluster.stop_controller)
+        for name in nodes:
             start("slurmd", "-D", "-N", name)
-        wait_for(lambda: cluster.ask("sinfo", "-h", "-N", "-o", "%t") == ["idle"] * len(NODES))
+        wait_for(
+            lambda: (
+                cluster.ask("sinfo", "-h", "-N", "-p", "main", "-o", "%t") == ["idle"] * len(nodes)
+            )
+        )
         stack.callback(cluster.drain)
         yield cluster

@@ -1,16 +1,33 @@
-"""A study in the working directory, run in this process: the same jobs, without Snakemake."""
+"""A study in the working directory, run by Snakemake through its Python API."""
 
 import re
-from graphlib import TopologicalSorter
 from pathlib import Path
+from unittest import mock
 
 import yaml
+from snakemake import api
+from snakemake.exceptions import WorkflowError
+from snakemake.scheduling import greedy
+from snakemake.settings import types as settings
 
-from sascsv.study.plan import Plan
-from sascsv.study.runner import run_job
-from sascsv.study.workflow import Run
+import sascsv
+from sascsv.study import wiring
 from support.built_files import write_table
 from support.commands import read_dicts
+
+
+def run_snakemake(*targets, **config):
+    quiet = settings.OutputSettings(quiet={settings.Quietness.ALL})
+    with api.SnakemakeApi(quiet) as snakemake:
+        workflow = snakemake.workflow(
+            settings.ResourceSettings(cores=1),
+            settings.ConfigSettings(config=config),
+            snakefile=sascsv.workflow_root() / "Snakefile",
+        )
+        workflow.dag(settings.DAGSettings(targets=set(targets))).execute_workflow(
+            scheduling_settings=settings.SchedulingSettings(scheduler="greedy"),
+            scheduler_settings=greedy.SchedulerSettings(),
+        )
 
 
 class StudyFolder:
@@ -33,21 +50,24 @@ class StudyFolder:
         """Runs what is outdated, and returns those steps' names. Faults raise SasCsvError."""
         if text or config:
             self.configure(text, **config)
-        Plan().check_outputs()
-        run = Run()
-        run.plan([], {})
-        run.receipts("all", [], [], force_all=False)
-        jobs = {job.receipt: job for job in run.jobs.values()}
-        run.start()
-        for receipt in TopologicalSorter({r: job.needs for r, job in jobs.items()}).static_order():
-            Path(receipt).parent.mkdir(parents=True, exist_ok=True)
+        ran, faults = set(), []
+
+        def watched(step, *_, run_step=wiring.run_step):
+            ran.add(step.name)
             try:
-                run_job(run.id, jobs[receipt].name, threads, memory_mb)
-            except BaseException:
-                run.finish(succeeded=True)  # only to remove the run's files
+                run_step(step, threads, memory_mb)
+            except Exception as error:
+                faults.append(error)
                 raise
-        run.finish(succeeded=True)
-        return {step.name for job in jobs.values() for step in job.steps} - {"report"}
+
+        try:
+            with mock.patch.object(wiring, "run_step", watched):
+                run_snakemake(in_place_mb=10**6)
+        except SystemExit as stop:  # a fault that was found while planning
+            raise sascsv.SasCsvError(str(stop).removeprefix("sascsv: ")) from None
+        except WorkflowError as error:
+            raise (faults or [error])[0] from None
+        return ran - {"report"}
 
     def query(self, threads=2, config=None, **settings):
         """Runs one query, named q, and returns its rows. `from_` stands for `from`."""

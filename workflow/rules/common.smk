@@ -1,59 +1,36 @@
-# Plans the run. A rule's output is a receipt, not the output itself: see docs/architecture.md.
-import os
-import shlex
-import sys
-
-from sascsv.study.jobs import receipt_of
-from sascsv.study.workflow import Run
-
-current = Run()
-
-if workflow.is_main_process:
-    current.plan(workflow.overwrite_configfiles or [], workflow.config_settings.config)
-    if current.max_io_jobs and "io" not in workflow.global_resources:
-        workflow.register_resource("io", current.max_io_jobs)
-
-# Jobs use the sascsv of this Snakemake's environment, even if that is not activated.
-shell.prefix(f"set -euo pipefail; PATH={shlex.quote(os.path.dirname(sys.executable))}:$PATH; ")
-
-RUN_JOB = (
-    "exec sascsv job {wildcards.run:q} {wildcards.job:q}"
-    " --threads {threads} --memory-mb {resources.mem_mb}"
-)
-
-needs = lambda wildcards: current.job(wildcards).needs
-summary = lambda wildcards: current.job(wildcards).summary
-size = lambda wildcards: current.job(wildcards).size
-cores = lambda wildcards, attempt: current.job(wildcards).threads(attempt)
-memory_mb = lambda wildcards, attempt: current.job(wildcards).memory_mb(attempt)
-minutes = lambda wildcards, attempt: current.job(wildcards).minutes(attempt)
+# Reads the config. `_study` then tells each rule its files and resources.
 
 
-def waits_for(target):
-    def receipts(wildcards):
-        dag = workflow.dag_settings
-        forced = [*dag.forcerun, *(dag.targets if dag.forcetargets else [])]
-        found = current.receipts(target, dag.targets, forced, dag.forceall)
-        return found or workflow.main_snakefile  # a rule with no input would always run
-
-    return receipts
+include: "engine.smk"
 
 
-def receipt(rule):
-    return receipt_of("{run}", rule, "{job}")
+def _read_study():
+    from pathlib import Path
+
+    from sascsv.study.config import Origin
+    from sascsv.study.wiring import Host, Wiring
+
+    # The files are read again as text, since Snakemake makes 83 of the code 0123.
+    files, overrides = workflow.overwrite_configfiles or [], workflow.config_settings.config
+    origin = Origin(tuple(map(Path, files)), overrides)
+    if workflow.modifier.skip_configfile:  # a module with a config of its own
+        origin = Origin((), dict(config), uses_default=False)
+        if workflow.configfiles and config == workflow.config:
+            origin = Origin(tuple(map(Path, workflow.configfiles)), overrides)
+    host = Host(
+        workflow.is_main_process,
+        ancient,
+        lambda: any(str(target).endswith("verify") for target in workflow.dag_settings.targets),
+        lambda path: any(rule.is_producer(path) for rule in workflow.rules),
+    )
+    study = Wiring(origin, host)
+    if study.config.user is not None:
+        config.setdefault("user", study.config.user)
+        workflow.config.setdefault("user", study.config.user)
+    if study.config.max_io_jobs and "io" not in workflow.global_resources:
+        workflow.register_resource("io", study.config.max_io_jobs)
+    _join_engine(study)
+    return study
 
 
-wildcard_constraints:
-    run="[^/]+",
-
-
-onstart:
-    current.start()
-
-
-onsuccess:
-    current.finish(succeeded=True)
-
-
-onerror:
-    current.finish(succeeded=False)
+_study = _read_study()

@@ -1,34 +1,29 @@
-# One input, or a batch of small ones.
 rule convert:
+    """One CSV file for each SAS7BDAT file, and one in each other format of the config."""
     input:
-        needs,
+        unpack(_study.inputs),
     output:
-        receipt("convert"),
-    priority: size
-    threads: cores
+        data=f"{_study.out}/{{format}}/{{dataset}}.{{format}}",
+        record=f"{_study.out}/{{format}}/{{dataset}}.{{format}}.json",
+    wildcard_constraints:
+        format=_study.unsharded(),
+        dataset=".+",
+    priority: _study.size
+    threads: _study.threads
     resources:
-        mem_mb=memory_mb,
-        runtime=minutes,
-        io=1,
+        mem_mb=_study.memory_mb,
+        runtime=_study.minutes,
+        io=_study.io,
     params:
-        summary=summary,
-    message:
-        "{rule}: {params.summary}"
+        config=_study.arguments,
     shell:
-        RUN_JOB
+        "sascsv convert {input.source:q} -o {output.data:q} --study --threads {threads} {params.config}"
 
 
-# A file past shard_mb: its Parquet schema, its page ranges, and their proof and join.
-use rule convert as survey with:
+# Queries see codes, not labels, and a CSV file's text as their table types it.
+use rule convert as copy_for_queries with:
     output:
-        receipt("survey"),
-
-
-use rule convert as shard with:
-    output:
-        receipt("shard"),
-
-
-use rule convert as join_shards with:
-    output:
-        receipt("join_shards"),
+        data=f"{_study.out}/.work/tables/{{table}}.parquet",
+        record=f"{_study.out}/.work/tables/{{table}}.parquet.json",
+    wildcard_constraints:
+        table=".+",

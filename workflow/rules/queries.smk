@@ -1,23 +1,119 @@
-# A rule for each query kind: query_exact, query_substring, query_except, query_join and so on.
-from sascsv.queries.kinds import MODULES
+# A query's inputs are its tables, code lists and SQL files. Its result is a CSV file.
 
-for kind in MODULES:
+_QUERY = f"{_study.out}/queries/{{query}}"
+_TYPED = f"{_study.out}/.work/results/{{query}}.parquet"  # the copy that later queries read
+_RESULT = {
+    "csv": [f"{_QUERY}.csv", f"{_QUERY}.csv.json"],
+    "sql": f"{_QUERY}.sql",  # what was run
+    "typed": [_TYPED, f"{_TYPED}.json"],
+}
+_HITS = [f"{_QUERY}.hits.csv", f"{_QUERY}.hits.csv.json"]  # how often each code matched
+_FIGURE = report(f"{_QUERY}.svg", category="Figures", labels={"query": "{query}"})
+
+
+rule query:
+    """A query that writes only its table."""
+    input:
+        unpack(_study.inputs),
+    output:
+        **_RESULT,
+    wildcard_constraints:
+        query=_study.queries(
+            "filter", "first", "search", "sql", "stream", "summary", "transpose", "unique"
+        ),
+    priority: _study.size
+    threads: _study.threads
+    resources:
+        mem_mb=_study.memory_mb,
+        runtime=_study.minutes,
+    params:
+        config=_study.arguments,
+    shell:
+        "sascsv make {output.sql:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
+
+
+# Rows where a column equals a code.
+use rule query as query_exact with:
+    output:
+        **_RESULT,
+        hits=_HITS,
+    wildcard_constraints:
+        query=_study.queries("exact"),
+
+
+# Rows where a column contains a code.
+use rule query_exact as query_substring with:
+    wildcard_constraints:
+        query=_study.queries("substring"),
+
+
+# Rows with no match in another table.
+use rule query as query_except with:
+    wildcard_constraints:
+        query=_study.queries("except"),
+
+
+# Rows paired with another table's, by keys and perhaps by a window of days.
+use rule query as query_join with:
+    wildcard_constraints:
+        query=_study.queries("join"),
+
+
+# A file for each value of a column.
+use rule query as query_split with:
+    output:
+        **_RESULT,
+        folder=directory(_QUERY),
+    wildcard_constraints:
+        query=_study.queries("split"),
+
+
+use rule query as query_with_figure with:
+    output:
+        **_RESULT,
+        figure=_FIGURE,
+    wildcard_constraints:
+        query=_study.queries("associations", "correlate", "density", "profile"),
+
+
+use rule query as query_mixture with:
+    output:
+        **_RESULT,
+        figure=_FIGURE,
+        models=[f"{_QUERY}.models.csv", f"{_QUERY}.models.csv.json"],
+    wildcard_constraints:
+        query=_study.queries("mixture"),
+
+
+# A query with `formats` of its own gets a rule of its own, with those files in the CSV file's place.
+for _own in _study.in_other_formats():
 
     rule:
         name:
-            f"query_{kind}"
+            _own.rule
         input:
-            needs,
+            unpack(_study.inputs),
         output:
-            receipt(f"query_{kind}"),
-        priority: size
-        threads: cores
+            [{"": directory(_QUERY), ".svg": _FIGURE}.get(end, _QUERY + end) for end in _own.ends],
+            sql=_RESULT["sql"],
+            typed=_RESULT["typed"],
+        wildcard_constraints:
+            query=_own.constraint,
+        priority: _study.size
+        threads: _study.threads
         resources:
-            mem_mb=memory_mb,
-            runtime=minutes,
+            mem_mb=_study.memory_mb,
+            runtime=_study.minutes,
         params:
-            summary=summary,
-        message:
-            "{rule}: {params.summary}"
+            config=_study.arguments,
         shell:
-            RUN_JOB
+            "sascsv make {output.sql:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
+
+
+# Row-wise kinds scan each dataset apart, so that a new year costs only its own scan.
+use rule join_shards as scan_dataset with:
+    output:
+        data=f"{_study.out}/.work/pieces/{{piece}}",
+        record=f"{_study.out}/.work/pieces/{{piece}}.json",
+    wildcard_constraints:
+        piece=".+[.](?:parquet|zst)",

@@ -1,11 +1,5 @@
-rule report:
-    """The run at a glance. After a failure, the onerror handler writes it instead."""
-    input:
-        needs,
+# The run at a glance. It is also written after a failure.
+use rule join_shards as study_report with:
     output:
-        receipt("report"),
-    localrule: True
-    message:
-        "report"
-    script:
-        "../scripts/report.py"
+        data=report(f"{_study.out}/report.html", category="Study"),
+        record=f"{_study.out}/report.html.json",

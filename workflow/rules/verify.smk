@@ -1,9 +1,12 @@
 rule verify:
-    """Compares every cell of every conversion with what pyreadstat reads."""
+    """Compares every cell of every conversion with a second reader, and checks each result."""
     input:
-        waits_for("verify"),
+        _study.verified,
 
 
-use rule convert as compare with:
+use rule join_shards as verify_output with:
     output:
-        receipt("compare"),
+        data=f"{_study.out}/.work/verified/{{checked}}.txt",
+        record=f"{_study.out}/.work/verified/{{checked}}.txt.json",
+    wildcard_constraints:
+        checked=".+",

@@ -36,9 +36,10 @@ def _names(context: click.Context, option: click.Parameter, text: str | None) ->
 _OPTIONS = [
     click.option(
         "--threads",
-        type=click.IntRange(1, 1024),
+        type=click.IntRange(0, 1024),
+        callback=lambda _, __, count: count or None,
         metavar="N",
-        help="Default: all that this process may use.",
+        help="By default, or with 0, all that this process may use.",
     ),
     click.option(
         "--columns", metavar="A,B", callback=_names, help="Only these columns; globs work."

@@ -6,19 +6,24 @@ import glob
 import json
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from sascsv.cli.conversion_options import conversion_options, to_options
 from sascsv.cli.display import print_table, print_unusual, progress_bar
+from sascsv.cli.study_options import make_output, study_options
 from sascsv.errors import SasCsvError, printable
 from sascsv.formats.convert import convert_file, describe, files_read, stream_csv
 from sascsv.formats.guard import Guard
 from sascsv.formats.record import unusual_from_json
 from sascsv.formats.registry import extensions, open_source, split_extension
 from sascsv.options import Options
+
+if TYPE_CHECKING:
+    from sascsv.study.config import Origin
 
 
 @click.command()
@@ -36,8 +41,17 @@ from sascsv.options import Options
     metavar="FORMAT",
     help=f"The format for a folder: {', '.join(extensions('writers'))}.",
 )
+@click.option("--study", is_flag=True, help="OUT is the study's: take the options from its config.")
+@study_options
 @conversion_options
-def convert(sources: tuple[str, ...], output: str, to: str | None, **settings: Any) -> None:
+def convert(
+    sources: tuple[str, ...],
+    output: str,
+    to: str | None,
+    study: bool,
+    origin: Callable[[], Origin],
+    **settings: Any,
+) -> None:
     """Convert by extension, in any direction.
 
     Each output appears whole or not at all, with its record beside it as OUT.json.
@@ -55,7 +69,11 @@ def convert(sources: tuple[str, ...], output: str, to: str | None, **settings: A
         len(sources) > 1 or is_folder or (glob.has_magic(sources[0]) and not os.path.exists(first))
     )
     named = split_extension(output, "writers")[1]
-    if output == "-":
+    if study:
+        if several or to or options.to_json():
+            raise SasCsvError("--study takes one file, and no option but --threads.")
+        make_output(origin(), Path(output), options.threads, None, first)
+    elif output == "-":
         if several or to not in (None, "csv", "tsv"):
             raise SasCsvError("standard output takes one file, as CSV or TSV.")
         with open_source(first, options) as source:

@@ -1,4 +1,4 @@
-"""The commands that work on a study folder: init, check, status, clean and sql."""
+"""The commands that work on a study folder: init, check, status, clean, sql and make."""
 
 from __future__ import annotations
 
@@ -6,27 +6,25 @@ import csv
 import io
 import sys
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from sascsv.cli.display import print_table
+from sascsv.cli.study_options import make_output, study_options
 from sascsv.errors import printable
 from sascsv.formats.convert import save, stream_csv
 from sascsv.formats.source import Piece, Source
 from sascsv.formats.unusual import some_of
 
-_ROWS_ON_A_TERMINAL = 40
+if TYPE_CHECKING:
+    from sascsv.study.config import Origin
 
-_configfile = click.option(
-    "--configfile",
-    "files",
-    type=click.Path(path_type=Path),
-    multiple=True,
-    help="Default: config/config.yaml.",
-)
+_ROWS_ON_A_TERMINAL = 40
 
 
 @click.command()
@@ -58,24 +56,34 @@ def init(folder: Path, inputs: tuple[str, ...]) -> None:
 
 
 @click.command()
-@_configfile
-def check(files: tuple[Path, ...]) -> None:
+@study_options
+@click.option("--renew-profiles", is_flag=True, help="Bring the study's profiles up to date.")
+def check(origin: Callable[[], Origin], renew_profiles: bool) -> None:
     """Find config faults, unreadable inputs and too little disk, before anything is queued.
 
     \b
     Example:
       sascsv check && snakemake --profile slurm
     """
+    from sascsv.study import profiles
     from sascsv.study.preflight import check_study
 
-    click.echo(check_study(list(files)))
+    for path in profiles.renew_profiles() if renew_profiles else []:
+        click.echo(f"{path}: renewed. Its old text is in {path}.old.")
+    if outdated := [str(path) for path in profiles.outdated_profiles()]:
+        click.echo(
+            f"These profiles miss a fix: {', '.join(outdated)}. To renew them, keeping your own "
+            "lines: sascsv check --renew-profiles"
+        )
+
+    click.echo(check_study(origin()))
 
 
 @click.command()
-@_configfile
+@study_options
 @click.option("--all", "list_all", is_flag=True, help="List every step, however many there are.")
-def status(files: tuple[Path, ...], list_all: bool) -> None:
-    """Show what is done, running and failed, with each failure's cause and log.
+def status(origin: Callable[[], Origin], list_all: bool) -> None:
+    """Show what is done, running, pending and failed, with each failure's cause and log.
 
     The exit status is 1 if a step has failed.
 
@@ -86,18 +94,21 @@ def status(files: tuple[Path, ...], list_all: bool) -> None:
     from sascsv.study.plan import Plan
     from sascsv.study.status import describe_failures, statuses
 
-    plan = Plan(files)
+    plan = Plan(origin())
     found = statuses(plan)
     for entry in found:
         if entry.state == "running" and entry.attempt:
             click.echo(
                 f"running  {entry.step.name}  {entry.attempt.detail}\n  log: {entry.attempt.path}"
             )
+        elif entry.state == "pending":
+            click.echo(f"pending  {entry.step.name}  {entry.reason}")
         elif entry.state != "failed" and (list_all or len(found) <= _ROWS_ON_A_TERMINAL):
             click.echo(f"{entry.state:8} {entry.step.name}")
-    if left := [str(path) for path in plan.leftovers() if ".work" not in path.parts]:
+    if left := plan.visible_leftovers:
         click.echo(f"The config no longer makes {some_of(left, 20)}. See `sascsv clean`.")
     counts = Counter(entry.state for entry in found)
+    counts["waiting"] += counts["pending"]
     if counts["failed"]:
         click.echo(describe_failures(found))
     click.echo(
@@ -109,12 +120,12 @@ def status(files: tuple[Path, ...], list_all: bool) -> None:
 
 
 @click.command()
-@_configfile
+@study_options
 @click.option("--yes", is_flag=True, help="Remove them.")
-def clean(files: tuple[Path, ...], yes: bool) -> None:
+def clean(origin: Callable[[], Origin], yes: bool) -> None:
     """List the outputs that the config no longer makes, and with --yes remove them.
 
-    Only files that the study wrote, and that have not been changed since, are listed.
+    Only files that the study wrote are listed. One that was changed since is kept.
 
     \b
     Example:
@@ -123,15 +134,16 @@ def clean(files: tuple[Path, ...], yes: bool) -> None:
     from sascsv.study.ownership import remove
     from sascsv.study.plan import Plan
 
-    left = Plan(files).leftovers()
-    for path in left:
-        click.echo(printable(str(path)))
-        if yes:
-            remove(path)
-    if not left:
+    found = Plan(origin()).leftovers
+    for left in found:
+        remark = " (changed since, so yours to delete)" if left.is_changed else ""
+        click.echo(printable(str(left.path)) + remark)
+        if yes and not left.is_changed:
+            remove(left.path)
+    if not found:
         click.echo("Nothing is left over.")
-    else:
-        click.echo(f"Removed {len(left):,}." if yes else "To remove these: sascsv clean --yes")
+    elif count := sum(not left.is_changed for left in found):
+        click.echo(f"Removed {count:,}." if yes else "To remove these: sascsv clean --yes")
 
 
 @click.command()
@@ -143,8 +155,8 @@ def clean(files: tuple[Path, ...], yes: bool) -> None:
     type=click.Path(path_type=Path),
     help="Write the answer to a file, in the format of its extension.",
 )
-@_configfile
-def sql(query: str, output: Path | None, files: tuple[Path, ...]) -> None:
+@study_options
+def sql(query: str, output: Path | None, origin: Callable[[], Origin]) -> None:
     """Run DuckDB SQL on the study's datasets, tables and results.
 
     The answer is a table on a terminal, and CSV when piped.
@@ -155,7 +167,7 @@ def sql(query: str, output: Path | None, files: tuple[Path, ...]) -> None:
     """
     from sascsv.study.adhoc import answer
 
-    with answer(query, list(files), partial(click.echo, err=True)) as (source, guard):
+    with answer(query, origin(), partial(click.echo, err=True)) as (source, guard):
         if output:
             save(source, output, guard=guard)
         elif sys.stdout.isatty():
@@ -179,16 +191,23 @@ def _preview(source: Source) -> None:
     click.echo(f"({source.total_rows:,} rows{shown})")
 
 
-@click.command(hidden=True)
-@click.argument("run")
-@click.argument("name")
-@click.option("--threads", type=int, required=True)
-@click.option("--memory-mb", type=int, required=True)
-def job(run: str, name: str, threads: int, memory_mb: int) -> None:
-    """Run one job of the workflow. The Snakemake rules call this."""
-    from sascsv.study.runner import run_job
+@click.command()
+@click.argument("output", type=click.Path(path_type=Path))
+@study_options
+@click.option("--threads", type=click.IntRange(0), metavar="N", help="Default: all.")
+@click.option("--memory-mb", type=int, metavar="N", help="Default: query_memory_mb.")
+def make(
+    output: Path, origin: Callable[[], Origin], threads: int | None, memory_mb: int | None
+) -> None:
+    """Run the one step of the study that makes OUTPUT. The rules call this.
 
-    run_job(run, name, threads, memory_mb)
+    What the step reads must be made already, so `snakemake OUTPUT` is the usual way.
+
+    \b
+    Example:
+      sascsv make results/queries/cohort.csv
+    """
+    make_output(origin(), output, threads, memory_mb)
 
 
-COMMANDS = [init, check, status, clean, sql, job]
+COMMANDS = [init, check, status, clean, sql, make]

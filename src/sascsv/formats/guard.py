@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Literal
 
 from sascsv.errors import SasCsvError, about, explaining
-from sascsv.formats.record import files_of, has_changed, read_record, record_path
+from sascsv.formats.record import has_changed, is_study_record, read_record, record_path
 from sascsv.sas7bdat.header import MAGIC
 
 # "changed" is an output of ours that no longer matches its record.
 Ownership = Literal["absent", "ours", "changed", "foreign"]
 
-PROGRAM_OPENING = "/* Written by sascsv."
+SIGNATURE = "Written by sascsv."  # at the start of a file that has no record
+_LITTER = (".snakemake_timestamp", ".DS_Store", "Thumbs.db")
 _REMEDY = "Move or delete it first, or choose another name."
 
 
@@ -28,6 +29,9 @@ class Guard:
             if identity := _identity(folder):
                 self._reads.add(identity)
 
+    def reads(self, path: Path) -> bool:
+        return bool(self._reads & {_identity(path), _identity(record_path(path))})
+
     def check_all(self, targets: Iterable[Path]) -> None:
         for target in targets:
             self.check(target)
@@ -35,10 +39,12 @@ class Guard:
     def check(self, target: Path, ownership: Ownership | None = None) -> None:
         """`ownership` is for a file that has no record of its own, and so is judged by another."""
         with about(target), explaining("write", target):
-            if self._reads & {_identity(target), _identity(record_path(target))}:
+            if self.reads(target):
                 raise SasCsvError(
                     "the output is the input, or another file that is read. Choose another name."
                 )
+            if not (ownership or self._redoes_changed) and is_study_record(read_record(target)):
+                raise SasCsvError(f"a study made this file, so it is not replaced. {_REMEDY}")
             ownership = ownership or ownership_of(target)
             if ownership == "foreign":
                 raise SasCsvError(f"{_what_is(target)}, so it is not replaced. {_REMEDY}")
@@ -50,7 +56,7 @@ class Guard:
 
 def ownership_of(output: Path) -> Ownership:
     if output.suffix == ".sas" and output.is_file():
-        return "ours" if _start_of(output).startswith(PROGRAM_OPENING.encode()) else "foreign"
+        return "ours" if start_of(output, 30).startswith(f"/* {SIGNATURE}".encode()) else "foreign"
     record = read_record(output)
     if record is None and record_path(output).exists():
         return "foreign"
@@ -58,7 +64,7 @@ def ownership_of(output: Path) -> Ownership:
         return "absent"
     if output.is_dir():
         if record is None or not all(
-            file.match("part-[0-9]*.parquet") for file in output.iterdir()
+            file.match("part-[0-9]*.parquet") for file in contents(output)
         ):
             return "foreign"
     elif not output.is_file():
@@ -69,14 +75,13 @@ def ownership_of(output: Path) -> Ownership:
     return "changed" if has_changed(output, record) else "ours"
 
 
-def ownership_of_folder(folder: Path) -> Ownership:
-    """A folder of outputs, as `split` writes, in which each has its own record."""
-    files = files_of(folder)
-    outputs = {file.with_suffix("") if file.suffix == ".json" else file for file in files}
-    found = set(map(ownership_of, outputs))
-    if "foreign" in found or len(files) < len(os.listdir(folder)):
-        return "foreign"
-    return "ours" if found <= {"ours", "absent"} else "changed"
+def contents(folder: Path) -> list[Path]:
+    return [file for file in folder.iterdir() if file.name not in _LITTER]
+
+
+def start_of(path: Path, size: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
 
 
 def _what_is(target: Path) -> str:
@@ -90,13 +95,8 @@ def _what_is(target: Path) -> str:
 
 
 def _is_sas_file(path: Path) -> bool:
-    start = _start_of(path) if path.is_file() else b""
+    start = start_of(path, len(MAGIC)) if path.is_file() else b""
     return start.endswith(MAGIC[-4:]) or start.startswith(b"HEADER RECORD*")
-
-
-def _start_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(len(MAGIC))
 
 
 def _with_folders(path: Path) -> tuple[Path, ...]:

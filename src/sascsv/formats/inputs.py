@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import glob
+import gzip
 import os
 import re
 import unicodedata
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,8 +16,10 @@ from pathlib import Path
 from sascsv.errors import PlacedError, SasCsvError, explaining
 from sascsv.formats.record import is_study_record, read_record
 from sascsv.formats.registry import split_extension
+from sascsv.sas7bdat.header import HEADER_BYTES, parse_header
 
 _FOUND_IN_FOLDERS = ("sas7bdat", "sas7bdat.gz", "zip")
+_USUAL_PACKING = 4
 _FILE_NAME = re.compile(r".*\.(?:[A-Za-z]{1,5}|sas7b[a-z]{3})")
 
 
@@ -24,12 +28,17 @@ class Dataset:
     name: str
     path: Path
     format: str
-    size: int  # unpacked, where an archive says
+    size: int  # once unpacked
     mtime_ns: int
 
 
-def find_datasets(inputs: Iterable[str], output: Path | None = None) -> dict[str, Dataset]:
-    """Datasets by name, sorted. What was written to the `output` folder is not among them."""
+def find_datasets(
+    inputs: Iterable[str], output: Path | None = None, may_be_absent: bool = False
+) -> dict[str, Dataset]:
+    """Datasets by name, sorted. What was written to the `output` folder is not among them.
+
+    With `may_be_absent`, a file that is named outright need not be there yet.
+    """
     skipped = os.path.realpath(output) if output else None
     found: dict[str, Dataset] = {}
     for entry in inputs:
@@ -37,7 +46,7 @@ def find_datasets(inputs: Iterable[str], output: Path | None = None) -> dict[str
             datasets = [
                 dataset
                 for path, base in _files(os.path.expanduser(entry), skipped)
-                for dataset in _datasets(path, base)
+                for dataset in _datasets(path, base, may_be_absent)
             ]
         if not datasets:
             raise PlacedError(
@@ -135,13 +144,19 @@ def _made_by_study(file: Path) -> bool:
     return False
 
 
-def _datasets(path: Path, base: Path) -> Iterator[Dataset]:
+def _datasets(path: Path, base: Path, may_be_absent: bool) -> Iterator[Dataset]:
     stem, extension = split_extension(path.relative_to(base).as_posix())
+    if may_be_absent and extension and not os.path.lexists(path):
+        yield Dataset(dataset_name(stem), path, extension, 0, 0)
+        return
     # A broken link is a dataset that fails in its own job, not a reason to stop the others.
     status = path.lstat() if path.is_symlink() and not path.exists() else path.stat()
     if path.is_dir():
         status = max((part.stat() for part in (path, *path.iterdir())), key=lambda s: s.st_mtime_ns)
-    size = status.st_size
+    size = status.st_size * (_USUAL_PACKING if extension in ("csv.gz", "csv.zst") else 1)
+    if extension == "sas7bdat.gz":
+        with suppress(SasCsvError, OSError, EOFError, zlib.error), gzip.open(path) as file:
+            size = parse_header(file.read(HEADER_BYTES), None).file_size
     if extension == "zip":
         from sascsv.formats.readers.zip import members
 

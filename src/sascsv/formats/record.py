@@ -110,7 +110,9 @@ def read_record(output: Path) -> Record | None:
 
 def is_study_record(record: Record | None) -> bool:
     """Whether a study wrote it, not a command. Those of version 0.1.0 have only a stamp."""
-    return record is not None and ("made_from" in record or "stamp" in record)
+    source = (record or {}).get("source", {})
+    is_from_query = source.get("path", "").startswith("query ") and "bytes" not in source
+    return record is not None and ("made_from" in record or "stamp" in record or is_from_query)
 
 
 def has_changed(output: Path, record: Record) -> bool:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from sascsv.columns import Column, new_names
 from sascsv.errors import SasCsvError
 from sascsv.formats.fixed_width import measured, refuse
-from sascsv.formats.guard import PROGRAM_OPENING
+from sascsv.formats.guard import SIGNATURE
 from sascsv.formats.source import Piece, Source
 from sascsv.formats.stored import LETTERS, as_numpy, flags
 from sascsv.sas7bdat.limits import MAX_NAME, MAX_TEXT, columns_for_sas, portable_name
@@ -47,7 +47,7 @@ def write_program(source: Source, csv: Path, extension: str) -> None:
     label = f" (label={_text(source.label)})" if source.label else ""
     delimiter = "'09'x" if extension == "tsv" else "','"
     lines = [
-        f"{PROGRAM_OPENING} Run it in the folder of the data file, in a UTF-8 session. */",
+        f"/* {SIGNATURE} Run it in the folder of the data file, in a UTF-8 session. */",
         "options nofmterr;",
         f"missing {' '.join(LETTERS)};",
         f"data {portable_name(csv.stem)[:MAX_NAME]}{label};",

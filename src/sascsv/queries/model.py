@@ -40,6 +40,8 @@ class Query(Settings):
     also_writes: ClassVar[tuple[str, ...]] = ()
     # Raise it when the same query on the same data would give another result.
     version: ClassVar[int] = 1
+    # Small input does not make it quick, so on a cluster it is always a job.
+    runs_long: ClassVar[bool] = False
     piece_suffix: ClassVar[str] = ".parquet"
 
     kind: str
@@ -139,6 +141,10 @@ class Query(Settings):
 
     def files(self) -> list[str]:
         """Globs for the files that it may read, and whose change must redo it."""
+        return self.needed_files()
+
+    def needed_files(self) -> list[str]:
+        """Those of them that must exist."""
         named = paths_named("", Condition(self.where).tree) if self.where else []
         return [*named, *self.inputs]
 

@@ -15,6 +15,7 @@ from sascsv.errors import SasCsvError, about
 from sascsv.formats.convert import write_unstaged
 from sascsv.formats.duck import path_literal, quoted
 from sascsv.formats.foreign import columns_of
+from sascsv.formats.guard import SIGNATURE
 from sascsv.formats.record import Checksum, Record, files_of, read_record, write_record
 from sascsv.formats.registry import open_source
 from sascsv.formats.source import Source
@@ -88,7 +89,8 @@ class QueryRun:
                 context.staging = script.parent
                 with staged(stored) as path:
                     record = self._store(context, pieces, path)
-                    script.write_text("".join(map(_ended, _script(context))), "utf-8")
+                    statements = [f"-- {SIGNATURE}", *_script(context)]
+                    script.write_text("".join(map(_ended, statements)), "utf-8")
                     write_record(path, record)
                     context.connection.close()  # the writers need its memory
                     self._publish(context, path, record)

@@ -18,8 +18,13 @@ from sascsv.formats.duck import Connection
 Node = dict[str, Any]
 
 
-@cache
 def parser() -> Connection:
+    """A connection serves one thread at a time, and steps may run side by side."""
+    return _database().cursor()
+
+
+@cache
+def _database() -> Connection:
     return duckdb.connect(config={"threads": 1, "enable_external_access": False})
 
 

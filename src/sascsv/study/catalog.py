@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import glob
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -13,20 +13,23 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from sascsv.columns import ColumnFinder, matches_any
+from sascsv.columns import Column, ColumnFinder, matches_any
 from sascsv.errors import SasCsvError, nearest
 from sascsv.formats.record import record_path
 from sascsv.formats.registry import open_source
-from sascsv.options import Declaration, Options, by_position
+from sascsv.options import Declaration, by_position
 from sascsv.queries.codes import CodeList
 from sascsv.queries.matching import RowMatch
 from sascsv.queries.model import Query, parse_query
 from sascsv.queries.run import suffixes_of
 from sascsv.queries.scope import Rival, Scope
-from sascsv.queries.tables import ColumnSetting, Member, Table
+from sascsv.queries.stack import Stack
+from sascsv.queries.tables import ColumnSetting, Member, Stored, Table
 from sascsv.settings import Names, Settings
 from sascsv.study.config import known_formats
+from sascsv.study.conversions import Conversion, copy_for_queries
 from sascsv.study.query_files import Outputs, QueryFiles
+from sascsv.study.steps import Step
 from sascsv.study.study import Study
 from sascsv.validation import validated
 
@@ -49,8 +52,10 @@ class TableSetting(Settings):
 class Catalog:
     """Faults are collected, not raised, so that the user sees all of them at once."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, maker: Callable[[Path], Step]) -> None:
         self.study = study
+        self.maker = maker  # the step that writes a file
+        self._starts: dict[str, tuple[Stored, bool] | None] = {}
         self.faults: list[str] = []
         self.codes: dict[str, CodeList] = {}
         self.queries: dict[str, Query] = {}  # each after those that it reads
@@ -58,8 +63,7 @@ class Catalog:
         self.query_at: dict[str, str] = {}  # by the path of its stored result
         self.files: dict[str, QueryFiles] = {}  # of each query
         self.query_writing: dict[Path, str] = {}  # by the path of each of its files
-        self.conversion_writing: dict[Path, tuple[str, str]] = {}  # its dataset and format
-        self.copies: dict[str, Options] = {}  # by the path of a dataset's copy for queries
+        self.copies: dict[Path, Conversion] = {}
         self._tables = {
             name.casefold(): _single(name, self._dataset(name, {})) for name in study.datasets
         }
@@ -133,13 +137,37 @@ class Catalog:
                 is_twin = (
                     order.index(other) < order.index(name)
                     and (its.from_, its.where) != (query.from_, query.where)
-                    and self.files[other] == QueryFiles([], [])
+                    and self.files[other].is_empty
                 )
                 rival = its.as_rival()
                 rivals.append(
                     rival if is_twin else rival.model_copy(update={"from_": [], "where": None})
                 )
         return rivals
+
+    def start_of(self, member: Member) -> tuple[Stored, bool] | None:
+        """A dataset's columns as its file's start shows them, and whether their types are sure."""
+        if member.path not in self._starts:
+            step, self._starts[member.path] = self.maker(Path(member.path)), None
+            # If it cannot be read, its own job will say why, and the rest can still run.
+            if isinstance(step, Conversion):
+                with (
+                    suppress(SasCsvError),
+                    open_source(step.dataset.path, step.options, start_only=True) as source,
+                ):
+                    self._starts[member.path] = (
+                        Stored.expected(source.columns),
+                        source.types_are_certain,
+                    )
+        return self._starts[member.path]
+
+    def columns_of(self, tables: Sequence[Table]) -> list[Column] | None:
+        """Those of the stacked tables, if the starts of their datasets tell them."""
+        starts = {m.path: self.start_of(m) for table in tables for m in table.members}
+        sure = {path: start[0] for path, start in starts.items() if start and start[1]}
+        if len(sure) < len(starts):
+            return None
+        return Stack(tables, lambda member: sure[member.path]).relation("").columns
 
     def code_files(self) -> list[Path]:
         """Those of all lists, used or not, but for any that the study itself makes."""
@@ -176,8 +204,8 @@ class Catalog:
         if as_text := self._columns_to_keep_as_text(name, columns):
             options = replace(options, declare=options.declare | as_text)
         if options != own:
-            path = self.study.copy_for_queries(name, options)
-            self.copies[str(path)] = options
+            copy = copy_for_queries(self.study, self.study.datasets[name], options)
+            path = self.copies.setdefault(copy.output, copy).output
         return Member(name=name, path=str(path), date_order=own.date_order)
 
     def _columns_to_keep_as_text(
@@ -279,19 +307,18 @@ class Catalog:
                 if (other := self.query_writing.setdefault(path, name)) != name:
                     self.faults.append(f"queries.{name}: {other} writes {path} too. Rename one.")
         formats = dict.fromkeys([*study.config.formats, "parquet"])
-        self.conversion_writing = {
-            study.output_of(name, extension): (name, extension)
-            for name in study.datasets
-            for extension in formats
-        }
-        return Outputs([*self.query_writing, *self.conversion_writing])
+        converted = (study.output_of(name, key) for name in study.datasets for key in formats)
+        return Outputs([*self.query_writing, *converted])
 
     def _files_of(self, query: Query, outputs: Outputs) -> QueryFiles:
-        for pattern in query.inputs:
-            if outputs.resolve([pattern]) == QueryFiles([], []):
-                raise SasCsvError(f"inputs: there is no file {pattern!r}.")
-        lists = (self.codes[key].file for key in query.code_lists())
-        return outputs.resolve([*query.files(), *(glob.escape(file) for file in lists if file)])
+        lists = [file for key in query.code_lists() if (file := self.codes[key].file)]
+        found = outputs.resolve([*query.files(), *map(glob.escape, lists)])
+        # One that is not there yet may come from a rule of the user's.
+        absent = [name for name in query.needed_files() + lists if outputs.resolve([name]).is_empty]
+        if patterns := list(filter(glob.has_magic, absent)):
+            raise SasCsvError(f"there is no file that matches {patterns[0]!r}.")
+        paths = [Path(name).expanduser() for name in absent]
+        return QueryFiles([*found.plain, *paths], found.made)
 
     def _waits_for(self, name: str) -> list[str]:
         made = (path for path in self.files[name].made if path in self.query_writing)

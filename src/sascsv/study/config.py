@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,12 @@ class Config(Settings):
     """The most threads that one job asks for."""
     max_io_jobs: int | None = Field(default=None, ge=1)
     """The most conversion jobs that run at once."""
+    max_minutes: int | None = Field(default=None, ge=1)
+    """The most time that any attempt asks the scheduler for."""
+    in_place_mb: float = Field(default=32, ge=0)
+    """A step on less input than this runs inside Snakemake, not as a job of its own."""
+    scratch: str | None = None
+    """A folder for a cluster job's temporary files, in place of TMPDIR. It may hold $VARIABLES."""
     query_memory_mb: int = Field(default=4000, ge=600)
     """The most memory that a query's first attempt asks for."""
     person: str | None = None
@@ -58,6 +65,8 @@ class Config(Settings):
     """Code lists."""
     queries: dict[str, Any] = Field(default_factory=dict)
     """Queries."""
+    user: Any = None
+    """Anything, for your own rules, which read it as `config["user"]`."""
 
     _known_formats = field_validator("formats")(known_formats)
 
@@ -70,24 +79,43 @@ class Config(Settings):
         return value
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a study's config comes from: files, or the default one, and replaced keys."""
+
+    files: tuple[Path, ...] = ()
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    uses_default: bool = True
+
+    @property
+    def paths(self) -> list[Path]:
+        is_default = self.uses_default and (DEFAULT_FILE.exists() or not self.overrides)
+        return list(self.files) or [DEFAULT_FILE] * is_default
+
+    def as_arguments(self) -> list[str]:
+        """For a job's command."""
+        words = [word for file in self.files for word in ("--configfile", str(file))]
+        if overrides := {key: value for key, value in self.overrides.items() if key != "user"}:
+            option = "--override" if self.uses_default else "--config"
+            words += [option, json.dumps(overrides, default=str)]
+        return words
+
+
 class LoadedConfig:
     """A config, and which options it states for which datasets."""
 
-    def __init__(
-        self, files: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None
-    ) -> None:
-        if not files and (DEFAULT_FILE.exists() or not overrides):
-            if not DEFAULT_FILE.exists():
-                raise SasCsvError(
-                    f"there is no {DEFAULT_FILE} here. Go to a study folder, or make one with "
-                    "`sascsv init`."
-                )
-            files = [DEFAULT_FILE]
+    def __init__(self, origin: Origin) -> None:
+        files = origin.paths
+        if files == [DEFAULT_FILE] and not DEFAULT_FILE.exists():
+            raise SasCsvError(
+                f"there is no {DEFAULT_FILE} here. Go to a study folder, or make one with "
+                "`sascsv init`."
+            )
         settings: dict[str, Any] = {}
         for file in files:
             settings |= read_yaml(file)
-        self._settings = settings | dict(overrides or {})
-        with about(files[-1] if files else "--config"):
+        self._settings = settings | dict(origin.overrides)
+        with about(files[-1] if files else "config"):
             self.config = validated(Config, self._settings)
 
     def options_for(self, dataset: str) -> Options:

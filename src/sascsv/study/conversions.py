@@ -1,17 +1,27 @@
-"""The steps that convert a dataset: one, or a step per shard and one to join them."""
+"""The steps that convert a dataset: one, or a step for each shard and one to join them."""
 
 from __future__ import annotations
 
+import json
 import math
-from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
 
 from sascsv.errors import SasCsvError
+from sascsv.formats.convert import convert_file
+from sascsv.formats.guard import Guard
 from sascsv.formats.inputs import Dataset
-from sascsv.formats.record import record_path
+from sascsv.formats.record import Record, read_record, record_path
+from sascsv.formats.registry import open_source
 from sascsv.options import Options
-from sascsv.study.recipes import Input, Recipe, as_json
-from sascsv.study.steps import Step
+from sascsv.staging import move_staged
+from sascsv.study.ownership import check_output
+from sascsv.study.recipes import Input, Recipe, as_json, digest_of
+from sascsv.study.steps import Step, Task, write_text
 from sascsv.study.study import Study
+from sascsv.study.upgrades import is_still_right
 from sascsv.version import READER_VERSIONS, WRITER_VERSIONS
 
 # The others are made about as fast as their shards could be joined, so are cut only on request.
@@ -20,107 +30,155 @@ MAX_SHARDS = 10_000
 _SHARDABLE = ("csv", "tsv", "csv.zst", *DEFAULT_SHARD_MB)
 
 
-def conversion_name(dataset: str, extension: str) -> str:
-    return f"{extension}/{dataset}"
+class Conversion(Step):
+    def __init__(
+        self, name: str, output: Path, dataset: Dataset, extension: str, options: Options
+    ) -> None:
+        super().__init__(name, output)
+        self.dataset, self.extension, self.options = dataset, extension, options
+        self.size = dataset.size
+        self.prepared: Path | None = None  # where a batch leaves it
+
+    @property
+    def further_outputs(self) -> list[Path]:
+        has_program = self.options.sas_program and self.extension in ("csv", "tsv")
+        return [self.output.with_suffix(".sas")] if has_program else []
+
+    @property
+    def files(self) -> dict[str, Input]:
+        files = {"source": Input("source", self.dataset.path)}
+        if self.dataset.format not in ("sas7bdat", "sas7bdat.gz", "zip", "xpt"):
+            files["record"] = Input("file", record_path(self.dataset.path))  # it gives the types
+        if self.options.catalog:
+            files["catalog"] = Input("file", Path(self.options.catalog))
+        return files
+
+    @property
+    def inputs(self) -> dict[str, Input]:
+        """An output is the same whether or not it went through shards."""
+        return self.files
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        identities = {name: file.identity() for name, file in self.files.items()}
+        return Recipe(self.versions, as_json(self.settings), identities)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.options.to_json()
+
+    @property
+    def versions(self) -> dict[str, int]:
+        return {
+            f"{self.dataset.format} reader": READER_VERSIONS.get(self.dataset.format, 1),
+            f"{self.extension} writer": WRITER_VERSIONS.get(self.extension, 1),
+        }
+
+    def difference(self, record: Record) -> str | None:
+        if "stamp" in record and is_still_right(record, self.recipe, self.dataset.path):
+            return None
+        return super().difference(record)
+
+    def check(self, guard: Guard) -> None:
+        check_output(self.output, guard)
+        guard.check_all(self.further_outputs)
+
+    def run(self, task: Task) -> None:
+        origin = task.origin()
+        if self.prepared and origin.items() <= (read_record(self.prepared) or {}).items():
+            move_staged(self.prepared.parent, self.output.parent)
+        else:
+            self.convert(self.output, task, origin)
+
+    def convert(self, target: Path, task: Task, origin: Record) -> None:
+        options = replace(self.options, threads=task.threads)
+        convert_file(self.dataset.path, target, options, task.progress, origin, guard=task.guard)
 
 
-def conversion_steps(
-    study: Study, dataset: Dataset, extension: str, options: Options | None = None
-) -> Iterator[Step]:
-    """The last step makes the output. With other `options`, that is a copy for queries alone."""
-    name, output = (
-        conversion_name(dataset.name, extension),
-        study.output_of(dataset.name, extension),
-    )
-    if options:
-        output = study.copy_for_queries(dataset.name, options)
-        name = f"tables/{output.relative_to(study.work / 'tables').with_suffix('')}"
-    options = options or study.options_for(dataset.name)
-    settings = as_json(options.to_json())
-    inputs = {"source": Input("source", str(dataset.path))}
-    if dataset.format not in ("sas7bdat", "sas7bdat.gz", "zip", "xpt"):
-        inputs["record"] = Input("file", str(record_path(dataset.path)))  # it gives the types
-    if options.catalog:
-        inputs["catalog"] = Input("file", options.catalog)
-    versions = {
-        f"{dataset.format} reader": READER_VERSIONS.get(dataset.format, 1),
-        f"{extension} writer": WRITER_VERSIONS.get(extension, 1),
-    }
-    recipe = Recipe(versions, settings, {key: file.identity() for key, file in inputs.items()})
-    args = {"source": str(dataset.path), "options": settings}
-    has_program = options.sas_program and extension in ("csv", "tsv")
-    also = [str(output.with_suffix(".sas"))] if has_program else []
+class Survey(Conversion):
+    """Parquet shards must share a schema, and that depends on the values in all of them."""
+
+    needs_a_job = True
+
+    def difference(self, record: Record) -> str | None:
+        return Step.difference(self, record)
+
+    def run(self, task: Task) -> None:
+        from sascsv.formats.typed import survey
+
+        origin = task.origin()
+        with open_source(self.dataset.path, replace(self.options, threads=task.threads)) as source:
+            source.on_progress = task.progress
+            write_text(self.output, json.dumps(survey(source).to_json()), origin)
+
+
+class Shard(Conversion):
+    needs_a_job = True
+
+    def __init__(
+        self, whole: Conversion, folder: Path, part: tuple[int, int], survey: Survey | None
+    ) -> None:
+        name = "{}-of-{}".format(*part)
+        output = folder / f"{name}.{whole.extension}"
+        super().__init__(
+            f"{whole.name}/part-{name}", output, whole.dataset, whole.extension, whole.options
+        )
+        self.part, self.size, self._survey = part, whole.size // part[1], survey
+
+    @property
+    def needs(self) -> list[Step]:
+        return [self._survey] if self._survey else []
+
+    def run(self, task: Task) -> None:
+        options, writer = replace(self.options, threads=task.threads, part=self.part), None
+        if self._survey:
+            from sascsv.formats.typed import Shape
+            from sascsv.formats.writers import parquet
+
+            shape = Shape.from_json(json.loads(self._survey.output.read_text()))
+            writer = partial(parquet.write, shape=shape)
+        source, origin = self.dataset.path, task.origin()
+        convert_file(source, self.output, options, task.progress, origin, writer, task.guard)
+
+
+class JoinShards(Conversion):
+    def __init__(self, whole: Conversion, folder: Path, count: int) -> None:
+        super().__init__(whole.name, whole.output, whole.dataset, whole.extension, whole.options)
+        survey = None
+        if self.extension == "parquet":
+            survey = Survey(
+                f"{self.name}/survey", folder / "shape", self.dataset, "parquet", self.options
+            )
+        self._shards = [Shard(whole, folder, (n, count), survey) for n in range(1, count + 1)]
+
+    @property
+    def needs(self) -> list[Step]:
+        return list(self._shards)
+
+    def run(self, task: Task) -> None:
+        from sascsv.formats.shards import join_parts
+
+        join_parts([shard.output for shard in self._shards], self.output, task.guard)
+
+
+def conversion(study: Study, dataset: Dataset, extension: str) -> Conversion:
+    """The step that makes a dataset's output in a format."""
+    name, options = f"{extension}/{dataset.name}", study.options_for(dataset.name)
+    whole = Conversion(name, study.output_of(dataset.name, extension), dataset, extension, options)
     shard_mb = study.config.shard_mb or DEFAULT_SHARD_MB.get(extension, math.inf)
     count = math.ceil(dataset.size / (shard_mb * 1e6))
     # A packed input would be unpacked whole by every shard.
     can_shard = dataset.format == "sas7bdat" and extension in _SHARDABLE
     if count <= 1 or not can_shard or options.rows or options.sas_program:
-        yield Step(
-            name, "convert", "convert", str(output), recipe, inputs, args, [], dataset.size, also
-        )
-        return
+        return whole
     if count > MAX_SHARDS:
         raise SasCsvError(
             f"shard_mb would cut {dataset.name} into over {MAX_SHARDS:,} shards. Raise it."
         )
-
-    folder, needs = study.work / "shards" / f"{name}.{extension}", []
-    if extension == "parquet":
-        # Parts must share a schema, and that depends on the values in all of them.
-        survey = Step(
-            f"{name}/survey",
-            "survey",
-            "survey",
-            str(folder / "shape"),
-            recipe,
-            inputs,
-            args,
-            size=dataset.size,
-            job=f"{name}/survey",
-        )
-        args, needs = args | {"shape": survey.output}, [survey.name]
-        yield survey
-    shards = [
-        Step(
-            name=f"{name}/part-{part}-of-{count}",
-            rule="shard",
-            action="convert",
-            output=str(folder / f"{part}-of-{count}.{extension}"),
-            recipe=recipe,
-            inputs=inputs,
-            args=args | {"options": settings | {"part": [part, count]}},
-            needs=needs,
-            size=dataset.size // count,
-            job=f"{name}/part-{part}-of-{count}",
-        )
-        for part in range(1, count + 1)
-    ]
-    yield from shards
-    parts = {"parts": [shard.output for shard in shards]}
-    needs = [shard.name for shard in shards]
-    yield Step(
-        name,
-        "join_shards",
-        "join_shards",
-        str(output),
-        recipe,
-        inputs,
-        parts,
-        needs,
-        dataset.size,
-        job=name,
-    )
+    return JoinShards(whole, study.work / "shards" / f"{name}.{extension}", count)
 
 
-def verification_step(study: Study, dataset: Dataset, conversion: Step) -> Step:
-    return Step(
-        name=f"verify/{conversion.name}",
-        rule="compare",
-        action="verify",
-        output=str(study.work / "verified" / f"{conversion.name}.txt"),
-        recipe=Recipe({}, {}, {"output": conversion.recipe.digest}),
-        inputs={},
-        args={"source": str(dataset.path), "output": conversion.output},
-        needs=[conversion.name],
-        size=dataset.size,
-    )
+def copy_for_queries(study: Study, dataset: Dataset, options: Options) -> Conversion:
+    """Parquet of a dataset that queries must see otherwise than its outputs show it."""
+    name = f"tables/{digest_of(as_json(options.to_json()))[:8]}/{dataset.name}"
+    return Conversion(name, study.work / f"{name}.parquet", dataset, "parquet", options)

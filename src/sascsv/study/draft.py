@@ -19,6 +19,7 @@ from sascsv.queries.stack import Stack
 from sascsv.queries.tables import Member, Stored, Table
 from sascsv.sas7bdat.display import zero_pad
 from sascsv.study.config import DEFAULT_FILE
+from sascsv.study.profiles import copy_profiles
 
 _CONFIG = """\
 # Run `sascsv check`, then `snakemake --cores 4` or `snakemake --profile slurm`.
@@ -63,12 +64,7 @@ def make_study(folder: Path, inputs: Sequence[str]) -> tuple[int, list[str]]:
     )
     with explaining("write", folder):
         (folder / DEFAULT_FILE).parent.mkdir(parents=True, exist_ok=True)
-        for file in (workflow_root() / "profiles").glob("*/*"):
-            copy = folder / file.relative_to(workflow_root())
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
-        # Snakemake looks for `--profile slurm` here, and not in profiles/.
-        (folder / "slurm").symlink_to("profiles/slurm")
+        copy_profiles(folder)
         shutil.copyfile(workflow_root() / "workflow" / "Snakefile", folder / "Snakefile")
         (folder / DEFAULT_FILE).write_text(config, "utf-8")
     return len(datasets), findings

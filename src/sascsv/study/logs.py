@@ -11,10 +11,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from sascsv.errors import explaining
 from sascsv.staging import HOST, is_alive
+from sascsv.study.recipes import as_json, digest_of
+from sascsv.study.runs import run_id
 from sascsv.study.steps import Step
 
 LOGS = Path("logs")
@@ -28,7 +30,7 @@ _KILLED = (
 
 
 class Log:
-    def __init__(self, step: Step, run: str, threads: int) -> None:
+    def __init__(self, step: Step, threads: int) -> None:
         job_id = os.environ.get("SLURM_JOB_ID") or os.environ.get("PBS_JOBID")
         name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{f'job{job_id}' if job_id else 'local'}.log"
         self.path = LOGS / step.name / name
@@ -36,8 +38,8 @@ class Log:
         with explaining("write", self.path):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             facts = {
-                "run": run,
-                "stamp": step.recipe.digest,
+                "run": run_id().partition(" ")[0],
+                "settings": _digest(step),
                 "host": HOST,
                 "pid": os.getpid(),
                 "job": job_id,
@@ -53,6 +55,10 @@ class Log:
 
     def set_progress(self, fraction: float) -> None:
         self.progress = fraction
+
+    def failed(self, cause: str, is_lasting: bool) -> None:
+        """A fault lasts if another attempt would meet it too."""
+        self.write(f"{'failed:' if is_lasting else 'stopped:'} {cause}")
 
     def done(self) -> None:
         self.write(
@@ -81,11 +87,14 @@ class Log:
 class Attempt:
     step: str
     path: Path
-    facts: dict[str, Any]
+    run: str
+    threads: int
+    cpu_seconds: float
     start: float
     end: float
     state: State
     detail: str  # the cause of a failure, or the progress
+    is_lasting: bool
 
 
 def attempts_at(step: Step) -> Iterator[Attempt]:
@@ -94,29 +103,39 @@ def attempts_at(step: Step) -> Iterator[Attempt]:
         paths = sorted((LOGS / step.name).glob("*T*.log"), reverse=True)
     for path in paths:
         try:
-            attempt = _parse(step.name, path)
+            attempt, settings = _parse(step.name, path)
         except (OSError, ValueError, KeyError, TypeError, OverflowError):
             continue  # just begun, or not ours
-        if attempt.facts.get("stamp") == step.recipe.digest:
+        if settings == _digest(step):
             yield attempt
 
 
-def _parse(step: str, path: Path) -> Attempt:
+def _parse(step: str, path: Path) -> tuple[Attempt, str]:
     text = path.read_text("utf-8").replace("\n    ", "\r")
     entries = [(*line.split(" ", 2), "")[:3] for line in text.split("\n") if line]
     (start, _, facts), (end, word, detail) = (entries or [("", "", "")])[0], entries[-1]
     started, ended = (datetime.fromisoformat(moment).timestamp() for moment in (start, end))
     known = json.loads(facts) | (json.loads(detail) if word == "done" else {})
     state: State = "done" if word == "done" else "failed"
-    if word not in ("done", "failed:"):
+    if word not in ("done", "failed:", "stopped:"):
         silent = time.time() - ended > 5 * HEARTBEAT_SECONDS
         if is_alive(known["host"], known["pid"]) is False or silent:
             detail = _KILLED
         else:
             state, detail = "running", detail if word == "running" else ""
-    return Attempt(step, path, known, started, ended, state, detail.replace("\r", "\n"))
+    used = known["run"], known["threads"], known.get("cpu_seconds", 0)
+    detail, is_lasting = detail.replace("\r", "\n"), word == "failed:"
+    return Attempt(step, path, *used, started, ended, state, detail, is_lasting), known["settings"]
+
+
+def _digest(step: Step) -> str:
+    """Of what a job can know without opening the files of the steps before it."""
+    files = [file.identity() for file in step.files.values()]
+    return digest_of(as_json([step.settings, files]))
 
 
 def _cpu_seconds() -> float:
+    if threading.current_thread() is not threading.main_thread():
+        return time.thread_time()  # it runs in place, beside other steps
     times = os.times()
     return time.process_time() + times.children_user + times.children_system

@@ -6,62 +6,76 @@ import os
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from sascsv.errors import SasCsvError, about, explaining
-from sascsv.formats.guard import Guard, Ownership, ownership_of, ownership_of_folder
-from sascsv.formats.record import Record, is_study_record, read_record, record_path
+from sascsv.formats.guard import SIGNATURE, Guard, Ownership, contents, ownership_of, start_of
+from sascsv.formats.record import Checksum, Record, is_study_record, read_record, record_path
 from sascsv.formats.registry import extensions
-from sascsv.study.steps import Step
 
-# A query's files that have no record, or none that names the study. Its others vouch for them.
-_VOUCHED_FOR = (".sql", ".svg", ".models.csv", "")
-QUERY_SUFFIXES = (*(f".{name}" for name in extensions("writers")), ".hits.csv", *_VOUCHED_FOR)
-
-
-def check_step(step: Step, guard: Guard, only: Collection[Path] | None = None) -> None:
-    """Raises unless all that the step would replace, or `only` those files, is the study's own."""
-    output = Path(step.output)
-    for path in (output, *map(Path, step.also)):
-        if only is not None and path not in only:
-            continue
-        if path != output:
-            guard.check(path, _of_query_file(path, output) if step.action == "query" else None)
-        elif ".work" in path.parts:
-            guard.check(path, "ours" if path.is_file() else None)
-        else:
-            guard.check(path, None if step.action == "report" else _of_output(path))
+_SIGNED = (".sql", ".svg")  # they have no record of their own
+UNRECORDED = (*_SIGNED, "")  # nor has the folder of a split
+QUERY_SUFFIXES = (
+    *(f".{name}" for name in extensions("writers")),
+    *(".hits.csv", ".models.csv", *UNRECORDED),
+)
 
 
-def remove_retired(stored: Path, paths: Collection[Path]) -> None:
-    """A query's files from when it had another kind or format. They would pass for its new ones."""
+@dataclass(frozen=True, order=True)
+class Leftover:
+    """An output of an earlier config."""
+
+    path: Path
+    is_changed: bool = False
+
+
+def check_output(output: Path, guard: Guard) -> None:
+    """Raises unless it is absent, or the study's own."""
+    if ".work" in output.parts:
+        guard.check(output, "ours" if output.is_file() else _of_output(output))
+    else:
+        guard.check(output, _of_output(output))
+
+
+def check_query_file(path: Path, stored: Path, guard: Guard) -> None:
+    guard.check(path, _of_query_file(path, stored))
+
+
+def remove_query_files(stored: Path, paths: Collection[Path]) -> None:
+    """Those from an earlier run, perhaps of another kind or format, would pass for the new ones."""
     with explaining("write", stored):
-        for path in [path for path in paths if _is_removable(path, stored)]:
+        found = [path for path in paths if _of_query_file(path, stored) == "ours"]
+        for folder in (path for path in paths if path.is_dir() and path not in found):
+            found += [file for file in contents(folder) if _of_output(file) == "ours"]
+        for path in found:
             remove(path)
 
 
-def leftovers(folder: Path, planned: Collection[Path], guard: Guard) -> list[Path]:
-    """Outputs in `folder` that an earlier config made, and that are still as it made them."""
-    found: list[Path] = []
+def leftovers(folder: Path, planned: Collection[Path], guard: Guard) -> list[Leftover]:
+    found: dict[Path, Ownership] = {}
     queries = set[str]()
     for output, record in _records(folder, planned):
-        query = record.get("source", {}).get("query")
         if output.parent == folder / ".work" / "results":
-            query = output.stem
-        queries.update([query] if query else [])
-        found.append(output)
+            queries.add(output.stem)
+        elif query := record.get("source", {}).get("query"):
+            queries.add(query)
+        found[output] = ownership_of(output)
         if record.get("options", {}).get("sas_program"):
-            found.append(output.with_suffix(".sas"))
-    found = [path for path in found if _passes(guard, path, None)]
+            found[output.with_suffix(".sas")] = ownership_of(output.with_suffix(".sas"))
     for name in queries:
         stored = folder / ".work" / "results" / f"{name}.parquet"
-        paths = (folder / "queries" / (name + suffix) for suffix in _VOUCHED_FOR)
-        found += [
-            path
-            for path in paths
-            if path not in planned and _is_removable(path, stored) and _passes(guard, path, "ours")
-        ]
-    return sorted(set(found))
+        for path in (folder / "queries" / (name + suffix) for suffix in UNRECORDED):
+            if path not in planned:
+                found[path] = _of_query_file(path, stored)
+    return sorted(
+        Leftover(path, ownership == "changed")
+        for path, ownership in found.items()
+        if ownership in ("ours", "changed")
+        and found.get(path.parent) != "ours"
+        and not (ownership == "changed" and path.is_dir() and not path.suffix)
+        and not guard.reads(path)
+    )
 
 
 def remove(output: Path) -> None:
@@ -77,22 +91,10 @@ def _records(folder: Path, planned: Collection[Path]) -> Iterator[tuple[Path, Re
     for top in (*extensions("writers"), "queries", ".work"):
         for parent, _, names in os.walk(folder / top):
             outputs = (Path(parent, name[:-5]) for name in names if name.endswith(".json"))
-            for output in (output for output in outputs if output not in planned):
+            for output in (o for o in outputs if o not in planned and o.parent not in planned):
                 with suppress(SasCsvError, OSError):
                     if is_study_record(record := read_record(output)) and record:
                         yield output, record
-
-
-def _passes(guard: Guard, path: Path, ownership: Ownership | None) -> bool:
-    try:
-        guard.check(path, ownership)
-    except SasCsvError:
-        return False
-    return path.exists()
-
-
-def _is_removable(path: Path, stored: Path) -> bool:
-    return path.exists() and _of_query_file(path, stored) == "ours"
 
 
 def _of_output(output: Path) -> Ownership:
@@ -104,12 +106,22 @@ def _of_output(output: Path) -> Ownership:
 
 def _of_query_file(path: Path, stored: Path) -> Ownership:
     suffix = path.name.removeprefix(stored.stem)
-    if suffix not in _VOUCHED_FOR or not path.exists():
-        return _of_output(path)
     with about(path), explaining("write", path):
-        others = [stored, *(path.with_name(stored.stem + other) for other in QUERY_SUFFIXES)]
-        if not any(is_study_record(read_record(other)) for other in others):
-            return "foreign"
         if path.is_dir() and not suffix:
-            return ownership_of_folder(path)
-        return "ours" if suffix in (".sql", ".svg") and path.is_file() else ownership_of(path)
+            outputs = {f.with_suffix("") if f.suffix == ".json" else f for f in contents(path)}
+            found = set(map(_of_output, outputs))
+            return "foreign" if "foreign" in found else "changed" if "changed" in found else "ours"
+        return (
+            _of_signed(path, stored) if suffix in _SIGNED and path.is_file() else _of_output(path)
+        )
+
+
+def _of_signed(path: Path, stored: Path) -> Ownership:
+    record, start = read_record(stored) or {}, start_of(path, 2000)
+    if "made_from" in record and (stated := record["files"].get(path.name)):
+        return "ours" if Checksum.of_path(path) == Checksum.stated_in(stated) else "changed"
+    # Version 0.1.0 signed nothing. Its figures differ from a user's in naming no creator.
+    if any("stamp" in (r or {}) for r in (record, read_record(path.with_suffix(".csv")))):
+        is_figure = b'id="figure_1"' in start and b"<dc:creator>" not in start
+        return "ours" if path.suffix == ".sql" or is_figure else "foreign"
+    return "ours" if SIGNATURE.encode() in start else "foreign"

@@ -1,100 +1,167 @@
-"""Every step of a study, each after those that it needs."""
+"""Every step of a study, by the path of its output."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from sascsv.errors import SasCsvError
+from sascsv.columns import unique_names
+from sascsv.errors import SasCsvError, nearest
 from sascsv.formats.guard import Guard
-from sascsv.study.conversions import conversion_steps, verification_step
-from sascsv.study.ownership import check_step, leftovers
-from sascsv.study.recipes import Recipe, digest_of
+from sascsv.formats.inputs import dataset_name
+from sascsv.study.batches import Batch, batches
+from sascsv.study.config import Origin
+from sascsv.study.conversions import Conversion, conversion
+from sascsv.study.ownership import Leftover, leftovers
 from sascsv.study.steps import Step
 from sascsv.study.study import Study
+from sascsv.study.verifications import Verification
 
 if TYPE_CHECKING:
     from sascsv.study.catalog import Catalog
-    from sascsv.study.query_files import QueryFiles
+    from sascsv.study.query_steps import QueryResult
 
 _FAULTS_LISTED = 20
 
 
 class Plan:
-    def __init__(
-        self, files: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None
-    ) -> None:
-        self.study = study = Study(files, overrides)
-        self.origin = {"files": list(map(str, files)), "overrides": dict(overrides or {})}
-        self.steps: dict[str, Step] = {}
-        self.wanted: list[str] = []
-        self.verifications: list[str] = []
-        self.catalog: Catalog | None = None
-        for dataset in study.datasets.values():
-            for extension in study.config.formats:
-                steps = list(conversion_steps(study, dataset, extension))
-                self.wanted.append(steps[-1].name)
-                if extension != "xlsx":
-                    steps.append(verification_step(study, dataset, steps[-1]))
-                    self.verifications.append(steps[-1].name)
-                self.steps |= {step.name: step for step in steps}
-        if study.config.queries or study.config.tables or study.config.codes:
-            self._plan_queries()
+    """Each part is worked out on demand: a job that converts one file never loads DuckDB."""
 
-    def check_outputs(self) -> None:
-        """Raises if a step would replace a file that is read, or that is not the study's."""
-        made = {path for files in self._query_files() for path in files.made}
-        guard, strict = Guard(self.files_read(), redoes_changed=True), Guard([])
-        faults = []
-        for step in (*self.steps.values(), self.report_step(after=[])):
+    def __init__(self, origin: Origin) -> None:
+        self.origin, self.study = origin, Study(origin)
+        self._conversions: dict[Path, Conversion] = {}
+
+    def conversion_at(self, output: Path) -> Conversion | None:
+        """Of any dataset to any format, whether or not the config asks for it."""
+        if output not in self._conversions and output.is_relative_to(self.study.output):
+            extension, _, file = output.relative_to(self.study.output).as_posix().partition("/")
+            dataset = self.study.datasets.get(file.removesuffix(f".{extension}"))
+            if (
+                dataset
+                and file != dataset.name
+                and extension in (*self.study.config.formats, "parquet")
+            ):
+                self._conversions[output] = conversion(self.study, dataset, extension)
+        return self._conversions.get(output)
+
+    @cached_property
+    def conversions(self) -> list[Conversion]:
+        """Those that `formats` asks for."""
+        study = self.study
+        paths = (
+            study.output_of(name, key) for name in study.datasets for key in study.config.formats
+        )
+        return [step for path in paths if (step := self.conversion_at(path))]
+
+    @cached_property
+    def catalog(self) -> Catalog | None:
+        config = self.study.config
+        if not (config.queries or config.tables or config.codes):
+            return None
+        from sascsv.study.catalog import Catalog
+
+        return Catalog(self.study, self.maker)
+
+    @cached_property
+    def results(self) -> dict[str, QueryResult]:
+        if not (catalog := self.catalog):
+            return {}
+        from sascsv.study.query_steps import QueryResult
+
+        safe_names = unique_names(map(dataset_name, catalog.queries))
+        return {
+            name: QueryResult(f"queries/{safe}", self.study.stored_result(name), catalog, name)
+            for name, safe in zip(catalog.queries, safe_names, strict=True)
+        }
+
+    @property
+    def wanted(self) -> list[Step]:
+        return [*self.conversions, *self.results.values()]
+
+    @cached_property
+    def verifications(self) -> list[Verification]:
+        readable = [step for step in self.conversions if step.extension != "xlsx"]
+        folder = self.study.work / "verified"
+        return [Verification(step, folder) for step in (*readable, *self.results.values())]
+
+    @cached_property
+    def batches(self) -> list[Batch]:
+        most = self.study.config.in_place_mb * 1e6
+        small = [s for s in self.steps.values() if type(s) is Conversion and 0 < s.size <= most]
+        return batches(small, self.study.work)
+
+    @cached_property
+    def steps(self) -> dict[Path, Step]:
+        """The wanted ones, and all that lead to them."""
+        found: dict[Path, Step] = {}
+        waiting: list[Step] = list(self.conversions)
+        for result in self.results.values():
+            # Not through `needs`, for which a scan would have to open every dataset.
+            found |= {step.output: step for step in (result, *result.scans)}
+            read = [Path(member.path) for member in result.scope.members]
+            read += result.catalog.files[result.query_name].made
+            waiting += [step for step in map(self.maker, read) if not step.is_query]
+        for step in waiting:
+            if found.setdefault(step.output, step) is step:
+                waiting += step.needs
+        return found
+
+    def maker(self, path: Path) -> Step:
+        """The step that writes a file which a query reads."""
+        assert self.catalog
+        if name := self.catalog.query_at.get(str(path)) or self.catalog.query_writing.get(path):
+            if name not in self.results:
+                raise SasCsvError(f"it reads {name}, which has a fault of its own.")
+            return self.results[name]
+        return self.conversion_at(path) or self.catalog.copies[path]
+
+    def step_for(self, output: Path) -> Step:
+        if step := self.conversion_at(output) or self.steps.get(output):
+            return step
+        others: dict[Path, Step] = {s.output: s for s in (*self.verifications, *self.batches)}
+        others |= {path: s for s in self.results.values() for path in s.further_outputs}
+        if output not in others:
+            known = map(str, [*self.steps, *others])
+            raise SasCsvError(
+                f"{output}: the study has no such output.{nearest(str(output), known)}"
+            )
+        return others[output]
+
+    def check(self) -> None:
+        """Raises with every fault of the queries, or with each file that would be lost."""
+        if self.catalog:
+            from sascsv.study.rehearsal import Rehearsal
+
+            Rehearsal(self.catalog).run_queries()
+            if self.catalog.faults:
+                raise SasCsvError("\n".join(self.catalog.faults))
+        guard, faults = Guard(self.files_read(), redoes_changed=True), []
+        for check in (*(step.check for step in self.steps.values()), self._check_report):
             try:
-                check_step(step, guard)
-                # An output that a query reads as a list may have been edited on purpose.
-                check_step(step, strict, only=made)
+                check(guard)
             except SasCsvError as error:
                 faults.append(str(error))
         if faults:
             raise SasCsvError("\n".join(faults[:_FAULTS_LISTED]))
 
     def files_read(self) -> list[Path]:
-        files = [path for found in self._query_files() for path in found.plain]
-        return [
-            *self.study.files_read(),
-            *files,
-            *(self.catalog.code_files() if self.catalog else []),
-        ]
+        of_queries: Iterable[Path] = ()
+        if catalog := self.catalog:
+            plain = (path for files in catalog.files.values() for path in files.plain)
+            of_queries = [*plain, *catalog.code_files()]
+        return [*self.study.files_read(), *of_queries]
 
-    def leftovers(self) -> list[Path]:
-        """Outputs of an earlier config."""
-        planned = {Path(path) for step in self.steps.values() for path in (step.output, *step.also)}
+    @cached_property
+    def leftovers(self) -> list[Leftover]:
+        steps = [*self.steps.values(), *self.verifications]
+        planned = {path for step in steps for path in (step.output, *step.further_outputs)}
         return leftovers(self.study.output, planned, Guard(self.files_read()))
 
-    def report_step(self, after: Sequence[Step]) -> Step:
-        digests = [(name, self.steps[name].recipe.digest) for name in self.wanted]
-        facts = [list(self.study.datasets), digests, list(map(str, self.leftovers()))]
-        recipe, needs = Recipe({}, {}, {"study": digest_of(facts)}), [step.name for step in after]
-        output = str(self.study.report)
-        return Step(
-            "report", "report", "report", output, recipe, {}, self.origin, needs, job="report"
-        )
+    @property
+    def visible_leftovers(self) -> list[str]:
+        return [str(left.path) for left in self.leftovers if ".work" not in left.path.parts]
 
-    def _query_files(self) -> list[QueryFiles]:
-        return list(self.catalog.files.values()) if self.catalog else []
-
-    def _plan_queries(self) -> None:
-        # Imported here, so that a study which only converts never loads DuckDB.
-        from sascsv.study.catalog import Catalog
-        from sascsv.study.query_steps import QueryPlanner, result_check
-        from sascsv.study.rehearsal import Rehearsal
-
-        self.catalog = catalog = Catalog(self.study)
-        rehearsal = Rehearsal(catalog)
-        rehearsal.run_queries()
-        if catalog.faults:
-            raise SasCsvError("\n".join(catalog.faults))
-        for result in QueryPlanner(catalog, rehearsal, self.steps).plan():
-            check = result_check(result, self.study.work / "verified")
-            self.steps[check.name] = check
-            self.wanted.append(result.name)
-            self.verifications.append(check.name)
+    def _check_report(self, guard: Guard) -> None:
+        guard.check(self.study.report)

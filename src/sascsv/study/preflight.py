@@ -5,32 +5,32 @@ from __future__ import annotations
 import os
 import shutil
 from contextlib import closing
-from pathlib import Path
 
 from sascsv.errors import SasCsvError
-from sascsv.formats.convert import output_format
 from sascsv.formats.inputs import Dataset
 from sascsv.formats.registry import open_source
+from sascsv.study.config import Origin
+from sascsv.study.conversions import Conversion, Shard, Survey
 from sascsv.study.plan import Plan
-from sascsv.study.steps import Step, pending_steps
+from sascsv.study.status import statuses
+from sascsv.study.steps import Step
 from sascsv.study.study import Study
 
 # Of the CSV's size, on the benchmark's claims. Real claims repeat more, and shrink further.
 _SHARE_OF_CSV = {"parquet": 0.3, "csv.gz": 0.45, "csv.zst": 0.42, "xlsx": 1.0}
 
 
-def check_study(files: list[Path]) -> str:
+def check_study(origin: Origin) -> str:
     """Raises with every fault, or returns a summary."""
-    study, faults = Study(files), []
-    csv_bytes = {}
+    plan, faults, csv_bytes = Plan(origin), [], {}
+    study = plan.study
     for dataset in study.datasets.values():
         try:
-            csv_bytes[str(dataset.path)] = _csv_size(study, dataset)
+            csv_bytes[dataset.name] = _csv_size(study, dataset)
         except SasCsvError as error:
             faults.append(str(error))
     try:
-        plan = Plan(files)
-        plan.check_outputs()
+        plan.check()
     except SasCsvError as error:
         raise SasCsvError("\n".join([str(error), *faults])) from None
     if plan.catalog:
@@ -38,9 +38,11 @@ def check_study(files: list[Path]) -> str:
 
         Rehearsal(plan.catalog).stack_unused_tables()
         faults += plan.catalog.faults
-
-    steps = pending_steps(plan.steps, plan.wanted)
-    needed = sum(_disk_space(step, csv_bytes) for step in steps if step.action == "convert")
+        for name, files in plan.catalog.files.items():
+            absent = (path for path in files.plain if not path.exists())
+            faults += [f"queries.{name}: {path}: there is no such file." for path in absent]
+    steps = [status.step for status in statuses(plan) if status.state != "done"]
+    needed = sum(_disk_space(step, csv_bytes) for step in steps)
     output = study.output.absolute()
     folder = next(path for path in (output, *output.parents) if path.exists())
     free = shutil.disk_usage(folder).free
@@ -61,14 +63,14 @@ def check_study(files: list[Path]) -> str:
     )
 
 
-def _disk_space(conversion: Step, csv_bytes: dict[str, float]) -> float:
-    extension = output_format(Path(conversion.output))
-    _, parts = conversion.args["options"].get("part", (1, 1))
-    as_csv: float = csv_bytes.get(conversion.args["source"], 0) / parts
-    if extension in ("sas7bdat", "xpt"):
-        return max(as_csv, conversion.size)
-    copies = 2 if parts > 1 and extension != "parquet" else 1  # the shards, and their join
-    return copies * as_csv * _SHARE_OF_CSV.get(extension, 1)
+def _disk_space(step: Step, csv_bytes: dict[str, float]) -> float:
+    if not isinstance(step, Conversion) or isinstance(step, Shard | Survey):
+        return 0
+    as_csv = csv_bytes.get(step.dataset.name, 0)
+    if step.extension in ("sas7bdat", "xpt"):
+        return max(as_csv, step.size)
+    copies = 2 if step.needs and step.extension != "parquet" else 1  # the shards, and their join
+    return copies * as_csv * _SHARE_OF_CSV.get(step.extension, 1)
 
 
 def _csv_size(study: Study, dataset: Dataset) -> float:

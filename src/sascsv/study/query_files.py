@@ -17,6 +17,10 @@ class QueryFiles:
     plain: list[Path]
     made: list[Path]  # outputs of the study, whether or not they are there yet
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.plain or self.made)
+
 
 class Outputs:
     """The study's outputs, under whichever name a user gives them."""

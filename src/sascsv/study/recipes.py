@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -28,6 +28,13 @@ class Recipe:
     def digest(self) -> str:
         return digest_of([self.versions, self.settings, sorted(self.inputs.items())])
 
+    def difference(self, old: Recipe) -> str | None:
+        if old.versions != self.versions:
+            return "an older sascsv made it"
+        if old.digest == self.digest:
+            return None
+        return "an input has changed" if old.settings == self.settings else "its settings changed"
+
     def to_record(self) -> Record:
         facts = {"versions": self.versions, "settings": self.settings, "inputs": self.inputs}
         return {"made_from": facts}
@@ -45,11 +52,11 @@ class Input:
     """
 
     kind: Literal["source", "file", "named", "made"]
-    path: str
+    path: Path
 
     def identity(self) -> str:
         """Of what is there now."""
-        path = Path(self.path)
+        path = self.path
         try:
             if self.kind == "made":
                 recipe = Recipe.in_record(read_record(path))
@@ -62,11 +69,12 @@ class Input:
             return "absent"  # whoever needs it will say why
 
     def state(self) -> FileState | None:
-        path = Path(self.path)
-        return state_of(path) if self.kind == "file" and path.exists() else None
+        return state_of(self.path) if self.kind == "file" and self.path.exists() else None
 
 
-def watch(recipe: Recipe, inputs: Mapping[str, Input]) -> Callable[[], Record]:
+def watch(
+    versions: dict[str, int], settings: dict[str, Any], inputs: Mapping[str, Input]
+) -> Callable[[], Record]:
     """Call it before reading the inputs. Its result, called after, says what was really read."""
     before = {name: (file.state(), file.identity()) for name, file in inputs.items()}
 
@@ -75,7 +83,7 @@ def watch(recipe: Recipe, inputs: Mapping[str, Input]) -> Callable[[], Record]:
             name: identity if inputs[name].state() == state else "changed while it was read"
             for name, (state, identity) in before.items()
         }
-        return replace(recipe, inputs=recipe.inputs | identities).to_record()
+        return Recipe(versions, as_json(settings), identities).to_record()
 
     return as_read
 

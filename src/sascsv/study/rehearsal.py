@@ -9,17 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sascsv.columns import Column, ColumnFinder, UnknownColumn
+from sascsv.columns import ColumnFinder, UnknownColumn
 from sascsv.errors import SasCsvError
-from sascsv.formats.registry import open_source
 from sascsv.queries.context import open_context
 from sascsv.queries.matching import CodeQuery
 from sascsv.queries.model import Query
 from sascsv.queries.run import check_query
 from sascsv.queries.stack import Load, Stack
-from sascsv.queries.tables import Member, Stored, Table
+from sascsv.queries.tables import Member, Stored
 from sascsv.study.catalog import Catalog
-from sascsv.study.conversions import conversion_steps
 
 _MEMORY_MB = 2000
 _WIDE = 500  # columns
@@ -35,12 +33,8 @@ class Rehearsal:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._stand_ins: dict[str, Stored | None] = {}
-        # Members whose types show only in their values, and those of them that are not made yet.
-        self._late: set[str] = set()
-        self._guessed: set[str] = set()
+        self._guessed: set[str] = set()  # members whose types will show only in their values
         self._narrow_ones: dict[str, Stored] = {}
-        # The columns of each query's stacked input, where the start of its files tells them.
-        self.input_columns: dict[str, list[Column]] = {}
 
     def run_queries(self) -> None:
         """DuckDB's time grows faster than the columns, so wide tables are first tried narrowed."""
@@ -83,31 +77,22 @@ class Rehearsal:
         scope = self._catalog.scope(name, query, self._catalog.inputs[name])
         tables = [scope.tables[table.casefold()] for table in query.from_]
         result = str(self._catalog.study.stored_result(name))
-        if self._catalog.files[name].made:
-            raise _Unknown  # what is there now may be outdated
+        files = self._catalog.files[name]
+        if files.made or not all(path.exists() for path in files.plain):
+            raise _Unknown  # a rule is still to make them
         if isinstance(query, CodeQuery):
             query.read_codes(scope)  # even if its tables' columns are not known yet
         with (
             self._trusting(scope.members),
             open_context(scope, 1, _MEMORY_MB, load, query.files()) as context,
         ):
-            if query.stacks:
-                columns = Stack(tables, self._load).relation("").columns
-                if self._are_known(members):
-                    self.input_columns[name] = columns
-            else:
-                context.piece, context.among = piece_of(tables[0], tables[0].members[0], query), []
+            if not query.stacks:
+                one = {"members": tables[0].members[:1], "stacked": False}
+                context.piece, context.among = tables[0].model_copy(update=one), []
             stored = check_query(query, context)
             self._stand_ins[result] = stored if query.has_fixed_columns else None
-        for doubtful in (self._late, self._guessed):
-            doubtful.update([result] if any(m.path in doubtful for m in members) else [])
-
-    def _are_known(self, members: list[Member]) -> bool:
-        """A result that was tried on narrowed tables may have more columns than it showed."""
-        has_result = any(member.path in self._catalog.query_at for member in members)
-        return self._late.isdisjoint(m.path for m in members) and not (
-            has_result and self._narrow_ones
-        )
+        if any(member.path in self._guessed for member in members):
+            self._guessed.add(result)
 
     def _narrowed(self, member: Member) -> Stored:
         """With only its first columns, and those that the config may mean."""
@@ -133,20 +118,13 @@ class Rehearsal:
         return stored
 
     def _dataset(self, member: Member) -> Stored | None:
-        study, copy = self._catalog.study, self._catalog.copies.get(member.path)
-        dataset = study.datasets[member.name]
-        try:
-            options = copy or study.options_for(dataset.name)
-            with open_source(dataset.path, options, start_only=True) as source:
-                if not source.types_are_certain:
-                    self._late.add(member.path)
-                    *_, conversion = conversion_steps(study, dataset, "parquet", copy)
-                    if conversion.is_current():
-                        return Stored.expected(Stored.read(Path(member.path)).columns)
-                    self._guessed.add(member.path)
-                return Stored.expected(source.columns)
-        except SasCsvError:
-            return None  # its own job will fail and say why, and the rest can still run
+        stored, is_sure = self._catalog.start_of(member) or (None, True)
+        if is_sure:
+            return stored
+        if not self._catalog.maker(Path(member.path)).outdated():
+            return Stored.expected(Stored.read(Path(member.path)).columns)
+        self._guessed.add(member.path)
+        return stored
 
 
 def _meant(typed: str, names: list[str]) -> set[int]:
@@ -155,7 +133,3 @@ def _meant(typed: str, names: list[str]) -> set[int]:
     globs = filter(glob.has_magic, set(re.findall(r'"([^"\s]+)"', typed)))
     touched = {stems[place] for pattern in globs for place in finder.matching(pattern)}
     return {p for p, name in enumerate(names) if stems[p] in touched or name in typed}
-
-
-def piece_of(table: Table, member: Member, query: Query) -> Table:
-    return table.model_copy(update={"members": [member], "stacked": query.stacks})

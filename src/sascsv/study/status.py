@@ -1,38 +1,53 @@
-"""What has become of each step, from its record and its logs."""
+"""What has become of each step, from its record, its logs and the scheduler's queue."""
 
 from __future__ import annotations
 
+import json
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 from sascsv.study.logs import Attempt, attempts_at
 from sascsv.study.plan import Plan
-from sascsv.study.steps import Step, pending_steps
+from sascsv.study.runs import QUEUE
+from sascsv.study.steps import Step
+
+_QUEUE_LASTS_SECONDS = 120  # a live run renews it far more often
 
 
 @dataclass(frozen=True)
 class StepStatus:
     step: Step
-    state: Literal["done", "running", "failed", "waiting"]
+    state: Literal["done", "running", "failed", "pending", "waiting"]
     attempt: Attempt | None = None
+    reason: str = ""  # why the scheduler holds it back
 
 
 def statuses(plan: Plan) -> list[StepStatus]:
     """The wanted steps, the unfinished ones that they need, and verifications that were begun."""
-    begun = [name for name in plan.verifications if next(attempts_at(plan.steps[name]), None)]
-    wanted = {*plan.wanted, *begun}
-    pending = {step.name for step in pending_steps(plan.steps, wanted)}
-    found = []
-    for name, step in plan.steps.items():
-        if name in pending:
-            attempt = next(attempts_at(step), None)
-            if attempt and attempt.state != "done":
-                found.append(StepStatus(step, attempt.state, attempt))
-            else:
-                found.append(StepStatus(step, "waiting"))
-        elif name in wanted:
-            found.append(StepStatus(step, "done"))
-    return found
+    found: dict[Step, StepStatus] = {}
+    queue = _queue()
+
+    def visit(step: Step, is_wanted: bool) -> None:
+        if step in found or not step.outdated():
+            if is_wanted:
+                found.setdefault(step, StepStatus(step, "done"))
+            return
+        for needed in step.needs:
+            visit(needed, is_wanted=False)
+        attempt = next(attempts_at(step), None)
+        if reason := queue.get(str(step.output)):
+            found[step] = StepStatus(step, "pending", reason=reason)
+        elif attempt and attempt.state != "done":
+            found[step] = StepStatus(step, attempt.state, attempt)
+        else:
+            found[step] = StepStatus(step, "waiting")
+
+    begun = [step for step in plan.verifications if next(attempts_at(step), None)]
+    for step in (*plan.wanted, *begun, *(b for b in plan.batches if str(b.output) in queue)):
+        visit(step, is_wanted=True)
+    return list(found.values())
 
 
 def describe_failures(found: list[StepStatus]) -> str:
@@ -41,3 +56,10 @@ def describe_failures(found: list[StepStatus]) -> str:
         for status in found
         if status.state == "failed" and status.attempt
     )
+
+
+def _queue() -> dict[str, str]:
+    with suppress(OSError, ValueError):
+        if time.time() - QUEUE.stat().st_mtime < _QUEUE_LASTS_SECONDS:
+            return dict(json.loads(QUEUE.read_text()))
+    return {}

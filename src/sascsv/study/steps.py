@@ -1,14 +1,17 @@
-"""A step makes one output, or one query's files. Their records say what they were made from."""
+"""A step is one Snakemake job: what it reads, what it makes, and whether that is up to date."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from sascsv.errors import SasCsvError
+from sascsv.formats.guard import Guard
 from sascsv.formats.record import (
     Checksum,
     Record,
@@ -16,101 +19,125 @@ from sascsv.formats.record import (
     is_newer_than_record,
     read_record,
     record_path,
-    state_of,
     write_record,
 )
 from sascsv.staging import staged
-from sascsv.study.recipes import Input, Recipe
-from sascsv.study.upgrades import is_still_right
+from sascsv.study.recipes import Input, Recipe, as_json
 
 
 @dataclass(frozen=True)
-class Step:
-    name: str  # unique, and safe in a path and in a shell
-    rule: str  # the Snakemake rule that runs it
-    action: str  # the function in actions.py
-    output: str
-    recipe: Recipe
-    inputs: dict[str, Input]  # by their names in the recipe
-    args: dict[str, Any]
-    needs: list[str] = field(default_factory=list)
-    size: int = 0  # bytes to read
-    also: list[str] = field(default_factory=list)  # further outputs
-    job: str = ""  # steps that name a job run in that one; others may be batched
+class Task:
+    """What a running step is given."""
 
-    def is_current(self, check_contents: bool = True) -> bool:
+    threads: int
+    memory_mb: int
+    log: Callable[[str], None]
+    progress: Callable[[float], None]
+    guard: Guard
+    # What each of its records gains. It is to be called once all has been read.
+    origin: Callable[[], Record]
+
+
+class Step(ABC):
+    """Its facts are worked out on demand, so that a job opens no other job's files."""
+
+    is_query: ClassVar[bool] = False
+    # Its time does not follow from its input's size, or the user asked for a job.
+    needs_a_job = False
+
+    def __init__(self, name: str, output: Path) -> None:
+        self.name = name  # unique, and safe in a path and in a shell
+        self.output = output
+
+    @abstractmethod
+    def run(self, task: Task) -> None: ...
+
+    @abstractmethod
+    def check(self, guard: Guard) -> None:
+        """Raises unless all that it would replace is the study's own."""
+
+    @property
+    def further_outputs(self) -> list[Path]:
+        return []
+
+    @property
+    def files(self) -> dict[str, Input]:
+        """What it reads from outside the study, by name."""
+        return {}
+
+    @property
+    def needs(self) -> list[Step]:
+        """The steps whose outputs it reads."""
+        return []
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {}
+
+    @property
+    def versions(self) -> dict[str, int]:
+        return {}
+
+    @cached_property
+    def size(self) -> int:
+        """The bytes of delivered data behind it."""
+        return sum(step.size for step in self.needs)
+
+    @property
+    def inputs(self) -> dict[str, Input]:
+        """All that its recipe names."""
+        return self.files | {step.name: Input("made", step.output) for step in self.needs}
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        planned = {step.name: step.recipe.digest for step in self.needs}
+        inputs = {key: planned.get(key) or file.identity() for key, file in self.inputs.items()}
+        return Recipe(self.versions, as_json(self.settings), inputs)
+
+    def outdated(self, check_contents: bool = True) -> str | None:
+        """Why it must run, or None if its records show that it need not."""
         try:
-            record = read_record(Path(self.output))
-            if not record or not self._is_from_recipe(record):
-                return False
-            watched = record.get("watched", {}).items()
-            if any(list(state_of(Path(path))) != state for path, state in watched):
-                return False
-            files = self.files(record)
-            exist = all(path.exists() for path in (*files, *map(Path, self.also)))
-            return exist and not (check_contents and any(_differs(*file) for file in files.items()))
+            if not (record := read_record(self.output)):
+                return "it has no record"
+            if difference := self.difference(record):
+                return difference
+            made = self.files_made(record)
+            if not all(path.exists() for path in (*made, *self.further_outputs)):
+                return "one of its files is missing"
+            if check_contents and any(differs(*file) for file in made.items()):
+                return "its output was changed"
         except (OSError, SasCsvError):
-            return False
+            return "its record is unreadable"
+        return None
 
-    def files(self, record: Record) -> dict[Path, Record | None]:
-        """All that it made, and the checksums of those that have no record of their own."""
-        folder = Path(self.also[0]).parent if self.also else Path()
-        others = {folder / name: checksum for name, checksum in record.get("files", {}).items()}
-        return {Path(self.output): None} | others
+    def difference(self, record: Record) -> str | None:
+        made_from = Recipe.in_record(record)
+        return self.recipe.difference(made_from) if made_from else "an older sascsv made it"
+
+    def files_made(self, record: Record) -> dict[Path, Record | None]:
+        """Each with its checksum, if it has no record of its own."""
+        return {self.output: None}
 
     def renew_records(self) -> None:
-        """For a current step: saves the next run the work of finding that out again."""
-        output = Path(self.output)
+        """For a step that is up to date: saves the next run the work of finding that out again."""
         with suppress(OSError, SasCsvError):
-            record = read_record(output) or {}
-            if "made_from" not in record:
-                with staged(output) as path:
-                    write_record(path, _without_stamp(record) | self.recipe.to_record())
-            for file, checksum in self.files(record).items():
+            record = read_record(self.output) or {}
+            if record.pop("stamp", None):
+                with staged(self.output) as path:
+                    write_record(path, record | self.recipe.to_record())
+            for file, checksum in self.files_made(record).items():
                 if not checksum and is_newer_than_record(file):
                     record_path(file).touch()
 
-    def _is_from_recipe(self, record: Record) -> bool:
-        if "stamp" in record and "source" in self.inputs and "format" in record:
-            is_whole = "part" not in record["options"]
-            return is_whole and is_still_right(
-                record, self.recipe, Path(self.inputs["source"].path)
-            )
-        recipe = Recipe.in_record(record)
-        return recipe is not None and recipe.digest == self.recipe.digest
 
-    @classmethod
-    def from_json(cls, stated: Record) -> Step:
-        inputs = {name: Input(**file) for name, file in stated["inputs"].items()}
-        recipe = Recipe(*map(stated["recipe"].get, ("versions", "settings", "inputs")))
-        return replace(cls(**stated), recipe=recipe, inputs=inputs)
-
-
-def _differs(path: Path, checksum: Record | None) -> bool:
+def differs(path: Path, checksum: Record | None) -> bool:
     if checksum:
         return Checksum.of_path(path) != Checksum.stated_in(checksum)
     record = read_record(path)
     return record is None or has_changed(path, record)
 
 
-def _without_stamp(record: Record) -> Record:
-    return {key: value for key, value in record.items() if key != "stamp"}
-
-
-def pending_steps(
-    steps: Mapping[str, Step],
-    wanted: Iterable[str],
-    forced: Iterable[str] = (),
-    check_contents: bool = True,
-) -> list[Step]:
-    """The wanted steps that are outdated, and what they need. `steps` is in order of need."""
-    forced = set(forced)
-    for step in steps.values() if forced else ():
-        if forced.intersection(step.needs):
-            forced.add(step.name)
-    needed, pending = set(wanted), []
-    for step in reversed(list(steps.values())):
-        if step.name in needed and (step.name in forced or not step.is_current(check_contents)):
-            pending.append(step)
-            needed.update(step.needs)
-    return pending[::-1]
+def write_text(target: Path, text: str, notes: Record) -> None:
+    with staged(target) as path:
+        path.write_text(text, "utf-8", "backslashreplace")
+        write_record(path, Checksum.of_path(path).to_json() | notes)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from sascsv.columns import matches_any
 from sascsv.errors import SasCsvError, about, explaining, nearest
@@ -13,24 +11,20 @@ from sascsv.formats.convert import files_read
 from sascsv.formats.inputs import Dataset, dataset_name, find_datasets
 from sascsv.formats.lines import read_lines
 from sascsv.formats.registry import split_extension
-from sascsv.options import Options
-from sascsv.study.config import DEFAULT_FILE, LoadedConfig
-from sascsv.study.recipes import as_json, digest_of
+from sascsv.study.config import LoadedConfig, Origin
 
 
 class Study:
-    def __init__(
-        self, files: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None
-    ) -> None:
-        loaded = LoadedConfig(files, overrides)
+    def __init__(self, origin: Origin) -> None:
+        loaded = LoadedConfig(origin)
         self.config, self.options_for = loaded.config, loaded.options_for
-        self._config_files = list(files) or [DEFAULT_FILE]
+        self._config_files = origin.paths
         self.output = Path(self.config.output).expanduser()
         self.work = self.output / ".work"
         self.query_folder = self.output / "queries"
         self.report = self.output / "report.html"
 
-        self.delivery = found = find_datasets(self.config.input, self.output)
+        self.delivery = found = find_datasets(self.config.input, self.output, may_be_absent=True)
         self.datasets = (
             _only(found, Path(self.config.only).expanduser()) if self.config.only else found
         )
@@ -42,12 +36,6 @@ class Study:
 
     def output_of(self, dataset: str, extension: str) -> Path:
         return self.output / extension / f"{dataset}.{extension}"
-
-    def copy_for_queries(self, dataset: str, options: Options) -> Path:
-        """Where a dataset goes that queries must see otherwise than its outputs show it."""
-        return (
-            self.work / "tables" / digest_of(as_json(options.to_json()))[:8] / f"{dataset}.parquet"
-        )
 
     def files_read(self) -> list[Path]:
         """Without those of the queries."""

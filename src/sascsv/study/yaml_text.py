@@ -34,7 +34,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
             ) from None
         except yaml.YAMLError:
             raise SasCsvError("it is not UTF-8 text. Save it as UTF-8.") from None
-        settings = _Builder().build(root, 0) if root else {}
+        settings = _Builder(data).build(root, 0) if root else {}
         if not isinstance(settings, dict):
             raise SasCsvError("it must hold lines of the form key: value.")
         return settings
@@ -51,8 +51,8 @@ def _check_depth(data: bytes) -> None:
 
 
 class _Builder:
-    def __init__(self) -> None:
-        self._values = 0
+    def __init__(self, text: bytes) -> None:
+        self._text, self._values = text, 0
 
     def build(self, node: yaml.Node, depth: int) -> Any:
         self._values += 1
@@ -75,6 +75,13 @@ class _Builder:
             if key.value in seen:
                 raise SasCsvError(f"line {line}: the key {key.value!r} appears twice.")
             seen.add(key.value)
+            if depth == 1 and key.value == "user":
+                # The user's own rules expect numbers and truth values, as Snakemake gives them.
+                try:
+                    own["user"] = yaml.safe_load(self._text)["user"]
+                except (yaml.YAMLError, ValueError):
+                    raise SasCsvError(f"line {line}: `user` is not plain YAML.") from None
+                continue
             built = self.build(value, depth)
             # Only a whole section may be empty. Elsewhere this is a slip that would change results.
             if built == "" and not value.style and (depth > 1 or node.flow_style):

@@ -33,6 +33,7 @@ Counts = Annotated[
 
 
 class Mixture(MiningQuery):
+    runs_long: ClassVar[bool] = True
     also_writes: ClassVar[tuple[str, ...]] = (".svg", _MODELS)
 
     response: str

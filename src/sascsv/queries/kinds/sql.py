@@ -56,6 +56,11 @@ class Sql(Query):
         own = [glob.escape(self.file)] if self.file else []
         return [*own, *syntax.paths_named(self.text(), syntax.parse(self.text())), *self.inputs]
 
+    def needed_files(self) -> list[str]:
+        tree = syntax.parse(self.text())
+        named = filter(syntax.looks_like_path, syntax.paths_named("", tree) if tree else [])
+        return [*named, *self.inputs]
+
     def typed(self) -> str:
         return f"{super().typed()} {self.text()}"
 

@@ -36,6 +36,7 @@ from sascsv.settings import Names
 
 class Stream(Query):
     per_dataset: ClassVar[bool] = True
+    runs_long: ClassVar[bool] = True
     piece_suffix: ClassVar[str] = ".txt.zst"
 
     map: str

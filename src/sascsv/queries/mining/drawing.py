@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +12,14 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from sascsv.formats.guard import SIGNATURE
+
 INK, QUIET, FAINT = "#1c2430", "#5d6879", "#dde2ea"
 # Colours that stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#777777")
 BLUE, ORANGE = COLOURS[:2]
 
+_ONE_AT_A_TIME = threading.Lock()  # Matplotlib's style belongs to the whole process
 _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "sascsv",
     "svg.fonttype": "none",
@@ -38,7 +42,7 @@ _STYLE: dict[Any, Any] = {
 @contextmanager
 def drawing(target: Path, title: str, width: float, height: float) -> Iterator[Figure]:
     """The size is in inches. A figure that gets no axes says that there is nothing to show."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    with _ONE_AT_A_TIME, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser supplies the glyphs, and this warning would quote data.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure((width, height), layout="constrained")
@@ -47,7 +51,7 @@ def drawing(target: Path, title: str, width: float, height: float) -> Iterator[F
         if not figure.axes:
             figure.set_size_inches(width, 0.8)
             figure.text(0.005, 0.25, "There is nothing to show.", color=QUIET)
-        figure.savefig(target, format="svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(target, format="svg", metadata={"Date": None, "Creator": SIGNATURE})
 
 
 def label(text: str, length: int = 28) -> str:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from sascsv.formats.record import Record, read_record, unusual_from_json
 from sascsv.formats.registry import extensions
 from sascsv.formats.unusual import MEANINGS
-from sascsv.study.conversions import conversion_name
 from sascsv.study.plan import Plan
 
 
@@ -48,9 +46,9 @@ def dataset_sections(plan: Plan) -> dict[str, Any]:
 
 def current_records(plan: Plan, dataset: str) -> dict[str, Record | None]:
     """By format. None where the output is missing or outdated."""
-    steps = {key: plan.steps.get(conversion_name(dataset, key)) for key in extensions("writers")}
+    paths = {key: plan.study.output_of(dataset, key) for key in extensions("writers")}
     return {
-        key: read_record(Path(step.output)) if step.is_current() else None
-        for key, step in steps.items()
-        if step
+        key: None if plan.steps[path].outdated() else read_record(path)
+        for key, path in paths.items()
+        if path in plan.steps
     }

@@ -37,7 +37,7 @@ class Flow:
         self.nodes: dict[str, Node] = {}
         self.threshold = plan.catalog.threshold if plan.catalog else 0
         self._hides = False
-        self._steps = {step.output: step for step in plan.steps.values()}
+        self._steps = plan.steps
         if plan.catalog:
             self._add_queries(plan.catalog)
             self._lay_out(plan.catalog)
@@ -57,8 +57,8 @@ class Flow:
         return Counts.of_report(self.threshold, self._hides, [*own, *others], known)
 
     def _record(self, path: str | Path) -> Record:
-        step = self._steps.get(str(path))
-        return (read_record(Path(path)) if step and step.is_current() else None) or {}
+        step = self._steps.get(Path(path))
+        return (read_record(Path(path)) if step and not step.outdated() else None) or {}
 
     def _add_queries(self, catalog: Catalog) -> None:
         from sascsv.queries.notices import notices

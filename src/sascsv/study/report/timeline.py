@@ -35,8 +35,8 @@ def last_run(plan: Plan) -> Timeline | None:
     attempts = [attempt for step in plan.steps.values() for attempt in attempts_at(step)]
     if not attempts:
         return None
-    run = max(attempts, key=lambda attempt: attempt.start).facts["run"]
-    attempts = sorted((a for a in attempts if a.facts["run"] == run), key=lambda a: a.start)
+    run = max(attempts, key=lambda attempt: attempt.start).run
+    attempts = sorted((a for a in attempts if a.run == run), key=lambda a: a.start)
     lanes: list[list[Attempt]] = []
     for attempt in attempts:
         free = next((lane for lane in lanes if lane[-1].end <= attempt.start), None)
@@ -44,14 +44,12 @@ def last_run(plan: Plan) -> Timeline | None:
             lanes.append(free := [])
         free.append(attempt)
     changes = sorted(
-        (time, sign * a.facts["threads"])
-        for a in attempts
-        for time, sign in ((a.start, 1), (a.end, -1))
+        (time, sign * a.threads) for a in attempts for time, sign in ((a.start, 1), (a.end, -1))
     )
     return Timeline(
         lanes=lanes,
         start=attempts[0].start,
         seconds=max(0.001, max(attempt.end for attempt in attempts) - attempts[0].start),
-        cpu_seconds=sum(attempt.facts.get("cpu_seconds", 0) for attempt in attempts),
+        cpu_seconds=sum(attempt.cpu_seconds for attempt in attempts),
         peak_cores=max(1, *accumulate(cores for _, cores in changes)),
     )

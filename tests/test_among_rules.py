@@ -1,0 +1,187 @@
+"""A study among a user's own rules, and under Snakemake's own options."""
+
+import os
+import re
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+from support.commands import BIN, ROOT, cli, files_below, read_csv, read_dicts, snakemake
+from support.studies import run_snakemake
+
+import sascsv
+
+QUERIES = {
+    "hit": {"kind": "exact", "from": "a", "columns": "DX", "values": "E11"},
+    "shape": {"kind": "profile", "from": "a", "formats": ["csv", "tsv"]},
+    "parts": {"kind": "split", "from": "hit", "by": "ID"},
+}
+COUNT = """
+rule count:
+    input: "results/queries/hit.csv"
+    output: "count.txt"
+    shell: "wc -l < {input} > {output}"
+"""
+MODULE = """
+import sascsv
+module claims:
+    snakefile: sascsv.workflow_root() / "Snakefile"
+    %s
+use rule * from claims as claims_*
+"""
+
+
+@pytest.fixture
+def small(study):
+    study.add("a", {"ID": [1, 2, 3], "DX": ["E11", "I10", "E11"]})
+    study.configure(formats=["csv"], queries=QUERIES)
+    shutil.copy(sascsv.workflow_root() / "workflow/Snakefile", ".")
+    return study
+
+
+def add_rules(text):
+    Path("Snakefile").write_text(Path("Snakefile").read_text() + text)
+
+
+def rules_run(*args):
+    return set(re.findall(r"(?m)^(?:local)?rule (\w+):", snakemake("-c1", *args)))
+
+
+@pytest.mark.parametrize("as_module", [False, True])
+def test_a_users_rule_runs_in_a_fresh_study_and_again_after_an_older_delivery(small, as_module):
+    if as_module:
+        Path("Snakefile").write_text(MODULE % "")
+    add_rules(COUNT)
+    snakemake("-c1", "count.txt")
+    assert Path("count.txt").read_text() == "3\n"
+    assert not Path("results/csv").exists()
+    assert not rules_run("count.txt")
+    for count in (1, 4):
+        small.add("a", {"ID": range(count), "DX": ["E11"] * count})
+        os.utime("data/a.sas7bdat", (1e9, 1e9))
+        snakemake("-c1", "count.txt")
+        assert Path("count.txt").read_text() == f"{count + 1}\n"
+        shutil.rmtree(".snakemake")
+
+
+def test_two_modules_with_configs_of_their_own_and_jobs_in_a_shell(small):
+    os.remove("config/config.yaml")
+    first = MODULE % 'config: {"input": "data", "formats": ["tsv"], "in_place_mb": 0}'
+    second = MODULE % f'config: {{"input": "data", "output": "out", "queries": {QUERIES}}}'
+    target = "rule both:\n  input: rules.claims_all.input, rules.other_all.input\n"
+    Path("Snakefile").write_text(first + second.replace("claims", "other") + target)
+    assert {"claims_convert", "other_query_exact"} <= rules_run("both")
+    assert read_csv("results/tsv/a.tsv", "\t") == read_csv("out/csv/a.csv")
+    assert len(read_csv("out/queries/hit.csv")) == 3
+    assert not rules_run("both")
+
+
+def test_a_users_rule_makes_the_delivery(small):
+    os.rename("data/a.sas7bdat", "sent")
+    small.configure(input="data/a.sas7bdat", queries=QUERIES)
+    add_rules('rule fetch:\n  input: "sent"\n  output: "data/a.sas7bdat"\n')
+    add_rules('  shell: "cp {input} {output}"\n' + COUNT)
+    snakemake("-c1", "count.txt")
+    assert Path("count.txt").read_text() == "3\n"
+    snakemake("-c1", "-f", "results/parquet/a.parquet")  # now newer than all that follows
+    small.add("b", {"ID": [1], "DX": ["E11"]})
+    os.rename("data/b.sas7bdat", "sent")
+    snakemake("-c1", "count.txt")
+    assert Path("count.txt").read_text() == "2\n"
+
+
+def test_the_example_with_a_rule_before_and_one_after(monkeypatch):
+    shutil.copytree(ROOT / "examples", "examples")
+    monkeypatch.chdir("examples/own_rules")
+    frames = [sascsv.scan(path).collect() for path in Path("../data").glob("outp_*")]
+    visits = [row for frame in frames for row in frame.select("ENROLID", "DX1").rows()]
+    for codes in (["5853", "N183"], ["N183"]):
+        Path("config.yaml").write_text(
+            re.sub(r"codes: \[.*", f"codes: {codes}", Path("config.yaml").read_text())
+        )
+        snakemake("-c2")
+        people = {person for person, code in visits if code in codes}
+        assert int(Path("results/people.txt").read_text()) == len(people) > 0
+    assert not rules_run()
+
+
+def test_a_users_hooks_settings_and_names_stay_theirs(small):
+    small.configure(formats=["csv"], user={"n": "007"})
+    add_rules(
+        """
+current = size = cores = needs = study = "mine"
+onstart: shell("touch started")
+onsuccess: shell("touch ended")
+rule report:
+    input: "results/csv/a.csv"
+    output: "{run}.txt"
+    params: n=config["user"]["n"]
+    shell: "echo {params.n} {size} > {output}"
+"""
+    )
+    snakemake("-c1", "--no-hooks", "x-1.txt")
+    assert Path("x-1.txt").read_text() == "007 mine\n"
+    assert not Path("started").exists()
+    snakemake("-c1")
+    assert Path("started").exists()
+    assert Path("ended").exists()
+
+
+def test_a_dry_runs_commands_can_be_pasted(small):
+    said = snakemake("-n", "-p", "-c1")
+    assert not Path("results").exists()
+    assert "input: data/a.sas7bdat\n    output: results/csv/a.csv" in said
+    commands = re.findall(r"(?m)^(?:Shell command: )?(sascsv .*)", said)
+    assert "sascsv convert data/a.sas7bdat -o results/csv/a.csv" in "\n".join(commands)
+    env = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+    subprocess.run(" && ".join(commands), shell=True, check=True, env=env)
+    assert [row["ID"] for row in read_dicts("results/queries/hit.csv")] == ["1", "3"]
+    assert not rules_run()
+
+
+def test_summary_dag_and_report(small):
+    snakemake("-c1")
+    summary = {line.split("\t")[0]: line for line in snakemake("--summary").splitlines()}
+    for path, rule in (("csv/a.csv", "convert"), ("queries/hit.csv", "query_exact")):
+        assert f"\t{rule}\t" in summary[f"results/{path}"]
+        assert summary[f"results/{path}"].endswith("ok\tno update")
+    assert re.search(r'(?s)digraph.*label = "query_split', snakemake("--dag"))
+    snakemake("--report", "all.zip")
+    assert "shape.svg" in {Path(name).name for name in zipfile.ZipFile("all.zip").namelist()}
+
+
+def test_until_forcerun_touch_and_delete_all_output(small):
+    assert rules_run("--until", "query_exact") == {"convert", "query_exact"}
+    snakemake("-c1")
+    assert rules_run("-R", "query_exact") == {"query_exact", "query_split", "study_report", "study"}
+    snakemake("-c1", "--touch", "-F")
+    assert not rules_run()
+    Path("results/queries/mine.txt").write_text("x")
+    snakemake("-c1", "--delete-all-output")
+    assert [n for n in files_below("results") if Path("results", n).is_file()] == [
+        "queries/mine.txt"
+    ]
+
+
+@pytest.mark.parametrize("option", ["-F", "--delete-all-output"])
+def test_no_option_deletes_a_file_that_is_not_ours(small, option):
+    Path("results/csv").mkdir(parents=True)
+    Path("results/csv/a.csv").write_text("mine")
+    assert "is not replaced" in snakemake("-c1", option, ok=False)
+    assert Path("results/csv/a.csv").read_text() == "mine"
+
+
+def test_a_file_as_the_target_of_the_python_api(small):
+    run_snakemake("results/queries/shape.tsv")
+    assert Path("results/queries/shape.tsv").exists()
+    assert not Path("results/queries/hit.csv").exists()
+
+
+def test_other_threads_and_a_moved_delivery_redo_nothing(small):
+    snakemake("-c1")
+    os.rename("data", "moved")
+    small.configure(input="moved", formats=["csv"], queries=QUERIES, max_threads=1)
+    assert not rules_run("-c2", "--set-threads", "convert=2")
+    assert "0 waiting" in cli("status").stdout

@@ -1,0 +1,66 @@
+"""What a job asks for, and how a scheduler's answers are read."""
+
+import gzip
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.commands import ROOT, cli, snakemake
+from support.tables import mixed_file
+
+
+def asked(*args):
+    said = snakemake("-n", "-c64", *args).partition("rule convert:")[2]
+    return {key: int(re.search(rf"\b{key}\W+(\d+)", said)[1]) for key in ("runtime", "priority")}
+
+
+def test_time_follows_the_unpacked_size_up_to_max_minutes():
+    plain = mixed_file(50).write("data/a.sas7bdat")
+    cli("init", ".", "--input", "data")
+    small = asked()
+    assert small["runtime"] <= 10
+    Path("data/a.sas7bdat.gz").write_bytes(gzip.compress(Path(plain).read_bytes()))
+    os.rename(plain, "plain")
+    Path("config/config.yaml").write_text("input: data\n")
+    assert asked() == small
+    os.remove("data/a.sas7bdat.gz")
+    os.rename("plain", plain)
+    os.truncate(plain, 10**11)
+    assert asked()["runtime"] > 100
+    assert asked("--config", "max_minutes=30")["runtime"] == 30
+
+
+def test_a_program_that_was_killed_is_tried_again():
+    mixed_file(50).write("data/a.sas7bdat")
+    cli("init", ".", "--input", "data")
+    once = "test -e $MARK || { touch $MARK; kill -9 $$; }; cat"
+    Path("config/config.yaml").write_text(
+        f"input: data\nqueries: {{q: {{kind: stream, from: a, map: '{once}'}}}}"
+    )
+    said = snakemake("--retries", "1", env=os.environ | {"MARK": os.path.abspath("mark")})
+    assert "as when it runs out of memory" in said
+    assert Path("results/queries/q.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("plain", "with_x", "server", "verdict"),
+    [
+        ("job_state = R", "", "up", "running"),
+        ("", "job_state = F; Exit_status = 271", "up", "failed"),  # PBS Pro
+        ("", "job_state = F; Exit_status = 0", "up", "success"),
+        ("job_state = C; exit_status = 1", "", "up", "failed"),  # Torque
+        ("", "", "", "running"),
+    ],
+)
+def test_the_pbs_status_script(plain, with_x, server, verdict):
+    Path("qstat").write_text(
+        "#!/bin/sh\n"
+        f'case $1 in -f) said="{plain}";; -x) said="{with_x}";; *) said={server};; esac\n'
+        '[ -n "$said" ] && echo "    $said" | tr ";" "\\n"\n'
+    )
+    Path("qstat").chmod(0o755)
+    env = os.environ | {"PATH": f"{Path.cwd()}:{os.environ['PATH']}"}
+    said = subprocess.check_output(["sh", ROOT / "profiles/pbs/status.sh", "1"], env=env, text=True)
+    assert said == f"{verdict}\n"

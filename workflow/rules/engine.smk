@@ -1,0 +1,84 @@
+# What we change in Snakemake itself. It has no setting for these, and its hooks are the user's.
+#
+# - A small step's job runs inside Snakemake, not in a new Python or on the cluster.
+# - Our records say what is outdated. An edited rule or a moved delivery must not redo terabytes.
+# - A run starts by taking over from one that was killed, and ends by saying what it found.
+#
+# The user's own jobs are left as they are.
+
+
+def _join_engine(study):
+    import os
+    import shlex
+    import subprocess
+    import sys
+    from contextlib import ExitStack
+
+    from snakemake.executors import local
+    from snakemake.jobs import Job
+    from snakemake.persistence import PersistenceBase
+    from snakemake.utils import available_cpu_count
+
+    from sascsv.study.runs import STATE, only_run
+    from sascsv.study.wiring import plain_faults
+
+    def ours(rule, outputs):
+        """The study and the step behind a job, or None."""
+        for each in getattr(rule.workflow, "sascsv_studies", []) if outputs else []:
+            if step := each.makes(outputs[0]):
+                return each, step
+
+    def is_local(job):
+        found = ours(job.rule, job.output)
+        on_cluster = not job.dag.workflow.local_exec
+        return was_local.fget(job) or bool(found and found[0].stays_here(found[1], on_cluster))
+
+    def run_wrapper(rule, input, output, params, wildcards, threads, resources, *rest):
+        each, step = ours(rule, output) or (None, None)
+        if not (each and each.runs_in_place(step, not rule.workflow.local_exec)):
+            return run_in_shell(rule, input, output, params, wildcards, threads, resources, *rest)
+        if not each.run_in_place(step, threads, resources.mem_mb):
+            raise subprocess.CalledProcessError(1, f"sascsv make {shlex.quote(output[0])}")
+
+    def unless_ours(trigger):
+        return lambda self, job, file=None: (
+            ([False] if file is None else False)
+            if ours(job.rule, job.output)
+            else trigger(self, job, file)
+        )
+
+    if not hasattr(Job, "has_sascsv"):
+        Job.has_sascsv, was_local, run_in_shell = True, Job.is_local, local.run_wrapper
+        Job.is_local, local.run_wrapper = property(is_local), run_wrapper
+        PersistenceBase.input_changed = unless_ours(PersistenceBase.input_changed)
+        PersistenceBase.code_changed = unless_ours(PersistenceBase.code_changed)
+
+    def execute(executor_plugin, **settings):
+        # Our outputs are whole or absent, so a killed run needs no --rerun-incomplete.
+        workflow.dag_settings.force_incomplete = True
+        executor = executor_plugin.common_settings
+        if not workflow.is_main_process or executor.dryrun_exec or executor.touch_exec:
+            return execute_plainly(executor_plugin=executor_plugin, **settings)
+        with ExitStack() as stack:
+            with plain_faults():
+                stack.enter_context(only_run())
+            if executor_plugin.name == "slurm" or (STATE / "slurm-job-name").exists():
+                from sascsv.study import slurm_plugin
+
+                slurm_plugin.cancel_orphans()
+                if executor_plugin.name == "slurm":
+                    executor_plugin.executor = slurm_plugin.Executor
+            # The default profile's `cores: all` is this machine's, and would cap a cluster job's.
+            if not executor.local_exec and workflow.cores == available_cpu_count():
+                workflow.global_resources["_cores"] = 2**16
+            for each in workflow.sascsv_studies:
+                stack.enter_context(each.running())
+            return execute_plainly(executor_plugin=executor_plugin, **settings)
+
+    if not hasattr(workflow, "sascsv_studies"):
+        workflow.sascsv_studies, execute_plainly, workflow.execute = [], workflow.execute, execute
+        # Jobs use the sascsv of this Snakemake's environment, even if that is not activated.
+        own = os.path.dirname(sys.executable)
+        if own not in os.environ["PATH"].split(os.pathsep)[:1]:
+            os.environ["PATH"] = own + os.pathsep + os.environ["PATH"]
+    workflow.sascsv_studies.append(study)

@@ -1,0 +1,55 @@
+# A file past `shard_mb` is cut into page ranges.
+
+
+use rule convert as shard with:
+    output:
+        data=temp(
+            f"{_study.out}/.work/shards/{{format}}/{{dataset}}.{{format}}/{{part}}.{{format}}"
+        ),
+        record=temp(
+            f"{_study.out}/.work/shards/{{format}}/{{dataset}}.{{format}}/{{part}}.{{format}}.json"
+        ),
+    wildcard_constraints:
+        format="[^/]+",
+        dataset=".+",
+        part="[0-9]+-of-[0-9]+",
+
+
+rule join_shards:
+    """Proves that no row is lost or doubled, and joins the shards into the output."""
+    input:
+        unpack(_study.inputs),
+    output:
+        data=f"{_study.out}/{{format}}/{{dataset}}.{{format}}",
+        record=f"{_study.out}/{{format}}/{{dataset}}.{{format}}.json",
+    wildcard_constraints:
+        format=_study.sharded(as_folder=False),
+        dataset=".+",
+    priority: _study.size
+    threads: _study.threads
+    resources:
+        mem_mb=_study.memory_mb,
+        runtime=_study.minutes,
+        io=_study.io,
+    params:
+        config=_study.arguments,
+    shell:
+        "sascsv make {output.data:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
+
+
+# Parquet shards become a folder, and must share a schema, which depends on all their values.
+use rule join_shards as join_parquet_shards with:
+    output:
+        data=directory(f"{_study.out}/{{format}}/{{dataset}}.{{format}}"),
+        record=f"{_study.out}/{{format}}/{{dataset}}.{{format}}.json",
+    wildcard_constraints:
+        format=_study.sharded(as_folder=True),
+        dataset=".+",
+
+
+use rule join_shards as survey with:
+    output:
+        data=temp(f"{_study.out}/.work/shards/parquet/{{surveyed}}.parquet/shape"),
+        record=temp(f"{_study.out}/.work/shards/parquet/{{surveyed}}.parquet/shape.json"),
+    wildcard_constraints:
+        surveyed=".+",
