@@ -9,7 +9,7 @@ import threading
 import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from sascsv.errors import explaining
@@ -19,7 +19,7 @@ _FLUSH_SECONDS = 0.02
 
 
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
+def staged(target: Path, is_small: bool = False) -> Iterator[Path]:
     """Yields a path with `target`'s name. It and the files written beside it are moved on success.
 
     The folder is unique to this writer, so two jobs that make one output cannot mix their bytes.
@@ -30,7 +30,7 @@ def staged(target: Path) -> Iterator[Path]:
         with explaining("write", target):
             _remove_leftovers(area)
             folder.mkdir(0o700, parents=True)
-            with _flushing(folder / target.name):
+            with nullcontext() if is_small else _flushing(folder / target.name):
                 yield folder / target.name
             for name in os.listdir(folder):
                 _settle(folder / name, target.parent / name)

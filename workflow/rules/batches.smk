@@ -1,5 +1,9 @@
+# A job costs Snakemake more than converting a small file does, so a crowd of them shares jobs.
+# A member that is asked for by its path still has its `convert` job, which moves it into place.
+
+
 rule convert_batch:
-    """Converts part of a crowd of small files ahead. `convert` then only moves each into place."""
+    """Converts up to 2,500 small files ahead, in a folder of its own."""
     input:
         _study.members,
     output:
@@ -16,3 +20,13 @@ rule convert_batch:
         config=_study.arguments,
     shell:
         "sascsv make {output.data:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
+
+
+# Moves the other members into place.
+use rule convert_batch as publish_batch with:
+    input:
+        f"{_study.out}/.work/batches/{{published}}",
+    output:
+        data=temp(f"{_study.out}/.work/batches/{{published}}.published"),
+    wildcard_constraints:
+        published="[0-9a-f]+",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
@@ -63,9 +64,10 @@ def save(
     has_program = source.options.sas_program and extension.startswith(("csv", "tsv"))
     targets = [target, target.with_suffix(".sas")] if has_program else [target]
     # What counts is what is there at the end. But nobody should wait long for a refusal.
-    if source.total_rows is None or source.total_rows * len(source.columns) > _QUICK_CELLS:
+    cells = math.inf if source.total_rows is None else source.total_rows * len(source.columns)
+    if cells > _QUICK_CELLS:
         guard.check_all(targets)
-    with staged(target) as path:
+    with staged(target, is_small=cells <= _QUICK_CELLS) as path:
         record = write_unstaged(source, path, notes, writer)
         guard.check_all(targets)
     return record

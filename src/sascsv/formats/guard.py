@@ -25,8 +25,11 @@ class Guard:
     def __init__(self, reads: Iterable[Path], redoes_changed: bool = False) -> None:
         self._redoes_changed = redoes_changed
         self._reads: set[tuple[int, int]] = set()
-        for folder in {path for read in reads for path in _with_folders(read)}:
-            if identity := _identity(folder):
+        files = {Path(os.path.realpath(read)) for read in reads if os.path.exists(read)}
+        # To replace a folder is to lose what is in it.
+        folders = {file.parent for file in files}
+        for path in (*files, *folders, *{above for f in folders for above in f.parents}):
+            if identity := _identity(path):
                 self._reads.add(identity)
 
     def reads(self, path: Path) -> bool:
@@ -97,12 +100,6 @@ def _what_is(target: Path) -> str:
 def _is_sas_file(path: Path) -> bool:
     start = start_of(path, len(MAGIC)) if path.is_file() else b""
     return start.endswith(MAGIC[-4:]) or start.startswith(b"HEADER RECORD*")
-
-
-def _with_folders(path: Path) -> tuple[Path, ...]:
-    """To replace a folder is to lose what is in it."""
-    real = Path(os.path.realpath(path))
-    return (real, *real.parents)
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -6,7 +6,7 @@ import os
 import signal
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 from sascsv.errors import SasCsvError, StorageError, explaining
 from sascsv.formats.guard import Guard
@@ -27,7 +27,7 @@ def run_step(step: Step, threads: int, memory_mb: int) -> None:
 
 
 @contextmanager
-def attempt(step: Step, threads: int, memory_mb: int) -> Iterator[Task]:
+def attempt(step: Step, threads: int, memory_mb: int, beats: bool = True) -> Iterator[Task]:
     if is_superseded():
         raise SasCsvError(SUPERSEDED)
     log = Log(step, threads)
@@ -39,7 +39,8 @@ def attempt(step: Step, threads: int, memory_mb: int) -> Iterator[Task]:
         )
         step.check(guard)
         discard_unfinished(step)
-        with log.heartbeat(_stop_if_superseded), explaining("write", step.output):
+        heartbeat = log.heartbeat(_stop_if_superseded) if beats else nullcontext()
+        with heartbeat, explaining("write", step.output):
             yield Task(threads, memory_mb, log.write, log.set_progress, guard, origin)
     except BaseException as error:
         is_lasting = isinstance(error, SasCsvError) and not isinstance(error, StorageError)

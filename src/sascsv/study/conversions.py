@@ -13,10 +13,9 @@ from sascsv.errors import SasCsvError
 from sascsv.formats.convert import convert_file
 from sascsv.formats.guard import Guard
 from sascsv.formats.inputs import Dataset
-from sascsv.formats.record import Record, read_record, record_path
+from sascsv.formats.record import Record, record_path
 from sascsv.formats.registry import open_source
 from sascsv.options import Options
-from sascsv.staging import move_staged
 from sascsv.study.ownership import check_output
 from sascsv.study.recipes import Input, Recipe, as_json, digest_of
 from sascsv.study.steps import Step, Task, write_text
@@ -37,7 +36,6 @@ class Conversion(Step):
         super().__init__(name, output)
         self.dataset, self.extension, self.options = dataset, extension, options
         self.size = dataset.size
-        self.prepared: Path | None = None  # where a batch leaves it
 
     @property
     def further_outputs(self) -> list[Path]:
@@ -84,14 +82,10 @@ class Conversion(Step):
         guard.check_all(self.further_outputs)
 
     def run(self, task: Task) -> None:
-        origin = task.origin()
-        if self.prepared and origin.items() <= (read_record(self.prepared) or {}).items():
-            move_staged(self.prepared.parent, self.output.parent)
-        else:
-            self.convert(self.output, task, origin)
+        self.convert(self.output, task)
 
-    def convert(self, target: Path, task: Task, origin: Record) -> None:
-        options = replace(self.options, threads=task.threads)
+    def convert(self, target: Path, task: Task) -> None:
+        options, origin = replace(self.options, threads=task.threads), task.origin()
         convert_file(self.dataset.path, target, options, task.progress, origin, guard=task.guard)
 
 

@@ -92,6 +92,10 @@ class Plan:
         small = [s for s in self.steps.values() if type(s) is Conversion and 0 < s.size <= most]
         return batches(small, self.study.work)
 
+    @property
+    def optional_steps(self) -> list[Step]:
+        return [*self.verifications, *self.batches, *(batch.publishing for batch in self.batches)]
+
     @cached_property
     def steps(self) -> dict[Path, Step]:
         """The wanted ones, and all that lead to them."""
@@ -120,7 +124,7 @@ class Plan:
     def step_for(self, output: Path) -> Step:
         if step := self.conversion_at(output) or self.steps.get(output):
             return step
-        others: dict[Path, Step] = {s.output: s for s in (*self.verifications, *self.batches)}
+        others: dict[Path, Step] = {s.output: s for s in self.optional_steps}
         others |= {path: s for s in self.results.values() for path in s.further_outputs}
         if output not in others:
             known = map(str, [*self.steps, *others])

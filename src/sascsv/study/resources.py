@@ -13,6 +13,7 @@ _BYTES_PER_THREAD = 2**30  # on less, a second thread would mostly wait for the 
 _BASE_MB, _MB_PER_THREAD = 1000, 250  # Snakemake and one Python wait in every cluster job
 # Far slower than measured, because a shared file system can be.
 _BYTES_PER_MINUTE, _SLOW_BYTES_PER_MINUTE = 10**9, 2 * 10**8
+_FILES_PER_MINUTE = 300
 _BASE_MINUTES, _LONG_MINUTES = 5, 15
 
 
@@ -31,6 +32,7 @@ def memory_mb(step: Step, config: Config, attempt: int = 1) -> int:
 def minutes(step: Step, config: Config, attempt: int = 1) -> int:
     is_slow = step.is_query or isinstance(step, Verification)
     reading = math.ceil(step.size / (_SLOW_BYTES_PER_MINUTE if is_slow else _BYTES_PER_MINUTE))
+    reading += len(step.members) // _FILES_PER_MINUTE if isinstance(step, Batch) else 0
     if step.is_query and step.needs_a_job:  # nothing tells its time, so attempts grow faster
         wanted = attempt**2 * _LONG_MINUTES + attempt * reading
     else:

@@ -123,7 +123,7 @@ class Step(ABC):
         with suppress(OSError, SasCsvError):
             record = read_record(self.output) or {}
             if record.pop("stamp", None):
-                with staged(self.output) as path:
+                with staged(self.output, is_small=True) as path:
                     write_record(path, record | self.recipe.to_record())
             for file, checksum in self.files_made(record).items():
                 if not checksum and is_newer_than_record(file):
@@ -138,6 +138,6 @@ def differs(path: Path, checksum: Record | None) -> bool:
 
 
 def write_text(target: Path, text: str, notes: Record) -> None:
-    with staged(target) as path:
+    with staged(target, is_small=True) as path:
         path.write_text(text, "utf-8", "backslashreplace")
         write_record(path, Checksum.of_path(path).to_json() | notes)

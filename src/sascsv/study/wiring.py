@@ -22,7 +22,7 @@ from sascsv.formats.registry import archive_of
 from sascsv.parallel import allowed_threads
 from sascsv.study import resources
 from sascsv.study.attempts import discard_unfinished, run_step
-from sascsv.study.batches import CROWD, Batch
+from sascsv.study.batches import CROWD, Batch, Publishing
 from sascsv.study.config import Origin
 from sascsv.study.conversions import Conversion, JoinShards
 from sascsv.study.findings import findings
@@ -43,6 +43,7 @@ _OUTPUTS = {
     ("surveyed",): ".work/shards/parquet/{surveyed}.parquet/shape",
     ("table",): ".work/tables/{table}.parquet",
     ("batch",): ".work/batches/{batch}",
+    ("published",): ".work/batches/{published}.published",
     ("query",): ".work/results/{query}.parquet",
     ("piece",): ".work/pieces/{piece}",
     ("checked",): ".work/verified/{checked}.txt",
@@ -99,7 +100,8 @@ class Wiring:
     # What the targets are, and which rule makes each.
 
     def wanted(self, _: Wildcards) -> list[str]:
-        return [str(path) for s in self.plan.wanted for path in self._files_of(s)]
+        steps = (self._batches[s].publishing if s in self._batches else s for s in self.plan.wanted)
+        return [str(path) for step in dict.fromkeys(steps) for path in self._files_of(step)]
 
     def verified(self, _: Wildcards) -> list[str]:
         return [str(step.output) for step in self.plan.verifications]
@@ -136,6 +138,8 @@ class Wiring:
         if "record" in files and isinstance(step, Conversion) and not files["record"].exists():
             del files["record"]
         made = [path for needed in step.needs for path in self._files_read(step, needed)]
+        if step is self._report:
+            made = list(map(Path, self.wanted(wildcards)))
         found: dict[str, Any] = {"made": [self._timed(path, step) for path in made]}
         if isinstance(step, Conversion):
             found["source"] = self._timed(files.pop("source"), step)
@@ -143,6 +147,7 @@ class Wiring:
         if self._is_main and (reason := self._outdated(step)):
             if batch := self._batches.get(step):
                 found["batch"] = str(batch.output)
+                batch.publishing.left_out.add(step)
             if any(path.exists() for path in self._files_of(step)):
                 found["outdated"] = self._newer_than_all(reason)
         return found
@@ -187,7 +192,7 @@ class Wiring:
 
     def runs_in_place(self, step: Step, on_cluster: bool) -> bool:
         """Whether it costs less than a new Python, or than a cluster job."""
-        if step is self._report:
+        if isinstance(step, Report | Publishing):
             return True
         is_apart = isinstance(step, Batch) or (on_cluster and step.needs_a_job)
         return self._is_main and self._is_small(step) and not is_apart
@@ -199,11 +204,12 @@ class Wiring:
 
     def run_in_place(self, step: Step, threads: int, memory_mb: int) -> bool:
         """Returns whether it succeeded. If not, the cause is printed, as its command would."""
-        if isinstance(step, Conversion) and (batch := self._batches.get(step)):
-            step.prepared = batch.place_of(step)
         try:
             with self._slots:
-                run_step(step, max(threads, 1), memory_mb)
+                if isinstance(step, Conversion) and step in self._batches:
+                    self._batches[step].publish(step, memory_mb)
+                else:
+                    run_step(step, max(threads, 1), memory_mb)
         except SasCsvError as error:
             print(f"sascsv: {error}", file=sys.stderr)
             return False
@@ -242,7 +248,7 @@ class Wiring:
 
     @cached_property
     def _others(self) -> dict[Path, Step]:
-        steps = (*self.plan.verifications, *self.plan.batches, *self.plan.results.values())
+        steps = (*self.plan.optional_steps, *self.plan.results.values())
         return {path: step for step in steps for path in self._files_of(step)}
 
     @cached_property
@@ -311,8 +317,6 @@ class Wiring:
         return [step.output, *(step.further_outputs if step.is_query else [])]
 
     def _files_read(self, step: Step, needed: Step) -> list[Path]:
-        if step is self._report:
-            return self._files_of(needed)
         # A shard's record is temporary too, and must last until it is read.
         return [
             needed.output,
