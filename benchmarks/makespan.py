@@ -7,9 +7,9 @@ import shutil
 
 from benchmarks import data
 from benchmarks.harness import CORES, ROOT, SNAKEMAKE, configure, hold, link, measure, remove
-from sascsv.study.config import Origin
+from sascsv.config.model import Origin
+from sascsv.report.timeline import last_run
 from sascsv.study.plan import Plan
-from sascsv.study.report.timeline import last_run
 from tests.support.slurm import running_cluster, why_unavailable
 
 # How many files there are of each size, in multiples of the claims.

@@ -7,7 +7,7 @@ import sascsv
 from benchmarks import data
 from benchmarks.harness import CORES, convert, hold, race, remove
 from sascsv import _kernel
-from sascsv.formats import record
+from sascsv.formats.records import record
 
 
 def run():

@@ -6,10 +6,10 @@ from pathlib import Path
 import sascsv
 from benchmarks import data
 from benchmarks.harness import convert, race, remove, seconds_of
-from sascsv.formats.guard import Guard
+from sascsv.formats.records.guard import Guard
 from sascsv.formats.registry import open_source
 from sascsv.formats.shards import join_parts
-from sascsv.formats.typed import survey
+from sascsv.formats.source.to_arrow import survey
 from sascsv.options import Options
 
 

@@ -5,9 +5,9 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from benchmarks.harness import CORES, SNAKEMAKE, measure, seconds_of
-from sascsv.study.attempts import run_step
-from sascsv.study.config import Origin
+from sascsv.config.model import Origin
 from sascsv.study.plan import Plan
+from sascsv.study.runs.attempts import run_step
 
 MEMORY_MB = 4000
 

@@ -14,14 +14,14 @@ import yaml
 from pydantic import TypeAdapter
 
 from sascsv.cli import main
+from sascsv.config.model import Config
 from sascsv.options import Options
-from sascsv.queries.codes import CodeList
+from sascsv.queries.code_lists.read import CodeList
 from sascsv.queries.kinds import MODULES
+from sascsv.queries.kinds.pairs.window import Window
 from sascsv.queries.model import Query
-from sascsv.queries.tables import ColumnSetting
-from sascsv.queries.window import Window
-from sascsv.study.catalog import TableSetting
-from sascsv.study.config import Config
+from sascsv.queries.tables.table import ColumnSetting
+from sascsv.study.queries.definitions import TableSetting
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "config/README.md", *ROOT.glob("docs/*.md")]

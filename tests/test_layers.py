@@ -1,11 +1,22 @@
 """Imports point one way, and the library never imports Snakemake."""
 
 import ast
+from graphlib import TopologicalSorter
 
 from support.commands import ROOT
 
 PACKAGE = ROOT / "src" / "sascsv"
-LAYERS = ["sas7bdat", "formats", "queries", "study", "cli"]
+LAYERS = [
+    "sas7bdat",
+    "formats",
+    "queries",
+    "config",
+    "study",
+    "report",
+    "scheduling",
+    "commands",
+    "cli",
+]
 # They stand above the layers. All other modules at the top are shared, and stand below them.
 ENTRIES = ["api.py", "__init__.py", "__main__.py"]
 
@@ -27,3 +38,16 @@ def test_imports_point_one_way():
             assert not package.startswith("snakemake") or path.name == "slurm_plugin.py", path
             if package == "sascsv" and rest and rest[0] in LAYERS:
                 assert LAYERS.index(rest[0]) <= level, path
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    names = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
+        for path in PACKAGE.rglob("*.py")
+    }
+    graph = {
+        name: {".".join(parts[:end]) for parts in imports_of(path) for end in (-1, None)}
+        for name, path in names.items()
+    }
+    order = list(TopologicalSorter(graph).static_order())
+    assert order.index("sascsv.columns") < order.index("sascsv.formats.convert")

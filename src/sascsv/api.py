@@ -20,7 +20,7 @@ def convert(source: StrPath, output: StrPath, **options: Any) -> dict[str, Any]:
     from sascsv.formats.convert import convert_file
     from sascsv.options import Options
 
-    return convert_file(Path(source), Path(output), Options.checked(options))
+    return convert_file(Path(source), Path(output), Options.checked(options)).to_json()
 
 
 def info(source: StrPath, **options: Any) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def scan(source: StrPath, *, survey_all: bool = False, **options: Any) -> pl.Laz
     Which columns need a `__missing` companion, or hold dates that are no dates, is decided from the
     first 256 MB. A later value that does not fit is an error; `survey_all` looks at all of them.
     """
-    from sascsv.formats.scan import scan_file
+    from sascsv.formats.dataframes.scan import scan_file
     from sascsv.options import Options
 
     return scan_file(Path(source), Options.checked(options), survey_all)
@@ -50,10 +50,10 @@ def write(table: Any, output: StrPath, *, label: str = "", **options: Any) -> di
 
     >>> sascsv.write(frame, "cohort.sas7bdat", declare={"PAY": {"format": "DOLLAR10.2"}})
     """
-    from sascsv.formats.frames import write_frame
+    from sascsv.formats.dataframes.write import write_frame
     from sascsv.options import Options
 
-    return write_frame(table, Path(output), label, Options.checked(options))
+    return write_frame(table, Path(output), label, Options.checked(options)).to_json()
 
 
 def workflow_root() -> Path:

@@ -32,16 +32,19 @@ def cpu_quotas(
     membership: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")
 ) -> Iterator[int]:
     """The CPU quota of each control group around this process, in version 1 or 2."""
-    for line in membership.read_text().splitlines() if membership.exists() else []:
-        _, controllers, name = line.split(":", 2)
-        group = Path(name.lstrip("/"))
-        files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
-        for folder in (group, *group.parents):
-            with suppress(OSError, ValueError):
-                text = " ".join((root / controllers / folder / file).read_text() for file in files)
-                quota, period = map(int, text.split())
-                if quota > 0:
-                    yield math.ceil(quota / period)
+    if membership.exists():
+        for line in membership.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            group = Path(name.lstrip("/"))
+            files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+            for folder in (group, *group.parents):
+                with suppress(OSError, ValueError):
+                    text = " ".join(
+                        (root / controllers / folder / file).read_text() for file in files
+                    )
+                    quota, period = map(int, text.split())
+                    if quota > 0:
+                        yield math.ceil(quota / period)
 
 
 def ordered_map(

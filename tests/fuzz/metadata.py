@@ -9,7 +9,7 @@ from pathlib import Path
 def read_file(data):
     """Any error but a SasCsvError is a finding."""
     from sascsv.errors import SasCsvError
-    from sascsv.formats.readers.sas7bdat import source_of
+    from sascsv.formats.sas.read import source_of
     from sascsv.options import Options
 
     with tempfile.TemporaryFile(buffering=0) as file, contextlib.suppress(SasCsvError):

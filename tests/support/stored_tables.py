@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from sascsv.formats.registry import open_source
-from sascsv.formats.stored import as_numpy, letters_of
+from sascsv.formats.values.sas_numbers import as_numpy, letters_of
 from sascsv.options import Options
 
 

@@ -11,7 +11,7 @@ from snakemake.scheduling import greedy
 from snakemake.settings import types as settings
 
 import sascsv
-from sascsv.study import wiring
+from sascsv.scheduling import wiring
 from support.built_files import write_table
 from support.commands import read_dicts
 

@@ -7,8 +7,8 @@ include: "engine.smk"
 def _read_study():
     from pathlib import Path
 
-    from sascsv.study.config import Origin
-    from sascsv.study.wiring import Host, Wiring
+    from sascsv.config.model import Origin
+    from sascsv.scheduling.wiring import Host, Wiring
 
     # The files are read again as text, since Snakemake makes 83 of the code 0123.
     files, overrides = workflow.overwrite_configfiles or [], workflow.config_settings.config

@@ -19,8 +19,8 @@ def _join_engine(study):
     from snakemake.persistence import PersistenceBase
     from snakemake.utils import available_cpu_count
 
-    from sascsv.study.runs import STATE, only_run
-    from sascsv.study.wiring import plain_faults
+    from sascsv.study.runs.lock import STATE, only_run
+    from sascsv.scheduling.wiring import plain_faults
 
     def ours(rule, outputs):
         """The study and the step behind a job, or None."""
@@ -63,7 +63,7 @@ def _join_engine(study):
             with plain_faults():
                 stack.enter_context(only_run())
             if executor_plugin.name == "slurm" or (STATE / "slurm-job-name").exists():
-                from sascsv.study import slurm_plugin
+                from sascsv.scheduling import slurm_plugin
 
                 slurm_plugin.cancel_orphans()
                 if executor_plugin.name == "slurm":

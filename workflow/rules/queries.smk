@@ -113,7 +113,7 @@ for _own in _study.in_other_formats():
 # Row-wise kinds scan each dataset apart, so that a new year costs only its own scan.
 use rule join_shards as scan_dataset with:
     output:
-        data=f"{_study.out}/.work/pieces/{{piece}}",
-        record=f"{_study.out}/.work/pieces/{{piece}}.json",
+        data=f"{_study.out}/.work/pieces/{{portion}}",
+        record=f"{_study.out}/.work/pieces/{{portion}}.json",
     wildcard_constraints:
-        piece=".+[.](?:parquet|zst)",
+        portion=".+[.](?:parquet|zst)",

@@ -10,8 +10,7 @@ from pathlib import Path
 import click
 
 from sascsv.errors import printable
-from sascsv.formats.source import Unusual
-from sascsv.formats.unusual import describe_unusual
+from sascsv.formats.values.unusual import Unusual, describe_unusual
 
 
 @contextmanager

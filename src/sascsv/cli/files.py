@@ -17,13 +17,12 @@ from sascsv.cli.display import print_table, print_unusual, progress_bar
 from sascsv.cli.study_options import make_output, study_options
 from sascsv.errors import SasCsvError, printable
 from sascsv.formats.convert import convert_file, describe, files_read, stream_csv
-from sascsv.formats.guard import Guard
-from sascsv.formats.record import unusual_from_json
+from sascsv.formats.records.guard import Guard
 from sascsv.formats.registry import extensions, open_source, split_extension
 from sascsv.options import Options
 
 if TYPE_CHECKING:
-    from sascsv.study.config import Origin
+    from sascsv.config.model import Origin
 
 
 @click.command()
@@ -93,9 +92,9 @@ def _convert_one(path: Path, target: Path, options: Options, guard: Guard | None
     with progress_bar(printable(path.name)) as progress:
         record = convert_file(path, target, options, progress, guard=guard)
     if sys.stderr.isatty():
-        rows, columns = record["rows"], len(record["columns"])
+        rows, columns = record.rows, len(record.columns)
         click.echo(f"{target}: {rows:,} rows, {columns:,} columns.", err=True)
-    print_unusual(path, unusual_from_json(record["unusual"]))
+    print_unusual(path, record.unusual)
 
 
 def _convert_many(sources: tuple[str, ...], folder: Path, extension: str, options: Options) -> None:

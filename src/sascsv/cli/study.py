@@ -18,11 +18,11 @@ from sascsv.cli.display import print_table
 from sascsv.cli.study_options import make_output, study_options
 from sascsv.errors import printable
 from sascsv.formats.convert import save, stream_csv
-from sascsv.formats.source import Piece, Source
-from sascsv.formats.unusual import some_of
+from sascsv.formats.source.base import Piece, Source
+from sascsv.formats.values.unusual import some_of
 
 if TYPE_CHECKING:
-    from sascsv.study.config import Origin
+    from sascsv.config.model import Origin
 
 _ROWS_ON_A_TERMINAL = 40
 
@@ -44,7 +44,7 @@ def init(folder: Path, inputs: tuple[str, ...]) -> None:
     Example:
       sascsv init study --input /data/claims
     """
-    from sascsv.study.draft import make_study
+    from sascsv.commands.init import make_study
 
     count, findings = make_study(folder, inputs)
     click.echo(f"{folder}: a study of {count:,} datasets. Its settings are in config/config.yaml.")
@@ -65,11 +65,12 @@ def check(origin: Callable[[], Origin], renew_profiles: bool) -> None:
     Example:
       sascsv check && snakemake --profile slurm
     """
-    from sascsv.study import profiles
-    from sascsv.study.preflight import check_study
+    from sascsv.commands.check import check_study
+    from sascsv.scheduling import profiles
 
-    for path in profiles.renew_profiles() if renew_profiles else []:
-        click.echo(f"{path}: renewed. Its old text is in {path}.old.")
+    if renew_profiles:
+        for path in profiles.renew_profiles():
+            click.echo(f"{path}: renewed. Its old text is in {path}.old.")
     if outdated := [str(path) for path in profiles.outdated_profiles()]:
         click.echo(
             f"These profiles miss a fix: {', '.join(outdated)}. To renew them, keeping your own "
@@ -91,8 +92,8 @@ def status(origin: Callable[[], Origin], list_all: bool) -> None:
     Example:
       sascsv status
     """
+    from sascsv.report.status import describe_failures, statuses
     from sascsv.study.plan import Plan
-    from sascsv.study.status import describe_failures, statuses
 
     plan = Plan(origin())
     found = statuses(plan)
@@ -131,8 +132,8 @@ def clean(origin: Callable[[], Origin], yes: bool) -> None:
     Example:
       sascsv clean --yes
     """
-    from sascsv.study.ownership import remove
     from sascsv.study.plan import Plan
+    from sascsv.study.steps.ownership import remove
 
     found = Plan(origin()).leftovers
     for left in found:
@@ -165,7 +166,7 @@ def sql(query: str, output: Path | None, origin: Callable[[], Origin]) -> None:
     Example:
       sascsv sql "SELECT source_dataset, count(*) FROM outpatient GROUP BY ALL"
     """
-    from sascsv.study.adhoc import answer
+    from sascsv.commands.sql import answer
 
     with answer(query, origin(), partial(click.echo, err=True)) as (source, guard):
         if output:

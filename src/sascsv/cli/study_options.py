@@ -14,7 +14,7 @@ import click
 from sascsv.errors import SasCsvError, explaining
 
 if TYPE_CHECKING:
-    from sascsv.study.config import Origin
+    from sascsv.config.model import Origin
 
 _OPTIONS = [
     click.option(
@@ -36,7 +36,7 @@ def study_options(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_origin(files: tuple[Path, ...], config: Any, override: Any, **others: Any) -> None:
         def origin() -> Origin:
-            from sascsv.study.config import Origin
+            from sascsv.config.model import Origin
 
             return Origin(files, config or override or {}, uses_default=config is None)
 
@@ -57,9 +57,9 @@ def make_output(
     """Runs the step that makes `output`, as its job does. What it reads must be made already."""
     from sascsv.formats.registry import archive_of
     from sascsv.parallel import allowed_threads
-    from sascsv.study.attempts import run_step
+    from sascsv.report.page import Report
     from sascsv.study.plan import Plan
-    from sascsv.study.report import Report
+    from sascsv.study.runs.attempts import run_step
 
     plan = Plan(origin)
     config = plan.study.config

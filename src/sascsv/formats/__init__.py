@@ -1,1 +1,1 @@
-"""Files as streams of SAS values. A format is one module in readers/ or writers/."""
+"""Files as streams of SAS values. `registry` lists the formats, and each has a folder."""

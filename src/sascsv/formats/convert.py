@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from sascsv.errors import PlacedError, about, explaining
-from sascsv.formats.delimited import fill_delimited
-from sascsv.formats.guard import Guard
-from sascsv.formats.in_order import OrderedFile
-from sascsv.formats.record import (
+from sascsv.formats.csv.write import fill_delimited
+from sascsv.formats.records.checksum import Checksum, Json
+from sascsv.formats.records.guard import Guard
+from sascsv.formats.records.recipe import Recipe
+from sascsv.formats.records.record import (
     Record,
     Written,
     columns_to_json,
     record_path,
-    unusual_to_json,
     write_record,
 )
 from sascsv.formats.registry import (
+    FORMATS,
     Writer,
     archive_of,
     extensions,
@@ -26,7 +28,8 @@ from sascsv.formats.registry import (
     split_extension,
     writer_for,
 )
-from sascsv.formats.source import Source
+from sascsv.formats.source.base import Source
+from sascsv.formats.source.ordered_file import OrderedFile
 from sascsv.options import Options
 from sascsv.staging import staged
 from sascsv.version import VERSION
@@ -40,35 +43,35 @@ def convert_file(
     target: Path,
     options: Options,
     progress: Progress | None = None,
-    notes: Record | None = None,
+    made_from: Recipe | None = None,
     writer: Writer | None = None,
     guard: Guard | None = None,
 ) -> Record:
-    """Converts by extension, and returns the record. `notes` are added to the record."""
+    """Converts by extension, and returns the record."""
     output_format(target)
     with open_source(path, options) as source:
         source.on_progress = progress or source.on_progress
-        return save(source, target, notes, writer, guard)
+        return save(source, target, made_from, writer, guard)
 
 
 def save(
     source: Source,
     target: Path,
-    notes: Record | None = None,
+    made_from: Recipe | None = None,
     writer: Writer | None = None,
     guard: Guard | None = None,
 ) -> Record:
     """Without a `guard`, the only inputs are taken to be the source's own files."""
     extension = output_format(target)
     guard = guard or Guard(files_read(source.path, source.options))
-    has_program = source.options.sas_program and extension.startswith(("csv", "tsv"))
+    has_program = source.options.sas_program and FORMATS[extension].is_delimited
     targets = [target, target.with_suffix(".sas")] if has_program else [target]
     # What counts is what is there at the end. But nobody should wait long for a refusal.
     cells = math.inf if source.total_rows is None else source.total_rows * len(source.columns)
     if cells > _QUICK_CELLS:
         guard.check_all(targets)
     with staged(target, is_small=cells <= _QUICK_CELLS) as path:
-        record = write_unstaged(source, path, notes, writer)
+        record = write_unstaged(source, path, made_from, writer)
         guard.check_all(targets)
     return record
 
@@ -79,15 +82,15 @@ def files_read(path: Path, options: Options) -> list[Path]:
 
 
 def write_unstaged(
-    source: Source, path: Path, notes: Record | None = None, writer: Writer | None = None
+    source: Source, path: Path, made_from: Recipe | None = None, writer: Writer | None = None
 ) -> Record:
     """An output and its record, for a caller that stages them itself."""
     extension = output_format(path)
     with about(source.path):
         written = (writer or writer_for(extension))(source, path)
-        record = _record(source, path, extension, written) | (notes or {})
-        if source.options.sas_program and extension.startswith(("csv", "tsv")):
-            from sascsv.formats.sas_program import write_program
+        record = replace(_record(source, path, extension, written), made_from=made_from)
+        if source.options.sas_program and FORMATS[extension].is_delimited:
+            from sascsv.formats.csv.sas_loader import write_program
 
             write_program(source, path, extension)
     write_record(path, record)
@@ -109,7 +112,7 @@ def output_format(target: Path) -> str:
     return extension
 
 
-def describe(source: Source) -> Record:
+def describe(source: Source) -> Json:
     """What `info` shows."""
     return {
         "path": str(source.path),
@@ -121,17 +124,18 @@ def describe(source: Source) -> Record:
 
 
 def _record(source: Source, path: Path, extension: str, written: Written) -> Record:
-    origin: Record = {"path": str(source.path), "rows": source.total_rows}
+    origin: Json = {"path": str(source.path), "rows": source.total_rows}
     if (file := archive_of(source.path) or source.path).is_file():
         origin |= {"bytes": file.stat().st_size, "mtime_ns": file.stat().st_mtime_ns}
-    return {
-        "version": VERSION,
-        "format": extension,
-        "rows": source.rows_read,
-        **written.sizes(path),
-        "label": source.label,
-        "source": origin | source.details,
-        "options": source.options.to_json(),
-        "unusual": unusual_to_json(source.unusual + written.unusual),
-        "columns": columns_to_json(written.columns or source.columns),
-    }
+    return Record(
+        written.checksum or Checksum.of_path(path),
+        version=VERSION,
+        format=extension,
+        rows=source.rows_read,
+        unpacked_bytes=written.unpacked_bytes,
+        label=source.label,
+        source=origin | source.details,
+        options=source.options.to_json(),
+        unusual=source.unusual + written.unusual,
+        columns=written.columns or source.columns,
+    )

@@ -14,12 +14,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sascsv.errors import PlacedError, SasCsvError, explaining
-from sascsv.formats.record import is_study_record, read_record
-from sascsv.formats.registry import split_extension
+from sascsv.formats.records.record import is_from_a_study
+from sascsv.formats.registry import FORMATS, split_extension
 from sascsv.sas7bdat.header import HEADER_BYTES, parse_header
 
-_FOUND_IN_FOLDERS = ("sas7bdat", "sas7bdat.gz", "zip")
-_USUAL_PACKING = 4
+_FOUND_IN_FOLDERS = [key for key, known in FORMATS.items() if known.is_found_in_folders]
 _FILE_NAME = re.compile(r".*\.(?:[A-Za-z]{1,5}|sas7b[a-z]{3})")
 
 
@@ -111,8 +110,9 @@ def _refuse_broken_links_on_the_way(pattern: Path) -> None:
     for folder in pattern.parents:
         # By itself, ** finds only folders, and a broken link is none.
         step = folder / "*" if folder.name == "**" else folder
-        for match in glob.glob(str(step), recursive=True) if glob.has_magic(str(folder)) else ():
-            _refuse_broken_link(Path(match))
+        if glob.has_magic(str(folder)):
+            for match in glob.glob(str(step), recursive=True):
+                _refuse_broken_link(Path(match))
     if not pattern.suffix:
         for match in glob.glob(str(pattern), recursive=True):
             _refuse_broken_link(Path(match))
@@ -139,7 +139,7 @@ def _made_by_study(file: Path) -> bool:
     whole = file.parent if file.parent.suffix == ".parquet" else file
     with suppress(SasCsvError):
         for output in (whole, file.parent.with_name(f"{file.parent.name}.csv")):  # or a split's
-            if is_study_record(read_record(output)):
+            if is_from_a_study(output):
                 return True
     return False
 
@@ -153,12 +153,12 @@ def _datasets(path: Path, base: Path, may_be_absent: bool) -> Iterator[Dataset]:
     status = path.lstat() if path.is_symlink() and not path.exists() else path.stat()
     if path.is_dir():
         status = max((part.stat() for part in (path, *path.iterdir())), key=lambda s: s.st_mtime_ns)
-    size = status.st_size * (_USUAL_PACKING if extension in ("csv.gz", "csv.zst") else 1)
+    size = status.st_size * FORMATS[extension or "sas7bdat"].usual_packing
     if extension == "sas7bdat.gz":
         with suppress(SasCsvError, OSError, EOFError, zlib.error), gzip.open(path) as file:
             size = parse_header(file.read(HEADER_BYTES), None).file_size
     if extension == "zip":
-        from sascsv.formats.readers.zip import members
+        from sascsv.formats.archives.zip import members
 
         stem = split_extension(stem)[0]
         with suppress(SasCsvError, OSError):

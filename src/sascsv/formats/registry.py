@@ -1,30 +1,68 @@
-"""Finds a file's reader or writer by its extension, and imports only that one."""
+"""All that is known of each format. A reader or writer is imported only when it is used."""
 
 from __future__ import annotations
 
-import os
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from sascsv.errors import SasCsvError, about, explaining
-from sascsv.formats.record import Written
-from sascsv.formats.source import Source
+from sascsv.formats.records.record import Record, Written
+from sascsv.formats.source.base import Source
 from sascsv.options import Options
 
 Side = Literal["readers", "writers"]
 Writer = Callable[[Source, Path], Written]
+Joiner = Callable[[Sequence[Path], Sequence[Record], Path], Written]
+
+
+@dataclass(frozen=True)
+class Format:
+    """`reader` is a module with `open_source`. `writer` has `write`, and for shards `join`."""
+
+    reader: str = ""
+    writer: str = ""
+    is_delimited: bool = False
+    is_typed_by_record: bool = False
+    is_found_in_folders: bool = False
+    usual_packing: int = 1
+    share_of_csv: float = 1  # its size on the benchmark's claims; real ones shrink further
+    # None if it has no `join`. Most are made as fast as their shards could be joined.
+    shard_mb: float | None = None
+    # Raise one when the same input and options would give other values. Studies then redo those.
+    reader_version: int = 1
+    writer_version: int = 1
+
+
+_TEXT = Format(
+    "csv.read", "csv.write", is_delimited=True, is_typed_by_record=True, shard_mb=math.inf
+)
+FORMATS = {
+    "csv": _TEXT,
+    "csv.gz": replace(
+        _TEXT, writer="csv.write_gzip", usual_packing=4, share_of_csv=0.45, shard_mb=32_000
+    ),
+    "csv.zst": replace(_TEXT, writer="csv.write_zstd", usual_packing=4, share_of_csv=0.42),
+    "parquet": Format(
+        "parquet.read", "parquet.write", is_typed_by_record=True, share_of_csv=0.3, shard_mb=32_000
+    ),
+    "sas7bdat": Format("sas.read", "sas.write", is_found_in_folders=True),
+    "sas7bdat.gz": Format("archives.gzip", is_found_in_folders=True),
+    "tsv": _TEXT,
+    "xlsx": Format(writer="xlsx"),
+    "xpt": Format("xpt.read", "xpt.write"),
+    "zip": Format("archives.zip", is_found_in_folders=True),
+}
 
 
 @cache
 def extensions(side: Side) -> list[str]:
-    modules = os.listdir(Path(__file__).with_name(side))
-    return sorted(
-        name[:-3].replace("_", ".") for name in modules if re.match(r"[a-z].*\.py$", name)
-    )
+    return [key for key, f in FORMATS.items() if (f.reader if side == "readers" else f.writer)]
 
 
 def split_extension(name: str, side: Side = "readers") -> tuple[str, str | None]:
@@ -48,7 +86,7 @@ def open_source(path: Path, options: Options, start_only: bool = False) -> Sourc
     """With `start_only` it is good for its columns alone, and little of the file is read."""
     # The SAS7BDAT reader takes unknown extensions, since it can say what such a file really is.
     extension = "zip" if archive_of(path) else split_extension(path.name)[1] or "sas7bdat"
-    reader = import_module(f"{__package__}.readers.{extension.replace('.', '_')}")
+    reader = _module(FORMATS[extension].reader)
     with about(path), explaining("read", path):
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise SasCsvError("this is a pipe or a device. Save it as a file first.")
@@ -59,5 +97,14 @@ def open_source(path: Path, options: Options, start_only: bool = False) -> Sourc
 
 
 def writer_for(extension: str) -> Writer:
-    writer: Writer = import_module(f"{__package__}.writers.{extension.replace('.', '_')}").write
+    writer: Writer = _module(FORMATS[extension].writer).write
     return writer
+
+
+def joiner_for(extension: str) -> Joiner:
+    joiner: Joiner = _module(FORMATS[extension].writer).join
+    return joiner
+
+
+def _module(name: str) -> Any:
+    return import_module(f"sascsv.formats.{name}")

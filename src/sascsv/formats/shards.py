@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sascsv.errors import SasCsvError, about, explaining
-from sascsv.formats.guard import Guard
-from sascsv.formats.in_order import OrderedFile
-from sascsv.formats.record import (
-    Checksum,
-    Record,
-    Written,
-    has_changed,
-    read_record,
-    unusual_from_json,
-    unusual_to_json,
-    write_record,
-)
-from sascsv.formats.source import Unusual
-from sascsv.formats.writers import csv_gz, csv_zst
+from sascsv.formats.records.changes import has_changed
+from sascsv.formats.records.checksum import Checksum
+from sascsv.formats.records.guard import Guard
+from sascsv.formats.records.record import Record, read_record, write_record
+from sascsv.formats.registry import joiner_for
+from sascsv.formats.values.unusual import Unusual
 from sascsv.sas7bdat.header import damaged
 from sascsv.staging import staged
 
@@ -33,34 +24,19 @@ _FILE_WIDE = ("deleted_rows", "bytes_after_last_page", "names_with", "labels_wit
 def join_parts(parts: Sequence[Path], target: Path, guard: Guard) -> Record:
     records = [_checked_record(part, number, len(parts)) for number, part in enumerate(parts, 1)]
     joined = _joined_record(records)
-    join = {"parquet": _link, "csv.gz": csv_gz.join, "csv.zst": csv_zst.join}
     guard.check(target)
     with staged(target) as path:
-        joined |= join.get(joined["format"], _lay_end_to_end)(parts, records, path).sizes(path)
+        written = joiner_for(joined.format)(parts, records, path)
+        checksum = written.checksum or Checksum.of_path(path)
+        joined = replace(joined, checksum=checksum, unpacked_bytes=written.unpacked_bytes)
         write_record(path, joined)
     return joined
-
-
-def _link(parts: Sequence[Path], records: Sequence[Record], folder: Path) -> Written:
-    """Parquet parts become a folder, with no copy."""
-    folder.mkdir()
-    for number, part in enumerate(parts, 1):
-        _link_or_copy(part, folder / f"part-{number:05}.parquet")
-    return Written(sum(map(Checksum.stated_in, records), Checksum()))
-
-
-def _lay_end_to_end(parts: Sequence[Path], records: Sequence[Record], path: Path) -> Written:
-    with OrderedFile.create(path) as file:
-        for part, record in zip(parts, records, strict=True):
-            with part.open("rb") as stream:
-                file.append_from(stream, record["bytes"])
-    return Written(file.checksum)
 
 
 def _checked_record(part: Path, number: int, count: int) -> Record:
     with about(part), explaining("read", part):
         record = read_record(part)
-        if record is None or record["options"].get("part") != [number, count]:
+        if record is None or record.options.get("part") != [number, count]:
             raise SasCsvError(f"this is not part {number}/{count}. Run again to redo it.")
         if has_changed(part, record):
             raise SasCsvError("this part has changed since it was written. Run again to redo it.")
@@ -68,28 +44,17 @@ def _checked_record(part: Path, number: int, count: int) -> Record:
 
 
 def _joined_record(records: Sequence[Record]) -> Record:
-    first, rows = records[0], sum(record["rows"] for record in records)
-    with about(first["source"]["path"]):
-        origins = [(r["source"].get("mtime_ns"), r.get("made_from")) for r in records]
+    first, rows = records[0], sum(record.rows for record in records)
+    with about(first.source["path"]):
+        origins = [(r.source.get("mtime_ns"), r.made_from) for r in records]
         if any(origin != origins[0] for origin in origins):
             raise SasCsvError("the file changed between its parts. Run again.")
-        if rows != (stated := first["source"]["rows"]):
+        if rows != (stated := first.source["rows"]):
             raise damaged(f"its parts hold {rows:,} rows, and its header says {stated:,}")
     unusual: Unusual = Counter()
     for record in records:
-        for (kind, column), count in unusual_from_json(record["unusual"]).items():
+        for (kind, column), count in record.unusual.items():
             if record is first or not kind.startswith(_FILE_WIDE):
                 unusual[kind, column] += count
-    return first | {
-        "rows": rows,
-        "options": {key: value for key, value in first["options"].items() if key != "part"},
-        "unusual": unusual_to_json(unusual),
-        "parts": len(records),
-    }
-
-
-def _link_or_copy(part: Path, name: Path) -> None:
-    try:
-        os.link(part, name)
-    except OSError:  # not every file system has hard links
-        shutil.copyfile(part, name)
+    options = {key: value for key, value in first.options.items() if key != "part"}
+    return replace(first, rows=rows, options=options, unusual=unusual, parts=len(records))

@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 from sascsv.columns import Column
 from sascsv.errors import PlacedError, about, explaining
 from sascsv.formats.convert import Progress, output_format
-from sascsv.formats.outside_csv.source import open_ours
-from sascsv.formats.record import Record, check_record, read_record
-from sascsv.formats.registry import open_source
-from sascsv.formats.source import Source
-from sascsv.formats.stored import Flags, as_numpy, flags, letters_of
+from sascsv.formats.csv.read import open_ours
+from sascsv.formats.records.changes import check_record
+from sascsv.formats.records.record import Record, read_record
+from sascsv.formats.registry import FORMATS, open_source
+from sascsv.formats.source.base import Source
+from sascsv.formats.values.sas_numbers import Flags, as_numpy, flags, letters_of
 from sascsv.options import Options
 
 _PLACES_SHOWN = 10
@@ -34,7 +35,7 @@ def verify_file(
     with about(output), explaining("read", output):
         output.stat()
         record = read_record(output)
-    recorded = Options.from_json((record or {}).get("options", {}) | options.to_json())
+    recorded = Options.from_json((record.options if record else {}) | options.to_json())
     options = replace(recorded, threads=options.threads)
     with (
         open_source(path, replace(options, reader="pyreadstat")) as source,
@@ -53,7 +54,7 @@ def verify_file(
 
 def _open_output(source: Source, output: Path, record: Record | None) -> Source:
     options = Options(reader="pyreadstat", threads=source.options.threads)
-    if not output_format(output).startswith(("csv", "tsv")):
+    if not FORMATS[output_format(output)].is_delimited:
         return open_source(output, options)
     # The checksum is not consulted: a changed file should be reported by row and column.
     written = open_ours(output, options, source.columns, record)
@@ -65,7 +66,7 @@ def _open_output(source: Source, output: Path, record: Record | None) -> Source:
 
 
 def _compare_names(source: Source, written: Source, record: Record | None) -> None:
-    renamed = {c["name"]: c.get("original_name") for c in (record or {}).get("columns", [])}
+    renamed = {c.name: c.original_name for c in record.columns} if record else {}
     if len(written.columns) != len(source.columns):
         raise PlacedError(
             f"{written.path}: it has {len(written.columns)} columns, "

@@ -12,18 +12,18 @@ from pydantic import Field
 
 from sascsv.columns import Column, UnknownColumn, find_columns, matching_columns
 from sascsv.errors import SasCsvError, nearest
-from sascsv.formats.duck import quoted
-from sascsv.formats.record import Record
-from sascsv.formats.typed import LETTER_SUFFIX
-from sascsv.formats.unusual import some_of
-from sascsv.queries.condition import Condition
-from sascsv.queries.context import Context
+from sascsv.formats.records.record import Record
+from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.values.unusual import some_of
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import quoted
+from sascsv.queries.engine.save_result import keep
+from sascsv.queries.engine.scope import Rival
 from sascsv.queries.kinds import MODULES
-from sascsv.queries.relation import SOURCE_DATASET, Relation, Result, listed
-from sascsv.queries.scope import Rival
-from sascsv.queries.store import keep
-from sascsv.queries.syntax import looks_like_path, paths_named
-from sascsv.queries.tables import Member, Stored, Table
+from sascsv.queries.sql.condition import Condition
+from sascsv.queries.sql.syntax import looks_like_path, paths_named
+from sascsv.queries.tables.relation import SOURCE_DATASET, Relation, Result, listed
+from sascsv.queries.tables.table import Member, MemberFiles, Table
 from sascsv.sas7bdat.display import zero_pad
 from sascsv.settings import Names, Settings
 from sascsv.validation import validated
@@ -42,7 +42,7 @@ class Query(Settings):
     version: ClassVar[int] = 1
     # Small input does not make it quick, so on a cluster it is always a job.
     runs_long: ClassVar[bool] = False
-    piece_suffix: ClassVar[str] = ".parquet"
+    portion_suffix: ClassVar[str] = ".parquet"
 
     kind: str
     """The kind of query."""
@@ -60,8 +60,8 @@ class Query(Settings):
     def build(self, context: Context) -> Result:
         raise NotImplementedError
 
-    def shared_with_pieces(self, columns: Sequence[Column]) -> list[Column]:
-        """Of all its datasets' columns, what each piece must know. No other can outdate a piece."""
+    def shared_with_portions(self, columns: Sequence[Column]) -> list[Column]:
+        """Of all its datasets' columns, what each portion must know. No other outdates one."""
         tested = Condition(self.where).column_names() if self.where else []
         tested += [name.removesuffix(LETTER_SUFFIX) for name in tested]
         # Leading zeros decide what a code matches.
@@ -71,30 +71,30 @@ class Query(Settings):
             for c in sorted(shared, key=lambda column: column.name)
         ]
 
-    def write_piece(self, context: Context, path: Path) -> Record:
+    def write_portion(self, context: Context, path: Path) -> Record:
         """Stores one dataset's share of the result, and returns what its record needs."""
         result = self.build(context)
-        return keep(context, result, self._piece_columns(context, result), path)
+        return keep(context, result, self._portion_columns(context, result), path)
 
-    def gather(self, context: Context, pieces: Sequence[Member]) -> Result:
-        """Makes the result from the datasets' pieces. Their notes are already added up."""
-        stack = self.stack_pieces(context, pieces)
+    def gather(self, context: Context, portions: Sequence[Member]) -> Result:
+        """Makes the result from the datasets' portions. Their notes are already added up."""
+        stack = self.stack_portions(context, portions)
         return Result(f"FROM {stack.view}", stack.columns)
 
-    def stack_pieces(self, context: Context, pieces: Sequence[Member]) -> Relation:
+    def stack_portions(self, context: Context, portions: Sequence[Member]) -> Relation:
         return context.stacked(
-            [Table(name=context.scope.name, members=list(pieces), stacked=self.stacks)]
+            [Table(name=context.scope.name, members=list(portions), stacked=self.stacks)]
         )
 
-    def _piece_columns(self, context: Context, result: Result) -> list[str]:
+    def _portion_columns(self, context: Context, result: Result) -> list[str]:
         """The dataset's own, in its own order, so that no other year leaves a trace in it."""
-        if not self.stacks or not context.piece:
+        if not self.stacks or not context.portion:
             return []
         names = [column.name for column in result.columns]
         chosen = matching_columns(names, self.select or ["*"])
-        [member] = context.piece.members
-        own, _ = context.piece.settings_for(
-            [c.name for c in Stored.read(Path(member.path)).columns]
+        [member] = context.portion.members
+        own, _ = context.portion.settings_for(
+            [c.name for c in MemberFiles.read(Path(member.path)).columns]
         )
         return [glob.escape(name) for name in own if name in chosen] + [SOURCE_DATASET]
 
@@ -120,8 +120,9 @@ class Query(Settings):
     ) -> None:
         """Notes how many rows have no value in each column."""
         counts = listed(f"count(*) - count({quoted(column.name)})" for column in columns)
-        for found in context.fetch(f"SELECT {counts} FROM {table.view}") if columns else []:
-            context.notes[note] = dict(zip((c.name for c in columns), found, strict=True))
+        if columns:
+            for found in context.fetch(f"SELECT {counts} FROM {table.view}"):
+                context.notes[note] = dict(zip((c.name for c in columns), found, strict=True))
 
     def check_each_dataset(self, context: Context, columns: Sequence[str]) -> None:
         """For kinds that do not stack: a column need be in one dataset, and `where` suit all."""
@@ -129,7 +130,7 @@ class Query(Settings):
         for table in map(context.table, self.from_):
             stored: dict[str, None] = {}
             for member in table.members:
-                context.piece = table.model_copy(update={"members": [member], "stacked": False})
+                context.portion = table.model_copy(update={"members": [member], "stacked": False})
                 names |= dict.fromkeys(column.name for column in self.source(context).columns)
                 stored |= dict.fromkeys(column.name for column in context.load(member).columns)
             table.check_settings(list(stored))

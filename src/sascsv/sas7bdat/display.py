@@ -85,7 +85,8 @@ def zero_pad(column: Column) -> int:
 
 @cache
 def _family(name: str) -> ColumnType:
-    for column_type, names in _FAMILIES.items() if name else ():
-        if re.fullmatch("|".join(names.split()), name):
-            return column_type
+    if name:
+        for column_type, names in _FAMILIES.items():
+            if re.fullmatch("|".join(names.split()), name):
+                return column_type
     return "number"

@@ -1,1 +1,1 @@
-"""A study: its config, the steps that follow from it, and what became of them."""
+"""The steps that follow from a config."""

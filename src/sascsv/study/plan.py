@@ -8,20 +8,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sascsv.columns import unique_names
+from sascsv.config.folder import Study
+from sascsv.config.model import Origin
 from sascsv.errors import SasCsvError, nearest
-from sascsv.formats.guard import Guard
 from sascsv.formats.inputs import dataset_name
-from sascsv.study.batches import Batch, batches
-from sascsv.study.config import Origin
-from sascsv.study.conversions import Conversion, conversion
-from sascsv.study.ownership import Leftover, leftovers
-from sascsv.study.steps import Step
-from sascsv.study.study import Study
-from sascsv.study.verifications import Verification
+from sascsv.formats.records.guard import Guard
+from sascsv.study.steps.base import Step
+from sascsv.study.steps.batches import Batch, batches
+from sascsv.study.steps.conversions import Conversion, conversion
+from sascsv.study.steps.ownership import Leftover, leftovers
+from sascsv.study.steps.verifications import Verification
 
 if TYPE_CHECKING:
-    from sascsv.study.catalog import Catalog
-    from sascsv.study.query_steps import QueryResult
+    from sascsv.study.queries.definitions import Definitions
+    from sascsv.study.queries.steps import QueryResult
 
 _FAULTS_LISTED = 20
 
@@ -56,24 +56,24 @@ class Plan:
         return [step for path in paths if (step := self.conversion_at(path))]
 
     @cached_property
-    def catalog(self) -> Catalog | None:
+    def definitions(self) -> Definitions | None:
         config = self.study.config
         if not (config.queries or config.tables or config.codes):
             return None
-        from sascsv.study.catalog import Catalog
+        from sascsv.study.queries.definitions import Definitions
 
-        return Catalog(self.study, self.maker)
+        return Definitions(self.study, self.maker)
 
     @cached_property
     def results(self) -> dict[str, QueryResult]:
-        if not (catalog := self.catalog):
+        if not (definitions := self.definitions):
             return {}
-        from sascsv.study.query_steps import QueryResult
+        from sascsv.study.queries.steps import QueryResult
 
-        safe_names = unique_names(map(dataset_name, catalog.queries))
+        safe_names = unique_names(map(dataset_name, definitions.queries))
         return {
-            name: QueryResult(f"queries/{safe}", self.study.stored_result(name), catalog, name)
-            for name, safe in zip(catalog.queries, safe_names, strict=True)
+            name: QueryResult(f"queries/{safe}", self.study.stored_result(name), definitions, name)
+            for name, safe in zip(definitions.queries, safe_names, strict=True)
         }
 
     @property
@@ -105,7 +105,7 @@ class Plan:
             # Not through `needs`, for which a scan would have to open every dataset.
             found |= {step.output: step for step in (result, *result.scans)}
             read = [Path(member.path) for member in result.scope.members]
-            read += result.catalog.files[result.query_name].made
+            read += result.definitions.files[result.query_name].made
             waiting += [step for step in map(self.maker, read) if not step.is_query]
         for step in waiting:
             if found.setdefault(step.output, step) is step:
@@ -114,12 +114,14 @@ class Plan:
 
     def maker(self, path: Path) -> Step:
         """The step that writes a file which a query reads."""
-        assert self.catalog
-        if name := self.catalog.query_at.get(str(path)) or self.catalog.query_writing.get(path):
+        assert self.definitions
+        if name := self.definitions.query_at.get(str(path)) or self.definitions.query_writing.get(
+            path
+        ):
             if name not in self.results:
                 raise SasCsvError(f"it reads {name}, which has a fault of its own.")
             return self.results[name]
-        return self.conversion_at(path) or self.catalog.copies[path]
+        return self.conversion_at(path) or self.definitions.copies[path]
 
     def step_for(self, output: Path) -> Step:
         if step := self.conversion_at(output) or self.steps.get(output):
@@ -135,12 +137,12 @@ class Plan:
 
     def check(self) -> None:
         """Raises with every fault of the queries, or with each file that would be lost."""
-        if self.catalog:
-            from sascsv.study.rehearsal import Rehearsal
+        if self.definitions:
+            from sascsv.study.queries.trial import Trial
 
-            Rehearsal(self.catalog).run_queries()
-            if self.catalog.faults:
-                raise SasCsvError("\n".join(self.catalog.faults))
+            Trial(self.definitions).run_queries()
+            if self.definitions.faults:
+                raise SasCsvError("\n".join(self.definitions.faults))
         guard, faults = Guard(self.files_read(), redoes_changed=True), []
         for check in (*(step.check for step in self.steps.values()), self._check_report):
             try:
@@ -152,9 +154,9 @@ class Plan:
 
     def files_read(self) -> list[Path]:
         of_queries: Iterable[Path] = ()
-        if catalog := self.catalog:
-            plain = (path for files in catalog.files.values() for path in files.plain)
-            of_queries = [*plain, *catalog.code_files()]
+        if definitions := self.definitions:
+            plain = (path for files in definitions.files.values() for path in files.plain)
+            of_queries = [*plain, *definitions.code_files()]
         return [*self.study.files_read(), *of_queries]
 
     @cached_property

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from sascsv.formats.duck import quoted
 from sascsv.queries.disclosure.margins import Table
-from sascsv.queries.relation import Relation, listed
+from sascsv.queries.engine.database import quoted
+from sascsv.queries.tables.relation import Relation, listed
 
 _TOGETHER = -1  # stands for all the summaries that each cover just part of a cell
 

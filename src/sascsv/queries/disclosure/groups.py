@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from sascsv.errors import SasCsvError
-from sascsv.formats.duck import quoted
-from sascsv.queries.context import Context
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import quoted
 from sascsv.queries.model import Query
-from sascsv.queries.relation import Relation
+from sascsv.queries.tables.relation import Relation
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from sascsv.queries.context import Context
 from sascsv.queries.disclosure.counts import range_of
 from sascsv.queries.disclosure.groups import Rule
-from sascsv.queries.relation import Relation, listed
+from sascsv.queries.engine.context import Context
+from sascsv.queries.tables.relation import Relation, listed
 
 Keys = tuple[str, ...]  # names of some `by` columns, in the summary's own order
 # Given rows with a `__group`, selects the groups that may not be shown.

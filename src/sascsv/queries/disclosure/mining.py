@@ -7,9 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from sascsv.queries.context import Context
 from sascsv.queries.disclosure.counts import range_of
 from sascsv.queries.disclosure.groups import Rule
+from sascsv.queries.engine.context import Context
 
 Array = NDArray[np.float64]
 
@@ -109,12 +109,13 @@ def has_small_component(
     if round(sizes.min(), 3) < rule.threshold:
         return True
     seen: list[set[float]] = [set() for _ in sizes]
-    for people, chances in blocks if rule.person else ():
-        drawn = (random.random(len(people)) > chances.cumsum(axis=0)[:-1]).sum(axis=0)
-        for component, found in enumerate(seen):
-            _add_people(found, people[drawn == component], rule.threshold)
-        if min(map(len, seen)) >= rule.threshold:
-            return False
+    if rule.person:
+        for people, chances in blocks:
+            drawn = (random.random(len(people)) > chances.cumsum(axis=0)[:-1]).sum(axis=0)
+            for component, found in enumerate(seen):
+                _add_people(found, people[drawn == component], rule.threshold)
+            if min(map(len, seen)) >= rule.threshold:
+                return False
     return bool(rule.person)
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sascsv.queries.context import Context
 from sascsv.queries.disclosure.groups import Rule
-from sascsv.queries.relation import listed
+from sascsv.queries.engine.context import Context
+from sascsv.queries.tables.relation import listed
 
 
 @dataclass(frozen=True)

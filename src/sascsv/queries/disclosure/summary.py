@@ -8,8 +8,6 @@ from functools import cache
 
 from sascsv.columns import Column, matching_columns
 from sascsv.errors import SasCsvError
-from sascsv.formats.duck import quoted
-from sascsv.queries.context import Context
 from sascsv.queries.disclosure.differences import near_others
 from sascsv.queries.disclosure.groups import Rule
 from sascsv.queries.disclosure.margins import (
@@ -18,7 +16,9 @@ from sascsv.queries.disclosure.margins import (
     range_tells_all,
     union,
 )
-from sascsv.queries.relation import Relation, listed
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import quoted
+from sascsv.queries.tables.relation import Relation, listed
 
 _ORDER_STATISTICS = ("min", "max", "median")
 

@@ -1,13 +1,21 @@
-"""One module per query kind. Each names its model `KIND`."""
+"""The kinds of query. Each module names its model `KIND`, and is imported only when it is used."""
 
-from __future__ import annotations
-
-import os
-import re
-
-# A module named after a Python keyword ends in an underscore.
-MODULES = {
-    name[:-3].rstrip("_"): f"{__name__}.{name[:-3]}"
-    for name in sorted(os.listdir(os.path.dirname(__file__)))
-    if re.fullmatch(r"[a-z]\w*\.py", name)
-}
+_PLAIN = [
+    "exact",
+    "filter",
+    "first",
+    "search",
+    "split",
+    "sql",
+    "substring",
+    "summary",
+    "transpose",
+    "unique",
+]
+_MINING = ["associations", "correlate", "density", "mixture", "profile"]
+_PLACES = (
+    {kind: f"kinds.{kind}" for kind in _PLAIN}
+    | {"except": "kinds.pairs.except_", "join": "kinds.pairs.join", "stream": "kinds.stream.query"}
+    | {kind: f"mining.{kind}.query" for kind in _MINING}
+)
+MODULES = {kind: f"sascsv.queries.{_PLACES[kind]}" for kind in sorted(_PLACES)}

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from sascsv.queries.context import Context
+from sascsv.queries.engine.context import Context
 from sascsv.queries.model import Query
-from sascsv.queries.relation import ROW, Result
+from sascsv.queries.tables.relation import ROW, Result
 
 
 class Filter(Query):

@@ -6,10 +6,10 @@ import re
 
 from pydantic import Field
 
-from sascsv.formats.duck import quoted
-from sascsv.queries.context import Context
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import quoted
 from sascsv.queries.model import Query
-from sascsv.queries.relation import ROW, Result, listed
+from sascsv.queries.tables.relation import ROW, Result, listed
 from sascsv.settings import Names
 
 

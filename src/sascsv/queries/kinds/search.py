@@ -7,11 +7,11 @@ from typing import ClassVar
 from pydantic import Field
 
 from sascsv.columns import Column
-from sascsv.formats.duck import literal, quoted
-from sascsv.queries.casts import SQL_TYPES, as_declared, as_text
-from sascsv.queries.context import Context
-from sascsv.queries.matching import CodeQuery, Place, fitting
-from sascsv.queries.relation import SOURCE_DATASET, Relation, Result
+from sascsv.queries.code_lists.match import CodeQuery, Place, fitting
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import literal, quoted
+from sascsv.queries.tables.casts import SQL_TYPES, as_declared, as_text
+from sascsv.queries.tables.relation import SOURCE_DATASET, Relation, Result
 from sascsv.settings import Names
 
 _FEW_CODES = 8

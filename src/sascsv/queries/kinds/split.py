@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from sascsv.columns import Column, unique_names
 from sascsv.formats.convert import write_unstaged
-from sascsv.formats.partition import Partitions
+from sascsv.formats.source.partition import Partitions
 from sascsv.parallel import ordered_map
-from sascsv.queries.context import Context
+from sascsv.queries.engine.context import Context
 from sascsv.queries.model import Query
-from sascsv.queries.relation import ROW, Result
+from sascsv.queries.tables.relation import ROW, Result
 from sascsv.sas7bdat.limits import MAX_NAME, portable_name
 
 MAX_VALUES = 20_000
@@ -69,7 +69,7 @@ class Split(Query):
             def write(file: tuple[str, str]) -> dict[str, object]:
                 value, name = file
                 record = write_unstaged(partitions.source(value), folder / name)
-                return {"file": f"{folder.name}/{name}", "value": value, "rows": record["rows"]}
+                return {"file": f"{folder.name}/{name}", "value": value, "rows": record.rows}
 
             yield from ordered_map(write, files, context.threads)
 

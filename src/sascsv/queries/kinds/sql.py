@@ -12,14 +12,14 @@ import duckdb
 from pydantic import Field, model_validator
 
 from sascsv.errors import about, explaining
-from sascsv.formats.lines import read_lines
-from sascsv.formats.typed import LETTER_SUFFIX
-from sascsv.queries import lineage, syntax
-from sascsv.queries.context import Context
-from sascsv.queries.guards import guard, guard_subqueries
+from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.text_files import read_lines
+from sascsv.queries.engine.context import Context
 from sascsv.queries.model import Query, tables_among
-from sascsv.queries.relation import Relation, Result
-from sascsv.queries.repeatable import in_one_order
+from sascsv.queries.sql import lineage, syntax
+from sascsv.queries.sql.determinism import in_one_order
+from sascsv.queries.sql.guards import guard, guard_subqueries
+from sascsv.queries.tables.relation import Relation, Result
 from sascsv.settings import Names
 
 

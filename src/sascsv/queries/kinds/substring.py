@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from sascsv.queries.matching import Place, RowMatch
+from sascsv.queries.code_lists.match import Place, RowMatch
 
 
 class Substring(RowMatch):

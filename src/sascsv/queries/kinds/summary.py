@@ -7,13 +7,13 @@ from dataclasses import replace
 from pydantic import Field
 
 from sascsv.columns import Column, new_names
-from sascsv.formats.duck import quoted
-from sascsv.queries.context import Context
 from sascsv.queries.disclosure.groups import SuppressingQuery
 from sascsv.queries.disclosure.summary import Measure, suppressed
-from sascsv.queries.relation import Relation, Result, listed
-from sascsv.queries.scope import Rival
-from sascsv.queries.sums import exact_sums
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import quoted
+from sascsv.queries.engine.scope import Rival
+from sascsv.queries.sql.exact_sums import exact_sums
+from sascsv.queries.tables.relation import Relation, Result, listed
 from sascsv.settings import Names
 
 Computed = tuple[Column, str, Measure]  # the result's column, its aggregate, and what that is

@@ -9,14 +9,14 @@ from pydantic import Field, model_validator
 
 from sascsv.columns import Column, new_names
 from sascsv.errors import SasCsvError
-from sascsv.formats.duck import literal, quoted
-from sascsv.formats.typed import LETTER_SUFFIX
-from sascsv.queries.casts import as_text
-from sascsv.queries.context import Context
-from sascsv.queries.faults import fail
+from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import literal, quoted
+from sascsv.queries.engine.errors import fail
 from sascsv.queries.model import Query
-from sascsv.queries.relation import ROW, Relation, Result, listed
-from sascsv.queries.sums import exact_sums
+from sascsv.queries.sql.exact_sums import exact_sums
+from sascsv.queries.tables.casts import as_text
+from sascsv.queries.tables.relation import ROW, Relation, Result, listed
 from sascsv.settings import Names
 
 MAX_WIDE_COLUMNS = 5000

@@ -5,10 +5,10 @@ from __future__ import annotations
 from pydantic import Field
 
 from sascsv.columns import new_names
-from sascsv.formats.duck import quoted
-from sascsv.queries.context import Context
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import quoted
 from sascsv.queries.model import Query
-from sascsv.queries.relation import Result, listed
+from sascsv.queries.tables.relation import Result, listed
 from sascsv.settings import Names
 
 

@@ -1,1 +1,1 @@
-"""Helpers of the kinds that mine data. Only a running job imports Matplotlib and SciPy."""
+"""The kinds that mine data. Only a running job imports Matplotlib and SciPy."""

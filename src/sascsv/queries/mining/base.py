@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError
-from sascsv.formats.duck import quoted
-from sascsv.queries.casts import as_text
-from sascsv.queries.context import Context
 from sascsv.queries.disclosure.groups import SuppressingQuery
-from sascsv.queries.relation import Relation, Result
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import quoted
+from sascsv.queries.tables.casts import as_text
+from sascsv.queries.tables.relation import Relation, Result
 
 Row = dict[str, Any]
 

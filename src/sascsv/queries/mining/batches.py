@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sascsv.queries.context import Context
-from sascsv.queries.relation import ROW, Relation, listed
+from sascsv.queries.engine.context import Context
+from sascsv.queries.tables.relation import ROW, Relation, listed
 
 Array = NDArray[np.float64]
 

@@ -12,7 +12,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from sascsv.formats.guard import SIGNATURE
+from sascsv.formats.records.guard import SIGNATURE
 
 INK, QUIET, FAINT = "#1c2430", "#5d6879", "#dde2ea"
 # Colours that stay apart for colour-blind readers.

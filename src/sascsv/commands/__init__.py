@@ -1,0 +1,1 @@
+"""The work behind `sascsv init`, `check` and `sql`."""

@@ -1,0 +1,93 @@
+"""Finds what would go wrong, before anything is queued."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from contextlib import closing
+
+from sascsv.config.folder import Study
+from sascsv.config.model import Origin
+from sascsv.errors import SasCsvError
+from sascsv.formats.inputs import Dataset
+from sascsv.formats.registry import FORMATS, open_source
+from sascsv.report.status import statuses
+from sascsv.study.plan import Plan
+from sascsv.study.steps.base import Step
+from sascsv.study.steps.conversions import Conversion, Shard, Survey
+
+
+def check_study(origin: Origin) -> str:
+    """Raises with every fault, or returns a summary."""
+    plan, faults, csv_bytes = Plan(origin), [], {}
+    study = plan.study
+    for dataset in study.datasets.values():
+        try:
+            csv_bytes[dataset.name] = _csv_size(study, dataset)
+        except SasCsvError as error:
+            faults.append(str(error))
+    try:
+        plan.check()
+    except SasCsvError as error:
+        raise SasCsvError("\n".join([str(error), *faults])) from None
+    if plan.definitions:
+        from sascsv.study.queries.trial import Trial
+
+        Trial(plan.definitions).stack_unused_tables()
+        faults += plan.definitions.faults
+        for name, files in plan.definitions.files.items():
+            absent = (path for path in files.plain if not path.exists())
+            faults += [f"queries.{name}: {path}: there is no such file." for path in absent]
+    steps = [status.step for status in statuses(plan) if status.state != "done"]
+    needed = sum(_disk_space(step, csv_bytes) for step in steps)
+    output = study.output.absolute()
+    folder = next(path for path in (output, *output.parents) if path.exists())
+    free = shutil.disk_usage(folder).free
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        faults.append(f"{study.output}: cannot write there. Choose another `output`.")
+    elif needed > free:
+        faults.append(
+            f"{study.output}: the outputs need about {_amount(needed)} of disk space, and "
+            f"{_amount(free)} is free. Free some, choose another `output`, or a packed format."
+        )
+    if faults:
+        raise SasCsvError("\n".join(faults))
+    total = sum(dataset.size for dataset in study.datasets.values())
+    return (
+        f"No faults in {len(study.datasets):,} datasets ({_amount(total)}) and "
+        f"{len(study.config.queries):,} queries. {len(steps):,} steps are to do; their conversions "
+        f"need about {_amount(needed)}, and {_amount(free)} is free."
+    )
+
+
+def _disk_space(step: Step, csv_bytes: dict[str, float]) -> float:
+    if not isinstance(step, Conversion) or isinstance(step, Shard | Survey):
+        return 0
+    as_csv = csv_bytes.get(step.dataset.name, 0)
+    if step.extension in ("sas7bdat", "xpt"):
+        return max(as_csv, step.size)
+    copies = 2 if step.needs and step.extension != "parquet" else 1  # the shards, and their join
+    return copies * as_csv * FORMATS[step.extension].share_of_csv
+
+
+def _csv_size(study: Study, dataset: Dataset) -> float:
+    """An estimate from the first pages, which also shows that they can be read."""
+    options = study.options_for(dataset.name)
+    with open_source(dataset.path, options, start_only=dataset.format != "sas7bdat") as source:
+        if dataset.format != "sas7bdat":
+            return max(
+                dataset.size, (source.total_rows or 0) * sum(c.length for c in source.columns)
+            )
+        source.threads, size = 1, 0
+        with closing(
+            source.map(lambda _, piece: source.csv(piece, b",", bytearray()), 2**18)
+        ) as sizes:
+            size = next((size for size in sizes if size), 0)
+        start, stop = source.options.rows or (0, None)
+        rows = len(range(source.total_rows or 0)[start:stop])
+        return size / source.rows_read * rows if size else 0
+
+
+def _amount(size: float) -> str:
+    unit, name = (1e12, "TB") if size >= 1e12 else (1e9, "GB") if size >= 1e9 else (1e6, "MB")
+    return f"{size / unit:,.1f} {name}"

@@ -1,0 +1,119 @@
+"""A new study folder, with its config drafted from the files' names and metadata."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from sascsv.api import workflow_root
+from sascsv.columns import matches_any, unique_names
+from sascsv.config.model import DEFAULT_FILE
+from sascsv.errors import SasCsvError, explaining
+from sascsv.formats.inputs import Dataset, find_datasets
+from sascsv.formats.registry import FORMATS, open_source
+from sascsv.options import Options
+from sascsv.queries.tables.stack import Stack
+from sascsv.queries.tables.table import Member, MemberFiles, Table
+from sascsv.sas7bdat.display import zero_pad
+from sascsv.scheduling.profiles import copy_profiles
+
+_CONFIG = """\
+# Run `sascsv check`, then `snakemake --cores 4` or `snakemake --profile slurm`.
+
+input: {inputs}
+# only: names.txt          # just these datasets, one name a line
+output: results
+formats: [{format}]             # csv, tsv, csv.gz, csv.zst, parquet, sas7bdat, xpt
+
+# options: {{encoding: utf-8}}                      # for all datasets
+# datasets: {{"name_2014": {{encoding: cp1252}}}}     # for some
+
+{tables}
+# queries:
+#   counts: {{kind: summary, from: {example}}}
+{findings}"""
+
+
+def make_study(folder: Path, inputs: Sequence[str]) -> tuple[int, list[str]]:
+    """Returns the number of datasets, and what the user should look into."""
+    for name in (DEFAULT_FILE, "Snakefile", "profiles", "slurm"):
+        if os.path.lexists(folder / name):
+            raise SasCsvError(f"{folder / name} exists already. Choose a new folder.")
+    paths = [os.path.abspath(os.path.expanduser(entry)) for entry in inputs]
+    datasets = find_datasets(paths)
+    tables = _draft_tables(list(datasets))
+    findings = _findings(datasets, tables)
+
+    lines = [
+        f"  {_yaml(name)}:\n    datasets: {_yaml(pattern)}\n"
+        for name, (pattern, _) in tables.items()
+    ]
+    comments = "".join(f"# {line}\n" for finding in findings for line in finding.splitlines())
+    config = _CONFIG.format(
+        inputs=_yaml(paths if paths[1:] else paths[0]),
+        format="sas7bdat"
+        if all(FORMATS[d.format].is_delimited for d in datasets.values())
+        else "csv",
+        tables="tables:\n" + "".join(lines) if tables else '# tables: {claims: "claims_*"}\n',
+        example=_yaml(next(iter(tables or datasets))),
+        findings=comments and f"\n# Found in the files' metadata:\n{comments}",
+    )
+    with explaining("write", folder):
+        (folder / DEFAULT_FILE).parent.mkdir(parents=True, exist_ok=True)
+        copy_profiles(folder)
+        shutil.copyfile(workflow_root() / "workflow" / "Snakefile", folder / "Snakefile")
+        (folder / DEFAULT_FILE).write_text(config, "utf-8")
+    return len(datasets), findings
+
+
+def _yaml(value: str | list[str]) -> str:
+    plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z_]\w*", value)
+    return str(value) if plain else json.dumps(value, ensure_ascii=False)
+
+
+def _draft_tables(names: list[str]) -> dict[str, tuple[str | list[str], list[str]]]:
+    """Datasets whose names differ only in their digits. For each table: its pattern and members."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(re.sub(r"\d+", "*", name.casefold()), []).append(name)
+    groups = {pattern: members for pattern, members in groups.items() if members[1:]}
+    stems = [re.sub(r"[\W_]+", "_", pattern).strip("_") or "stacked" for pattern in groups]
+    tables: dict[str, tuple[str | list[str], list[str]]] = {}
+    for title, (pattern, members) in zip(
+        unique_names(names + stems)[len(names) :], groups.items(), strict=True
+    ):
+        patterns = (pattern, pattern.replace("*", "[0-9]*"))
+        exact = (p for p in patterns if [n for n in names if matches_any(n, [p])] == members)
+        tables[title] = next(exact, None) or members, members
+    return tables
+
+
+def _findings(
+    datasets: dict[str, Dataset], tables: dict[str, tuple[str | list[str], list[str]]]
+) -> list[str]:
+    findings, stand_ins = [], {}
+    padded: dict[str, int] = {}
+    for name, dataset in datasets.items():
+        try:
+            with open_source(dataset.path, Options(), start_only=True) as source:
+                if source.types_are_certain:
+                    stand_ins[name] = MemberFiles.expected(source.columns)
+                padded |= {c.name: zero_pad(c) for c in source.columns}
+        except SasCsvError as error:
+            findings.append(str(error))
+    for title, (_, names) in tables.items():
+        members = [Member(name=name, path="") for name in names if name in stand_ins]
+        try:
+            Stack([Table(name=title, members=members)], lambda member: stand_ins[member.name])
+        except SasCsvError as error:
+            findings.append(str(error))
+    return findings + [
+        f"column {name} is a number with leading zeros. To query it as a code, give its table\n"
+        f"  columns: {{{_yaml(name)}: {{type: text, pad: {pad}}}}}"
+        for name, pad in padded.items()
+        if pad
+    ]

@@ -1,0 +1,1 @@
+"""A study's config, and the datasets and paths that follow from it."""

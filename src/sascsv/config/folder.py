@@ -1,0 +1,74 @@
+"""A study's config and datasets, and where its files go."""
+
+from __future__ import annotations
+
+import unicodedata
+from pathlib import Path
+
+from sascsv.columns import matches_any
+from sascsv.config.model import LoadedConfig, Origin
+from sascsv.errors import SasCsvError, about, explaining, nearest
+from sascsv.formats.convert import files_read
+from sascsv.formats.inputs import Dataset, dataset_name, find_datasets
+from sascsv.formats.registry import split_extension
+from sascsv.formats.text_files import read_lines
+
+
+class Study:
+    def __init__(self, origin: Origin) -> None:
+        loaded = LoadedConfig(origin)
+        self.config, self.options_for = loaded.config, loaded.options_for
+        self._config_files = origin.paths
+        self.output = Path(self.config.output).expanduser()
+        self.work = self.output / ".work"
+        self.query_folder = self.output / "queries"
+        self.report = self.output / "report.html"
+
+        self.delivery = found = find_datasets(self.config.input, self.output, may_be_absent=True)
+        self.datasets = (
+            _only(found, Path(self.config.only).expanduser()) if self.config.only else found
+        )
+        for pattern in self.config.datasets:
+            if not any(matches_any(name, [pattern]) for name in found):
+                raise SasCsvError(
+                    f"datasets.{pattern}: no dataset matches.{nearest(pattern, found)}"
+                )
+
+    def output_of(self, dataset: str, extension: str) -> Path:
+        return self.output / extension / f"{dataset}.{extension}"
+
+    def files_read(self) -> list[Path]:
+        """Without those of the queries."""
+        found = (files_read(d.path, self.options_for(d.name)) for d in self.delivery.values())
+        only = [Path(self.config.only).expanduser()] if self.config.only else []
+        return [*self._config_files, *only, *(file for files in found for file in files)]
+
+    def stored_result(self, query: str) -> Path:
+        return self.work / "results" / f"{query}.parquet"
+
+
+def _only(datasets: dict[str, Dataset], path: Path) -> dict[str, Dataset]:
+    by_name: dict[str, list[str]] = {}
+    for name in datasets:
+        by_name.setdefault(name.rpartition("/")[2].casefold(), []).append(name)
+    by_name |= {name.casefold(): [name] for name in datasets}
+
+    wanted, faults = set(), []
+    with about(path), explaining("read", path):
+        for number, line in enumerate(read_lines(path), 1):
+            typed = unicodedata.normalize("NFC", line).strip()
+            if not typed or typed.startswith("#"):
+                continue
+            spellings = (typed, typed.strip("\"',;\t").replace("\\", "/"))
+            stems = [stem for text in spellings for stem in (text, split_extension(text)[0])]
+            found = next(filter(None, (by_name.get(dataset_name(s).casefold()) for s in stems)), [])
+            if len(found) > 1:
+                faults.append(f"line {number}: {typed!r} could be {' or '.join(found[:3])}.")
+            elif not found and len(faults) < 20:
+                faults.append(
+                    f"line {number}: there is no dataset {typed!r}.{nearest(stems[1], datasets)}"
+                )
+            wanted.update(found)
+        if faults or not wanted:
+            raise SasCsvError("\n".join(faults) or "it names no dataset.")
+    return {name: dataset for name, dataset in datasets.items() if name in wanted}

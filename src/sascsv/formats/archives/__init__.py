@@ -1,0 +1,1 @@
+"""Inputs inside archives."""

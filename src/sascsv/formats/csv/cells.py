@@ -1,0 +1,174 @@
+"""A delimited file's cells as text. An untidy file is first copied to scratch as a tidy one."""
+
+from __future__ import annotations
+
+import csv
+import gzip
+import io
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from sascsv.errors import SasCsvError, explaining
+from sascsv.formats.archives.unpack import unpacking
+from sascsv.formats.csv.blocks import check_block, cut_blocks, parse_block
+from sascsv.formats.csv.header import MAX_LINE, Header, filled, find_header
+from sascsv.formats.values.text import text_buffers
+from sascsv.parallel import ordered_map
+from sascsv.sas7bdat.text import checked_encoding
+from sascsv.staging import scratch_folder
+
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**20
+_USUAL_CELL_BYTES = 5
+_MAX_BLOCK = 2**24
+_MAX_THREADS = 6  # each holds a few blocks, so this bounds the memory
+
+
+class Cells:
+    def __init__(self, path: Path, encoding: str | None, threads: int) -> None:
+        self._path, self.threads = path, min(threads, _MAX_THREADS)
+        self._encoding = checked_encoding(encoding or "utf-8").removesuffix("-sig")
+        self._tidied: Path | None = None
+        self._is_checked = False
+        self.resources = ExitStack()
+        self.header = Header(",", 1, [])
+        self.empty_rows = 0
+
+    def find_header(self, delimiter: str | None, line: int | None, may_copy: bool = True) -> None:
+        skipped = (line or 1) - 1
+        with self._lines() as all_lines:
+            lines, size = ["" for _ in islice(all_lines, skipped)], 0
+            for count, text in enumerate(islice(all_lines, _SAMPLE_LINES)):
+                lines.append(text)
+                size += len(text)
+                if size > _SAMPLE_CHARACTERS and count > 10:
+                    break
+        try:
+            self.header = find_header(lines, delimiter, line)
+        except csv.Error:
+            raise _bad_quote("one of the first lines") from None
+        if may_copy and (
+            self.header.line > 1 or self.header.is_spaced or self._encoding != "utf-8"
+        ):
+            self.tidy()
+
+    def batches(self, rows: int, keep_empty_rows: bool) -> Iterator[pa.RecordBatch]:
+        """Roughly `rows` at a time. After `Untidy`, `tidy` either names the fault or mends it."""
+        header, width = self.header, len(self.header.cells)
+
+        def parse(item: tuple[int, bytes]) -> tuple[pa.RecordBatch, int]:
+            number, block = item
+            block = block if number else block.removeprefix(BOM_UTF8)
+            if not self._is_checked:
+                check_block(block, header.delimiter)
+            batch = parse_block(block, header.delimiter, width)
+            batch = batch[1:] if header.line and not number else batch
+            kept = batch if keep_empty_rows else _without_empty_rows(batch)
+            return kept, len(batch) - len(kept)
+
+        self.empty_rows = 0
+        size = min(_MAX_BLOCK, max(2**16, rows * width * _USUAL_CELL_BYTES))
+        with explaining("read", self._path), _unpacked(self._tidied or self._path) as file:
+            blocks = enumerate(cut_blocks(file, size))
+            with closing(ordered_map(parse, blocks, self.threads)) as parsed:
+                for batch, dropped in parsed:
+                    self.empty_rows += dropped
+                    if len(batch):
+                        yield batch
+        self._is_checked = True
+
+    def tidy(self) -> None:
+        """Copies the table to scratch as UTF-8, with no title and with regular quotes."""
+        copy = self.resources.enter_context(scratch_folder()) / "table.csv"
+        with explaining("write", copy), copy.open("w", encoding="utf-8", newline="") as out:
+            csv.writer(out, delimiter=self.header.delimiter).writerows(self._rows())
+        self._tidied = copy
+
+    def _rows(self) -> Iterator[list[str]]:
+        header, width = self.header, len(self.header.cells)
+        line = first = max(1, header.line)
+        with self._lines() as lines:
+            reader = csv.reader(
+                islice(lines, first - 1, None),
+                delimiter=header.delimiter,
+                skipinitialspace=header.is_spaced,
+                strict=True,
+            )
+            try:
+                for cells in reader:
+                    if len(cells) != width and filled(cells[width:] or cells):
+                        raise SasCsvError(
+                            f"line {line} has {len(cells)} field(s), and the header on line "
+                            f"{first} has {width}. Mend that line, or check --delimiter and "
+                            "--header-line."
+                        )
+                    yield cells[:width] if len(cells) >= width else []
+                    line = first + reader.line_num
+            except csv.Error:
+                raise _bad_quote(f"line {line}") from None
+
+    @contextmanager
+    def _lines(self) -> Iterator[Iterator[str]]:
+        encoding = "utf-8-sig" if self._encoding == "utf-8" else self._encoding
+        with (
+            _unpacked(self._path) as file,
+            io.TextIOWrapper(file, encoding, "surrogateescape", newline="") as text,
+        ):
+            yield self._checked(text)
+
+    def _checked(self, text: IO[str]) -> Iterator[str]:
+        number = 1
+        try:
+            while line := text.readline(MAX_LINE):
+                if len(line.encode()) >= MAX_LINE:
+                    raise SasCsvError(
+                        f"line {number} is longer than the limit, {MAX_LINE:,} bytes."
+                    )
+                if number == 1 and "\0" in line:
+                    raise UnicodeError
+                yield line
+                number += 1
+        except UnicodeError:
+            raise SasCsvError(
+                f"line {number} is not valid {self._encoding}. Name the file's encoding with "
+                "--encoding, such as cp1252 or utf-16 (in a config: encoding)."
+            ) from None
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file, unpacking():
+        if path.suffix.lower() == ".gz":
+            yield gzip.GzipFile(fileobj=file)
+        elif path.suffix.lower() == ".zst":
+            # Unlike zstandard's reader, Arrow's notices a stream that is cut off.
+            try:
+                yield io.BufferedReader(pa.CompressedInputStream(file, "zstd"))
+            except OSError as error:
+                raise error if error.errno else EOFError from None
+        else:
+            yield file
+
+
+def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    if batch.num_columns == 1:
+        return batch.drop_null()
+    keep = np.zeros(len(batch), np.bool_)
+    for array in batch.columns:
+        keep |= np.diff(text_buffers(array)[1]) > 0
+        if keep.all():
+            return batch
+    return batch.filter(keep)
+
+
+def _bad_quote(place: str) -> SasCsvError:
+    return SasCsvError(
+        f"{place} has a quote that is not closed, or text after a closing quote. "
+        "Inside quotes, a quote must be doubled."
+    )

@@ -1,0 +1,203 @@
+"""A CSV file as a source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from sascsv.columns import Column, find_columns, unique_names
+from sascsv.errors import SasCsvError
+from sascsv.formats.csv.blocks import Untidy
+from sascsv.formats.csv.cells import Cells
+from sascsv.formats.csv.header import MAX_LINE, Header
+from sascsv.formats.csv.infer_types import Evidence, clear_marks, decide, examine
+from sascsv.formats.csv.parse_values import Spelling, to_stored
+from sascsv.formats.records.changes import check_record
+from sascsv.formats.records.record import Record, read_record
+from sascsv.formats.source.arrow import ArrowSource
+from sascsv.formats.source.base import Source, declarations
+from sascsv.formats.values.unusual import Unusual
+from sascsv.options import Declaration, Options
+from sascsv.parallel import allowed_threads, ordered_map
+from sascsv.sas7bdat.display import DisplayFormat
+
+_CELLS_PER_BATCH = _START_BYTES = 2**20
+_MOMENTS = {"date", "datetime", "time"}
+
+
+def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
+    record = read_record(path)
+    if record is None:
+        return _open_start(path, options) if start_only else _open_foreign(path, options)
+    check_record(path, record, contents=False)
+    source = open_ours(path, options, list(record.columns), record)
+    source.label, source.total_rows, source.record = record.label, record.rows, record
+    return source
+
+
+def open_ours(
+    path: Path, options: Options, columns: Sequence[Column], record: Record | None
+) -> CsvSource:
+    """A file in our own dialect, whose columns are known."""
+    cells = Cells(path, None, options.threads or allowed_threads())
+    delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
+    has_header = not record or record.options.get("part", [1])[0] == 1
+    cells.header = Header(delimiter, int(has_header), [column.name for column in columns])
+    spellings = [Spelling(column.type, ours=True) for column in columns]
+    source = CsvSource(path, options, columns, cells, spellings, keeps_empty_rows=True)
+    source.resources.push(cells.resources)
+    return source
+
+
+class CsvSource(ArrowSource):
+    def __init__(
+        self,
+        path: Path,
+        options: Options,
+        columns: Sequence[Column],
+        cells: Cells,
+        spellings: Sequence[Spelling],
+        keeps_empty_rows: bool,
+    ) -> None:
+        super().__init__(path, options, columns)
+        self.cells, self._keeps_empty_rows = cells, keeps_empty_rows
+        self.threads = cells.threads
+        self._spellings = list(spellings)
+        for position, column in zip(self.positions, self.stored_columns, strict=True):
+            # A datetime that is declared a date must be counted in days.
+            if {column.type, spellings[position].type} <= _MOMENTS:
+                self._spellings[position] = replace(spellings[position], type=column.type)
+        self.record: Record | None = None  # to check the contents against
+
+    def read_batches(self, rows: int) -> Iterator[pa.RecordBatch]:
+        if self.record:
+            check_record(self.path, self.record, contents=True)
+        if not self.cells.header.cells:
+            yield pa.record_batch([pa.nulls(self.total_rows or 0)], ["_"]).select([])
+            return
+        try:
+            yield from self.cells.batches(_batch_rows(self.cells, rows), self._keeps_empty_rows)
+        except Untidy:
+            self.cells.tidy()
+            raise SasCsvError("it has changed since it was written or opened.") from None
+
+    def decode(self, batch: pa.RecordBatch, unusual: Unusual) -> list[pa.Array]:
+        return [
+            to_stored(batch.column(position), column.name, self._spellings[position])
+            for position, column in zip(self.positions, self.stored_columns, strict=True)
+        ]
+
+
+def _open_start(path: Path, options: Options) -> Source:
+    is_packed = path.suffix.lower() in (".gz", ".zst")
+    if path.stat().st_size <= _START_BYTES // (10 if is_packed else 1):
+        return _open_foreign(path, options)
+    cells = Cells(path, options.encoding, threads=1)
+    cells.find_header(options.delimiter, options.header_line, may_copy=False)
+    columns = [
+        Column(name, "text") for name in _names([cell.strip() for cell in cells.header.cells])
+    ]
+    source = CsvSource(
+        path, replace(options, declare={}), columns, cells, [Spelling("text")] * len(columns), False
+    )
+    source.types_are_certain = False
+    return source
+
+
+def _names(titles: list[str]) -> list[str]:
+    return unique_names(title or f"column_{i}" for i, title in enumerate(titles, 1))
+
+
+def _open_foreign(path: Path, options: Options) -> Source:
+    cells = Cells(path, options.encoding, options.threads or allowed_threads())
+    with cells.resources:
+        cells.find_header(options.delimiter, options.header_line)
+        try:
+            source = with_inferred_types(path, options, cells)
+        except Untidy:
+            cells.tidy()
+            try:
+                source = with_inferred_types(path, options, cells)
+            except Untidy:
+                raise SasCsvError(f"a row is longer than the limit, {MAX_LINE:,} bytes.") from None
+        source.resources.push(cells.resources.pop_all())
+    return source
+
+
+def with_inferred_types(path: Path, options: Options, cells: Cells) -> CsvSource:
+    rows, evidence = _examine_all(cells)
+    titles = [title.strip() for title in cells.header.cells]
+    # A spreadsheet leaves empty columns at the right. They have no name and no value.
+    while len(titles) > 1 and not titles[-1] and not evidence[len(titles) - 1].longest:
+        titles.pop()
+    names = _names(titles)
+    spellings = _spellings(names, evidence, cells.header.delimiter, options)
+    columns = [
+        Column(
+            name,
+            spelling.type,
+            length=max(1, seen.longest) if spelling.type == "text" else 8,
+            original_name=title if title != name else "",
+        )
+        for name, title, spelling, seen in zip(names, titles, spellings, evidence, strict=False)
+    ]
+    source = CsvSource(path, options, columns, cells, spellings, keeps_empty_rows=False)
+    source.total_rows = rows
+    source.details = {"delimiter": cells.header.delimiter, "header_line": cells.header.line}
+    source.unusual_file["empty_rows", ""] = cells.empty_rows
+    source.unusual_file["lines_above_header", ""] = cells.header.line - 1
+    return source
+
+
+def _batch_rows(cells: Cells, most: int = 2**15) -> int:
+    return min(most, max(128, _CELLS_PER_BATCH // len(cells.header.cells)))
+
+
+def _examine_all(cells: Cells) -> tuple[int, list[Evidence]]:
+    evidence = [Evidence() for _ in cells.header.cells]
+
+    def work(item: tuple[pa.RecordBatch, list[frozenset[str]]]) -> tuple[int, list[Evidence]]:
+        batch, readings = item
+        return len(batch), list(map(examine, batch.columns, readings))
+
+    batches = cells.batches(_batch_rows(cells), keep_empty_rows=False)
+    items = ((batch, [frozenset(seen.readings) for seen in evidence]) for batch in batches)
+    rows = 0
+    for count, found in ordered_map(work, items, cells.threads):
+        rows += count
+        for seen, more in zip(evidence, found, strict=True):
+            seen.add(more)
+    return rows, evidence
+
+
+def _spellings(
+    names: list[str], evidence: list[Evidence], delimiter: str, options: Options
+) -> list[Spelling]:
+    declared, marks = declarations(names, options), clear_marks(evidence)
+    wanted = set(find_columns(names, options.columns) or range(len(names)))
+    spellings = []
+    for position, (name, seen) in enumerate(zip(names, evidence, strict=False)):
+        said = declared.get(position, Declaration())
+        column_type = said.type
+        if said.format and not column_type:
+            shown = DisplayFormat.parse(said.format)
+            # A date format on a column of day counts needs no parsing: that is a number.
+            column_type = (
+                "text" if shown.name.startswith("$") else "number" if shown.zero_pad else None
+            )
+        if position not in wanted or column_type == "text":
+            spellings.append(Spelling("text"))
+        elif column_type == "number":
+            comma = seen.readings & {".", ","} == {","} or (delimiter != "," and marks == {","})
+            mark = options.decimal or ("," if comma else ".")
+            spellings.append(Spelling("number", mark, declared=True))
+        else:
+            guess = decide(name, seen, marks, delimiter, options)
+            order = options.date_order or guess.order
+            spellings.append(
+                Spelling(column_type, order=order, declared=True) if column_type else guess
+            )
+    return spellings

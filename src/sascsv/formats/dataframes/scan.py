@@ -1,0 +1,53 @@
+"""Any input as a Polars LazyFrame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+from polars.io.plugins import register_io_source
+
+from sascsv.errors import PlacedError, about
+from sascsv.formats.registry import open_source
+from sascsv.formats.source.to_arrow import LETTER_SUFFIX, ShapeTooNarrow, survey, typed_arrays
+from sascsv.options import Options
+
+SURVEY_BYTES = 2**28
+_BATCH_BYTES = 2**23
+
+
+def scan_file(path: Path, options: Options, survey_all: bool) -> pl.LazyFrame:
+    with open_source(path, options) as source, about(path):
+        shape = survey(source, None if survey_all else SURVEY_BYTES)
+        columns, schema = source.columns, shape.schema(source.columns)
+
+    def batches(
+        wanted: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        names = schema.names if wanted is None else wanted
+        needed = {name.removesuffix(LETTER_SUFFIX) for name in names} | set(names)
+        # Even a bare row count needs some column.
+        chosen = [i for i, column in enumerate(columns) if column.name in needed] or [0]
+        limited = options
+        if limit is not None and not options.part:
+            start, stop = options.rows or (0, None)
+            limited = replace(options, rows=(start, min(start + limit, stop or start + limit)))
+        with open_source(path, limited) as whole:
+            source = whole.narrowed(chosen[: len(columns)])
+            fields = shape.schema(source.columns)
+            try:
+                for arrays in source.map(lambda _, p: typed_arrays(source, p, shape), _BATCH_BYTES):
+                    frame = pl.DataFrame(pa.Table.from_arrays(arrays, schema=fields))[:limit]
+                    limit = None if limit is None else limit - len(frame)
+                    frame = frame if predicate is None else frame.filter(predicate)
+                    yield frame.select(pl.selectors.by_name(names)) if names else frame
+            except ShapeTooNarrow as column:
+                raise PlacedError(
+                    f"{path}: column {column} has special missings, or values that are not valid "
+                    "dates or times, only late in the file. Scan it with survey_all=True."
+                ) from None
+
+    return register_io_source(batches, schema=pl.DataFrame(schema.empty_table()).schema)

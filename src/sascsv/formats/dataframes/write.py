@@ -1,0 +1,51 @@
+"""A data frame as a source."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from sascsv.errors import SasCsvError, about
+from sascsv.formats.convert import save
+from sascsv.formats.records.record import Record
+from sascsv.formats.registry import open_source
+from sascsv.formats.source.from_arrow import source_of_table
+from sascsv.options import Options
+from sascsv.staging import scratch_folder
+
+_NAME = Path("(data frame)")
+
+
+def write_frame(frame: Any, target: Path, label: str, options: Options) -> Record:
+    with scratch_folder() as scratch, about(_NAME):
+        if isinstance(frame, pl.LazyFrame):
+            # A writer may need two passes, and the table need not fit in memory.
+            frame.sink_parquet(spooled := scratch / "frame.parquet", compression="lz4")
+            source = open_source(spooled, options)
+            source.path = _NAME
+        else:
+            source = source_of_table(_as_arrow(frame), _NAME, options)
+        source.label = label
+        with source:
+            return save(source, target)
+
+
+def _as_arrow(frame: Any) -> pa.Table:
+    try:
+        # A pandas index is data if it has a name. Arrow would drop one that counts 1, 2, 3.
+        if names := getattr(getattr(frame, "index", None), "names", None):
+            named = [name for name in names if name is not None and name not in frame.columns]
+            return pa.Table.from_pandas(frame.reset_index(named), preserve_index=False)
+        return pa.table(frame)
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+        # Arrow's messages quote the data.
+        if column := re.match(r"Conversion failed for column (.*) with type", str(error.args[-1])):
+            raise SasCsvError(f"column {column[1]} mixes types. Cast it to one.") from None
+        raise SasCsvError(
+            "this is not a Polars, pandas or Arrow table whose columns each have one type and a "
+            "name of their own."
+        ) from None

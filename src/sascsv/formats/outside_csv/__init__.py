@@ -1,1 +1,0 @@
-"""CSV as input: ours, typed by its record, or anyone's, typed by all of its rows."""

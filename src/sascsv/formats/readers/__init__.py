@@ -1,1 +1,0 @@
-"""One module per extension (csv_gz for .csv.gz). Each has an `open_source`."""

@@ -1,5 +1,0 @@
-"""CSV packed with gzip."""
-
-from sascsv.formats.outside_csv.source import open_source
-
-__all__ = ["open_source"]

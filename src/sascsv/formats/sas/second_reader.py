@@ -1,0 +1,113 @@
+"""SAS7BDAT through pyreadstat, as a second opinion.
+
+pyreadstat returns all that it reads at once, and skips rows only by reading them. So a large
+file is shown to it as a series of small ones: the metadata pages, and a window of other pages.
+"""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from typing import IO, Any
+
+import pyarrow as pa
+import pyreadstat
+
+from sascsv.errors import SasCsvError
+from sascsv.formats.sas import readstat
+from sascsv.formats.sas.describe import describe
+from sascsv.formats.source.arrow import ArrowSource
+from sascsv.formats.values.unusual import Unusual
+from sascsv.options import Options
+from sascsv.sas7bdat.reader import Chunk, Decoder, SasFile
+
+
+class SecondReader(ArrowSource):
+    has_parts = True
+
+    def __init__(self, file: SasFile, options: Options) -> None:
+        super().__init__(file.path, options, file.metadata.columns)
+        describe(self, file.metadata)
+        self._file = file
+        self._counter = Decoder(file, [], [], raw=True)
+
+    def read_batches(self, rows: int) -> Iterator[pa.RecordBatch]:
+        file = self._file
+        pages = file.pages_of(*self.options.part or (1, 1))
+        step = file.pages_per_chunk(8 * readstat.CELLS_PER_CALL)
+        if len(pages) == file.metadata.header.page_count <= step:
+            yield self._read(file.file)
+            return
+        opening = self._count(range(1, file.metadata.last_metadata[0] + 1))
+        before = sum(
+            self._count(range(start, min(start + step, pages.start))).live
+            for start in range(1, pages.start, step)
+        )
+        for start in range(0, len(pages), step):
+            window = self._count(pages[start : start + step])
+            if window.live and (window.moved or opening.moved):
+                # A moved row lies outside its window, so only the whole file will do.
+                yield self._read(file.file, row_offset=before, row_limit=window.live)
+            elif window.live:
+                yield self._read_window(opening, window, before)
+            before += window.live
+
+    def decode(self, batch: pa.RecordBatch, unusual: Unusual) -> list[pa.Array]:
+        return readstat.decode_batch(batch, self.stored_columns, self._file.metadata.codec, unusual)
+
+    def prove(self) -> None:
+        self._file.check_unchanged()
+        if not self.options.rows and not self.options.part:
+            # pyreadstat checks neither page numbers nor rows past the header's count.
+            count, step = self._file.metadata.header.page_count, self._file.pages_per_chunk(2**22)
+            ranges = (range(at, min(at + step, count + 1)) for at in range(1, count + 1, step))
+            totals = [(chunk.live, chunk.deleted) for chunk in map(self._count, ranges)]
+            self._file.prove(*map(sum, zip(*totals, strict=True)))
+        super().prove()
+
+    def _count(self, pages: range) -> Chunk:
+        chunk = Chunk(self._counter, pages)
+        chunk.count()
+        return chunk
+
+    def _read_window(self, opening: Chunk, window: Chunk, before: int) -> pa.RecordBatch:
+        metadata, header = self._file.metadata, self._file.metadata.header
+        stop = window.first_page + window.page_count
+        later = range(max(window.first_page, opening.page_count + 1), stop)
+        numbers = sorted({*range(1, opening.page_count + 1), *later, *metadata.amendment_pages})
+        small = bytearray(self._file.read(0, header.size))
+        small += b"".join(map(window.fetch_page, numbers))
+
+        rest = self._count(later)
+        live, deleted = opening.live + rest.live, opening.deleted + rest.deleted
+        sizes = header.size + header.integer(small, header.size + 4 * header.word + 8)
+        for offset, value in (
+            (header.page_count_offset, len(numbers)),
+            (sizes + 6 * header.word, live + deleted),
+            (sizes + 7 * header.word, deleted),
+        ):
+            small[offset : offset + header.word] = value.to_bytes(header.word, header.byte_order)
+        batch = self._read(io.BytesIO(small))
+        if len(batch) != live:
+            raise SasCsvError(
+                f"the readers disagree on the rows of pages {window.first_page} to {stop - 1}: "
+                f"pyreadstat finds {len(batch):,}, and the native reader {live:,}."
+            )
+        return batch.slice(min(before, opening.live), window.live)
+
+    def _read(self, file: IO[bytes], **settings: Any) -> pa.RecordBatch:
+        file.seek(0)
+        data, _ = readstat.call(
+            pyreadstat.read_sas7bdat,
+            file,
+            user_missing=True,
+            disable_datetime_conversion=True,
+            **readstat.RAW,
+            **settings,
+        )
+        values = list(data.values())
+        arrays = [
+            readstat.to_stored(values[position], column)
+            for position, column in zip(self.positions, self.stored_columns, strict=True)
+        ]
+        return pa.RecordBatch.from_arrays(arrays, [column.name for column in self.stored_columns])

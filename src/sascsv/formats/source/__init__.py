@@ -1,0 +1,1 @@
+"""What every reader gives and every writer takes."""

@@ -1,0 +1,209 @@
+"""An open input: its columns, and its rows in pieces that any thread can decode.
+
+Between a reader and a writer a column is an Arrow array of one of two types, without nulls.
+Text is `string`, and blank is "". All else is `float64` as SAS stores it, missing values too.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
+
+from sascsv.columns import Column, ColumnFinder, find_columns
+from sascsv.errors import CellError, PlacedError, SasCsvError, about
+from sascsv.formats.values.unusual import Unusual
+from sascsv.options import Declaration, Options, by_position
+from sascsv.parallel import allowed_threads, ordered_map
+from sascsv.sas7bdat.display import DisplayFormat
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Result = TypeVar("Result")
+
+
+class Piece(Protocol):
+    """Consecutive rows. `rows` and `unusual` are known once it has been decoded."""
+
+    unusual: Unusual
+
+    @property
+    def rows(self) -> int: ...
+    def to_arrays(self) -> list[pa.Array]: ...
+    def to_csv(self, delimiter: bytes, keep_letters: bool, out: bytearray) -> int: ...
+
+
+class Source(ABC):
+    has_parts = False
+    types_are_certain = True  # false if it was opened for its start only, and later values count
+
+    def __init__(self, path: Path, options: Options, columns: Sequence[Column]) -> None:
+        if options.part and not self.has_parts:
+            raise SasCsvError("only a SAS7BDAT file can be read in parts. Use --rows.")
+        if options.part and options.rows:
+            raise SasCsvError("--part and --rows cannot be combined. Use one of them.")
+        self.path, self.options = path, options
+        self.label = ""
+        self.total_rows: int | None = None  # in the whole file, if its metadata says
+        self.details: dict[str, Any] = {}  # for `info` and the record
+        self.unusual_file: Unusual = Counter()
+        self.resources = ExitStack()
+        # For formats that store a time. It is not the clock's, so that a rerun changes no byte.
+        self.modified = next(p for p in (path, *path.parents) if p.exists()).stat().st_mtime
+
+        names = [column.name for column in columns]
+        self.positions = find_columns(names, options.columns) or list(range(len(names)))
+        declared = _declare(columns, options)
+        self.stored_columns = [declared[position] for position in self.positions]
+        self.columns = self.stored_columns
+        self.declared_types = {
+            names[position]: said.type
+            for position, said in declarations(names, options).items()
+            if said.type
+        }
+        # To declare a date is to ask for whole days.
+        self._whole_days = {
+            name for name, kind in self.declared_types.items() if kind == "date" and not options.raw
+        }
+        if options.catalog or options.value_labels:
+            from sascsv.formats.values.labels import with_value_labels
+
+            self.stored_columns, self.columns = with_value_labels(self.stored_columns, options)
+
+        self.threads = options.threads or allowed_threads()
+        self.on_progress: Callable[[float], None] = lambda fraction: None
+        self.rows_read = 0
+        self.unusual: Unusual = Counter()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.resources.close()
+
+    @abstractmethod
+    def pieces(self, size: int) -> Generator[tuple[Piece, float]]:
+        """Pieces of about `size` bytes, each with the share of the work that it completes."""
+
+    def narrowed(self, keep: Sequence[int]) -> Self:
+        """The same open file, with only the columns at these places in `columns`."""
+        view = copy(self)
+        view.positions = [self.positions[i] for i in keep]
+        view.stored_columns = [self.stored_columns[i] for i in keep]
+        view.columns = [self.columns[i] for i in keep]
+        return view
+
+    def finished(self, piece: Piece) -> None:  # noqa: B027
+        """Sees each piece, in order, after it was decoded."""
+
+    def prove(self) -> None:
+        """Raises unless every row was read exactly once."""
+        expected = self.total_rows
+        partial = self.options.rows or self.options.part
+        if expected is not None and not partial and self.rows_read != expected:
+            raise SasCsvError(
+                f"{self.rows_read:,} rows were read, and {expected:,} were expected. "
+                "The file is damaged, or changed while it was read."
+            )
+
+    def map(self, work: Callable[[int, Piece], Result], size: int) -> Generator[Result]:
+        """Runs `work(number, piece)` on threads. Yields the results in order, then proves them."""
+
+        def run(item: tuple[int, tuple[Piece, float]]) -> tuple[Piece, float, Result]:
+            number, (piece, share) = item
+            return piece, share, work(number, piece)
+
+        self.rows_read, self.unusual = 0, self.unusual_file.copy()
+        with about(self.path), closing(self.pieces(size)) as pieces:
+            try:
+                with closing(ordered_map(run, enumerate(pieces), self.threads)) as results:
+                    for piece, share, result in results:
+                        self.rows_read += piece.rows
+                        self.unusual.update(piece.unusual)
+                        self.finished(piece)
+                        self.on_progress(share)
+                        yield result
+            except CellError as error:
+                raise self._place(error) from None
+            self.prove()
+
+    def batches(self, size: int = 2**23) -> Iterator[list[pa.Array]]:
+        return self.map(lambda _, piece: self.arrays(piece), size)
+
+    def arrays(self, piece: Piece) -> list[pa.Array]:
+        """The piece's values, one array for each of `columns`."""
+        arrays = piece.to_arrays()
+        if self._whole_days:
+            from sascsv.formats.values.sas_numbers import whole_days
+
+            arrays = [
+                whole_days(array, c, piece.unusual) if c.name in self._whole_days else array
+                for array, c in zip(arrays, self.stored_columns, strict=True)
+            ]
+        if self.options.special_missing == "blank":
+            from sascsv.formats.values.sas_numbers import blank_letters
+
+            arrays = blank_letters(arrays, self.stored_columns, piece.unusual)
+        if self.options.value_labels:
+            from sascsv.formats.values.labels import apply_labels
+
+            arrays = list(map(apply_labels, arrays, self.stored_columns))
+        return arrays
+
+    def csv(self, piece: Piece, delimiter: bytes, out: bytearray) -> int:
+        """Puts the piece's lines at the start of `out`, and returns their size."""
+        if not self.options.value_labels:
+            size = piece.to_csv(delimiter, self.options.special_missing == "keep", out)
+            if not any(piece.unusual["kept_as_number", name] for name in self._whole_days):
+                return size
+            piece.unusual.clear()
+        from sascsv.formats.values.text import arrays_to_csv
+
+        arrays = self.arrays(piece)
+        return arrays_to_csv(
+            arrays, self.columns, self.options.raw, delimiter, True, out, piece.unusual
+        )
+
+    def _place(self, error: CellError) -> PlacedError:
+        part = self.options.part
+        row = (self.options.rows or (0,))[0] + self.rows_read + error.row + 1
+        within = f" of part {part[0]}/{part[1]}" if part and part[0] > 1 else ""
+        return PlacedError(f"{self.path}: row {row}{within}, column {error.column}: {error}")
+
+
+def declarations(names: Sequence[str], options: Options) -> dict[int, Declaration]:
+    return by_position(options.declare, ColumnFinder(names).find)
+
+
+def _declare(columns: Sequence[Column], options: Options) -> list[Column]:
+    result = list(columns)
+    for position, declared in declarations([c.name for c in columns], options).items():
+        column = result[position]
+        if declared.label is not None:
+            column = replace(column, label=declared.label)
+        if declared.format is not None:
+            shown = DisplayFormat.parse(declared.format)
+            if shown.name.startswith("$") != (column.type == "text") and any(shown):
+                raise SasCsvError(
+                    f"the format {shown} does not suit column {column.name}, which holds "
+                    f"{column.type}. Formats for text, and only those, start with $."
+                )
+            keeps_type = column.type == "text" or shown.type == "number" or shown.suits(column.type)
+            column = replace(
+                column, format=str(shown), type=column.type if keeps_type else shown.type
+            )
+        if declared.type and (declared.type == "text") != (column.type == "text"):
+            raise SasCsvError(
+                f"column {column.name} is stored as {column.type}, so it cannot be declared "
+                f"{declared.type}. A study's `tables` setting converts between text and numbers."
+            )
+        result[position] = replace(column, type=declared.type or column.type)
+    if options.raw:
+        return [c if c.type == "text" else replace(c, type="number") for c in result]
+    return result

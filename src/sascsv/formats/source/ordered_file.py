@@ -1,0 +1,76 @@
+"""One file that many threads fill, in order."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from sascsv.formats.records.checksum import Checksum
+from sascsv.formats.source.base import Piece, Source
+from sascsv.parallel import Turns
+
+Result = TypeVar("Result")
+_COPY_BYTES = 2**22
+
+
+class OrderedFile:
+    """Only the choice of an offset is serial. Each thread writes the bytes that it has in cache."""
+
+    def __init__(self, descriptor: int, seekable: bool, reserved: int = 0) -> None:
+        """`reserved` bytes at the start are left for `put_first`. The checksum is of the rest."""
+        self._descriptor, self._seekable, self._reserved = descriptor, seekable, reserved
+        self._turns = Turns()
+        self.checksum = Checksum()
+
+    @classmethod
+    @contextmanager
+    def create(cls, path: Path, reserved: int = 0) -> Iterator[OrderedFile]:
+        with path.open("wb", buffering=0) as file:
+            yield cls(file.fileno(), True, reserved)
+
+    def append(self, data: bytes) -> None:
+        """For use while no `fill` runs."""
+        self._write(data, self.checksum.size)
+        self.checksum += Checksum.of(data)
+
+    def append_from(self, stream: BinaryIO, size: int) -> None:
+        for start in range(0, size, _COPY_BYTES):
+            self.append(stream.read(min(_COPY_BYTES, size - start)))
+
+    def put_first(self, data: bytes) -> None:
+        self._write(data, -self._reserved)
+
+    def fill(
+        self,
+        source: Source,
+        encode: Callable[[Piece], tuple[bytes | memoryview, Result]],
+        size: int,
+    ) -> Iterator[tuple[int, Result]]:
+        """Appends each piece's bytes. Yields their offset, and what else `encode` returned."""
+
+        def work(number: int, piece: Piece) -> tuple[int, Result]:
+            with self._turns.expect(number):
+                data, result = encode(piece)
+                checksum = Checksum.of(data)
+                with self._turns.take(number):
+                    offset = self.checksum.size
+                    self.checksum += checksum
+                    if not self._seekable:
+                        self._write(data, offset)
+                if self._seekable:
+                    self._write(data, offset)
+            return offset, result
+
+        return source.map(work, size)
+
+    def _write(self, data: bytes | memoryview, offset: int) -> None:
+        done, offset = 0, offset + self._reserved
+        with memoryview(data) as view:
+            while done < len(view):
+                if self._seekable:
+                    done += os.pwrite(self._descriptor, view[done:], offset + done)
+                else:
+                    done += os.write(self._descriptor, view[done:])

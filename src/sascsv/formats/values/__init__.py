@@ -1,0 +1,1 @@
+"""Arrays of values as SAS stores them: numbers, text and their labels."""

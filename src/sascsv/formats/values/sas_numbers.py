@@ -1,0 +1,112 @@
+"""Numbers as SAS stores them, in NumPy: missing values and the calendar."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sascsv.columns import Column
+from sascsv.formats.values.unusual import Unusual
+
+Numbers = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+MICROS = 1_000_000
+DAY_MICROS = 86_400 * MICROS
+LETTERS = "_ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_TAGS = {"": 1, "_": 0} | {letter: 2 + i for i, letter in enumerate(LETTERS[1:])}
+# The stored value of each missing, by its letter; "" is the plain one.
+MISSING = {
+    letter: np.uint64((0xFFFFFF - tag) << 40).view(np.float64) for letter, tag in _TAGS.items()
+}
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # the years 1 to 9999, from 1970
+_ABSENT_LEAP_DAYS = (741_501, 2_202_471)  # 29 February 4000 and 8000
+
+_MISSING_BY_LETTER = np.array([MISSING.get(chr(code), MISSING[""]) for code in range(256)])
+_LETTER_BY_TAG = np.zeros(256, np.uint8)
+for _letter in LETTERS:
+    _LETTER_BY_TAG[[_TAGS[_letter], ord(_letter)]] = ord(_letter)
+_LETTER_BY_TAG[ord("-")] = ord("_")  # Windows SAS
+
+
+def as_numpy(array: pa.Array) -> Numbers:
+    return np.frombuffer(array.buffers()[1] or b"", np.float64, len(array), 8 * array.offset)
+
+
+def as_arrow(numbers: Numbers) -> pa.Array:
+    return pa.Array.from_buffers(pa.float64(), len(numbers), [None, pa.py_buffer(numbers)])
+
+
+def flags(array: pa.Array) -> Flags:
+    """A boolean Arrow array that has no nulls."""
+    bits = np.frombuffer(array.buffers()[1] or b"", np.uint8)
+    return np.unpackbits(bits, bitorder="little")[array.offset :][: len(array)].view(np.bool_)
+
+
+def letters_of(numbers: Numbers) -> NDArray[np.uint8]:
+    """Each special missing's letter as an ASCII code, and 0 for all other values."""
+    bits = numbers.view(np.uint64)
+    tags = (~(bits >> 40)).astype(np.uint8)
+    letters: NDArray[np.uint8] = _LETTER_BY_TAG[tags] * (bits >> 48 == 0xFFFF)
+    return letters
+
+
+def blank_letters(
+    arrays: Sequence[pa.Array], columns: Sequence[Column], unusual: Unusual
+) -> list[pa.Array]:
+    result = list(arrays)
+    for position, column in enumerate(columns):
+        if column.type != "text":
+            numbers = as_numpy(arrays[position])
+            if count := int(np.count_nonzero(letters := letters_of(numbers))):
+                unusual["special_missing", column.name] += count
+                result[position] = as_arrow(np.where(letters, MISSING[""], numbers))
+    return result
+
+
+def whole_days(array: pa.Array, column: Column, unusual: Unusual) -> pa.Array:
+    numbers = as_numpy(array)
+    with np.errstate(invalid="ignore"):
+        days = np.floor(numbers)
+        has_fraction = days < numbers
+    if not (count := int(np.count_nonzero(has_fraction))):
+        return array
+    unusual["rounded_down_to_day", column.name] += count
+    return as_arrow(np.where(has_fraction, days, numbers))
+
+
+def sas_days(unix_days: Integers) -> tuple[Integers, Flags]:
+    """Days since 1960 in SAS's calendar, and which dates that calendar has."""
+    first, second = _ABSENT_LEAP_DAYS
+    exists = (unix_days >= _FIRST_DAY) & (unix_days <= _LAST_DAY)
+    exists &= (unix_days != first) & (unix_days != second)
+    return unix_days + 3653 - (unix_days > first) - (unix_days > second), exists
+
+
+def sas_seconds(micros: Integers) -> tuple[Numbers, Flags]:
+    """The nearest doubles, and which of them still give the same microsecond."""
+    whole, fraction = np.divmod(micros, MICROS)
+    seconds = np.where(np.abs(micros) <= 2**53, micros / MICROS, whole + fraction / MICROS)
+    return seconds, np.rint((seconds - whole) * MICROS) == fraction
+
+
+def sas_datetimes(unix_micros: Integers) -> tuple[Numbers, Flags]:
+    unix_days, of_day = np.divmod(unix_micros, DAY_MICROS)
+    days, exists = sas_days(unix_days)
+    seconds, exact = sas_seconds(days * DAY_MICROS + of_day)
+    return seconds, exists & exact
+
+
+def missings_for(letters: NDArray[np.uint8]) -> Numbers:
+    """The stored missing value for each ASCII code; the plain one for any that is no letter."""
+    return _MISSING_BY_LETTER[letters]
+
+
+def with_unix_missings(numbers: Numbers) -> Numbers:
+    """Every NaN as one of the 28 missing values that Unix SAS writes."""
+    other = np.isnan(numbers) & (numbers.view(np.uint64) != MISSING[""].view(np.uint64))
+    return np.where(other, missings_for(letters_of(numbers)), numbers) if other.any() else numbers

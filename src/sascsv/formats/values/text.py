@@ -1,0 +1,62 @@
+"""Arrays as text: their CSV spelling, and the buffers of Arrow's strings."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import repeat
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sascsv import _kernel
+from sascsv.columns import Column
+from sascsv.formats.values.sas_numbers import flags
+from sascsv.formats.values.unusual import Unusual
+from sascsv.sas7bdat.fields import new_tallies, pack_fields, read_tallies
+
+
+def arrays_to_csv(
+    arrays: Sequence[pa.Array],
+    columns: Sequence[Column],
+    raw: bool,
+    delimiter: bytes,
+    keep_letters: bool,
+    out: bytearray,
+    unusual: Unusual,
+) -> int:
+    buffers: list[pa.Buffer] = []
+    for array, column in zip(arrays, columns, strict=True):
+        if column.type == "text":
+            values, offsets = text_buffers(array)
+            buffers += [values, offsets]
+        else:
+            buffers += [(array.buffers()[1] or b"")[8 * array.offset :], b""]
+    fields, tallies = pack_fields(columns, repeat(0), raw), new_tallies(columns)
+    rows = len(arrays[0]) if arrays else 0
+    size = _kernel.arrow_to_csv(fields, buffers, rows, delimiter, keep_letters, tallies, out)
+    unusual.update(read_tallies(tallies, columns))
+    return size
+
+
+def numbers_as_text(array: pa.Array, column: Column) -> list[str]:
+    """Each number of a column as the CSV dialect spells it."""
+    out = bytearray()
+    size = arrays_to_csv([array], [column], False, b",", True, out, Counter())
+    return out[:size].decode().replace('""', "").splitlines()
+
+
+def text_buffers(array: pa.Array) -> tuple[pa.Buffer, NDArray[np.int32]]:
+    """A string array's bytes, and where in them each value starts."""
+    _, offsets, values = array.buffers()
+    return values or b"", np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
+
+
+def without_nulls(text: pa.Array) -> pa.Array:
+    if not text.null_count:
+        return text
+    # Arrow allows any bytes under a null. Usually there are none, and nothing need be copied.
+    if np.diff(text_buffers(text)[1])[flags(text.is_null())].any():
+        return text.fill_null("")
+    return pa.Array.from_buffers(text.type, len(text), [None, *text.buffers()[1:]], 0, text.offset)

@@ -1,0 +1,1 @@
+"""Code lists, and the values that they match."""

@@ -1,0 +1,300 @@
+"""What `exact`, `substring` and `search` share: codes, and the values that they match."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, datetime, time
+from typing import ClassVar, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from sascsv.columns import Column, ColumnType
+from sascsv.errors import SasCsvError
+from sascsv.queries.code_lists.patterns import Pattern, Range, Wildcard
+from sascsv.queries.code_lists.read import CodeList, shorter_than_usual
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import literal, quoted
+from sascsv.queries.engine.scope import Scope
+from sascsv.queries.model import Query
+from sascsv.queries.tables.casts import SQL_TYPES, as_declared, as_text
+from sascsv.queries.tables.relation import ROW, SOURCE_DATASET, Relation, Result, listed
+from sascsv.settings import Names
+
+Place = Literal["whole", "start", "end", "anywhere"]
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
+_PARSERS = {
+    "date": date.fromisoformat,
+    "datetime": datetime.fromisoformat,
+    "time": time.fromisoformat,
+}
+
+
+class CodeQuery(Query):
+    per_dataset: ClassVar[bool] = True
+
+    values: Names | None = None
+    """The codes to look for."""
+    codes: str | None = None
+    """The name of a code list, in place of `values`."""
+    ignore_case: bool = False
+    """Match letters in either case."""
+    patterns: bool | None = None
+    """For `values`: whether they hold patterns, as a code list may."""
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> CodeQuery:
+        if (self.values is None) == (self.codes is None):
+            raise ValueError("give either values or codes")
+        if self.codes and self.patterns is not None:
+            raise ValueError(f"patterns belongs under codes.{self.codes}")
+        return self
+
+    @field_validator("codes", mode="before")
+    @classmethod
+    def _is_a_name(cls, value: object) -> object:
+        if isinstance(value, list):
+            raise ValueError("this names a code list. For the codes themselves, use values")
+        return value
+
+    def code_lists(self) -> list[str]:
+        return [self.codes] if self.codes else []
+
+    def code_list(self, scope: Scope) -> CodeList:
+        if self.codes:
+            return scope.codes[self.codes]
+        return CodeList(values=self.values, patterns=self.patterns)
+
+    def read_codes(self, scope: Scope) -> list[str]:
+        code_list = self.code_list(scope)
+        try:
+            return code_list.read()
+        except SasCsvError as error:
+            raise SasCsvError(
+                f"{f'codes.{self.codes}' if self.codes else 'values'}: {error}"
+            ) from None
+
+    def note_unmatched(self, context: Context) -> None:
+        """For when the hits of all datasets are known."""
+        codes = self.read_codes(context.scope)
+        found = {code for by_code in context.notes["hits"].values() for code in by_code}
+        unmatched = [code for code in codes if code not in found]
+        context.notes |= {"codes": len(codes), "unmatched_codes": unmatched}
+
+    def patterns_among(self, context: Context, codes: list[str]) -> dict[str, Pattern]:
+        code_list = self.code_list(context.scope)
+        return {code: pattern for code in codes if (pattern := code_list.pattern_of(code))}
+
+    def is_literal(self, context: Context) -> bool:
+        return not (self.ignore_case or self.code_list(context.scope).ignore_dots)
+
+    def normalised(self, context: Context, text: str) -> str:
+        if self.code_list(context.scope).ignore_dots:
+            text = f"replace({text}, '.', '')"
+        return f"upper({text})" if self.ignore_case else text
+
+    def as_values(self, context: Context, codes: list[str], held_as: str) -> str:
+        """A SELECT of each `code`, and of it as a `value` of that type."""
+        values = [f"code::{SQL_TYPES[held_as]}"]
+        if held_as == "number" and self.code_list(context.scope).ignore_dots:
+            values.append("replace(code, '.', '')::DOUBLE")
+        return f"SELECT unnest([{listed(values)}]) AS value, code FROM {table_of(codes)}"
+
+    def matches(self, context: Context, codes: list[str], values: str, place: Place) -> str:
+        """A SELECT of each `value` in the table `values` with each `code` that it matches.
+
+        Columns of codes hold few distinct values, so the list's length hardly affects the cost.
+        """
+        patterns, text = self.patterns_among(context, codes), self.normalised(context, "value")
+        plain = table_of([code for code in codes if code not in patterns])
+        keys = f"SELECT code, {self.normalised(context, 'code')} AS key FROM {plain}"
+        selects = [_found(context, keys, values, text, place)]
+        if wildcards := {c: p for c, p in patterns.items() if isinstance(p, Wildcard)}:
+            selects.append(self._wildcard_matches(context, wildcards, values, place))
+        if ranges := {c: p for c, p in patterns.items() if isinstance(p, Range)}:
+            selects.append(self._range_matches(context, ranges, values, place))
+        return "\nUNION\n".join(f"({select})" for select in selects)
+
+    def _wildcard_matches(
+        self, context: Context, wildcards: dict[str, Wildcard], values: str, place: Place
+    ) -> str:
+        before, after = "%" * (place in ("end", "anywhere")), "%" * (place in ("start", "anywhere"))
+        rows = [
+            [code, wildcard.start, before + like + after]
+            for code, wildcard in wildcards.items()
+            for like in wildcard.likes()
+        ]
+        start, like, text = (self.normalised(context, s) for s in ("item[2]", "item[3]", "value"))
+        keys = f"SELECT item[1] AS code, {start} AS key, {like} AS pattern FROM {_rows_of(rows)}"
+        test = f"{text} LIKE pattern ESCAPE '\\'"
+        return _found(context, keys, values, text, "anywhere" if before else "start", test)
+
+    def _range_matches(
+        self, context: Context, ranges: dict[str, Range], values: str, place: Place
+    ) -> str:
+        if place not in ("whole", "start"):
+            raise SasCsvError(f"a range, such as {min(ranges)}, needs `at: start`.")
+        rows = [[c, r.start, r.low, r.high] for c, r in ranges.items()]
+        start, low, high = (self.normalised(context, f"item[{place}]") for place in (2, 3, 4))
+        keys = f"SELECT item[1] AS code, {start} AS key, {low} AS low, {high} AS high"
+        text = self.normalised(context, "replace(value, '.', '')")
+        test = f"left({text}, length(low)) >= low AND left({text}, length(high)) <= high"
+        return _found(context, f"{keys} FROM {_rows_of(rows)}", values, text, "start", test)
+
+
+def _found(
+    context: Context, keys: str, values: str, text: str, place: Place, test: str = "true"
+) -> str:
+    """Each `value` whose `text` has a `key` in that place, and which then passes the test."""
+    keys = context.define_once("keys", keys)
+    if place in ("whole", "anywhere"):
+        found = f"key = {text}" if place == "whole" else f"contains({text}, key)"
+        return f"SELECT value, code FROM {values} JOIN {keys} ON {found} WHERE {test}"
+    cut = f"{'left' if place == 'start' else 'right'}({text}, n)"
+    lengths = f"(SELECT DISTINCT length(key) AS n FROM {keys})"
+    return (
+        f"SELECT value, code FROM (SELECT value, n, {cut} AS cut FROM {values}, {lengths})\n"
+        f"JOIN {keys} ON key = cut AND length(key) = n WHERE {test}"
+    )
+
+
+class RowMatch(CodeQuery):
+    """Keeps the rows where any of the columns matches any code, and counts hits per code."""
+
+    columns: Names = Field(min_length=1)
+    """The columns to look in."""
+
+    @property
+    def place(self) -> Place:
+        return "whole"
+
+    def build(self, context: Context) -> Result:
+        source, codes = self.source(context), self.read_codes(context.scope)
+        # One dataset need not have every column.
+        find = source.matching if context.portion else source.find
+        columns, unsearched = find(self.columns), set(source.datasets)
+        if columns:
+            unsearched = set.intersection(*(set(column.absent_in) for column in columns))
+        for dataset in sorted(unsearched):
+            context.warnings.append(f"{dataset} has none of its `columns`, so it gives no rows.")
+        if not columns:
+            context.notes["hits"] = {name: {} for name in source.datasets}
+            return Result(f"FROM {source.view} LIMIT 0", source.columns)
+        tests = self._tests(context, source, columns, codes)
+        named = source.get(SOURCE_DATASET)
+        kept = find(self.select) if self.select else source.columns
+        kept = list({c.name: c for c in [*kept, *columns, *filter(None, [named])]}.values())
+        condition = " OR ".join(f"{value} IN (SELECT value FROM {table})" for value, table in tests)
+        select = (
+            f"SELECT {listed(source.fields(kept))}, {ROW} FROM {source.view}\nWHERE {condition}"
+        )
+        found = context.define("found", select, keep=True)
+
+        dataset = SOURCE_DATASET if named else literal(source.datasets[0])
+        pairs = " UNION ALL ".join(
+            f"SELECT dataset, {ROW}, code FROM "
+            f"(SELECT {dataset} AS dataset, {ROW}, {value} AS value FROM {found}) "
+            f"JOIN {table} USING (value)"
+            for value, table in tests
+        )
+        hits: dict[str, dict[str, int]] = {}  # rows, by dataset and code
+        counts = (
+            f"SELECT dataset, code, count(DISTINCT {ROW}) FROM ({pairs}) GROUP BY ALL ORDER BY ALL"
+        )
+        for name, code, rows in context.fetch(counts):
+            hits.setdefault(name, {})[code] = rows
+        context.notes["hits"] = hits or {name: {} for name in source.datasets}
+        if self.place == "whole" and (short := shorter_than_usual(codes)) and self.codes:
+            context.warnings.append(
+                f"{short} of its codes are shorter than the rest. If they lost leading zeros, "
+                f"set pad under codes.{self.codes}."
+            )
+        return Result(f"FROM {found}", _without_absences(source, unsearched), [ROW])
+
+    def _tests(
+        self, context: Context, source: Relation, columns: Sequence[Column], codes: list[str]
+    ) -> list[tuple[str, str]]:
+        """For each column an expression, and the table of its values that match."""
+        by_type: dict[ColumnType, list[str]] = {}
+        patterns = self.patterns_among(context, codes)
+        plain = [code for code in codes if code not in patterns]
+        is_whole = self.place == "whole"
+        for column in columns:
+            cast, held_as = (
+                as_declared if is_whole else as_text,
+                column.type if is_whole else "text",
+            )
+            value = cast(quoted(column.name), column, source.type_in_sql(column))
+            by_type.setdefault(held_as, []).append(value)
+
+        tests, usable = list[tuple[str, str]](), set[str]()
+
+        def spelt_matches(values: list[str], codes: list[str]) -> str:
+            distinct = " UNION ".join(
+                f"SELECT DISTINCT {value} AS value FROM {source.view}" for value in values
+            )
+            return self.matches(
+                context, codes, context.define("values", distinct, True), self.place
+            )
+
+        def add(values: list[str], select: str) -> None:
+            table = context.define("matches", select, keep=True)
+            tests.extend((value, table) for value in values)
+
+        for held_as, values in by_type.items():
+            usable.update(possible := fitting(plain, held_as))
+            if held_as != "text" or (is_whole and self.is_literal(context) and not patterns):
+                add(values, self.as_values(context, possible, held_as))
+            else:
+                add(values, spelt_matches(values, codes))
+        # A pattern is about a number's digits.
+        if patterns and is_whole and (numbers := [c for c in columns if c.type != "text"]):
+            values = [as_text(quoted(c.name), c, source.type_in_sql(c)) for c in numbers]
+            add(values, spelt_matches(values, list(patterns)))
+        if not context.portion and (unfit := [code for code in plain if code not in usable]):
+            first = columns[0]
+            raise SasCsvError(
+                f"the value {unfit[0]!r} is not a {first.type}, as column {first.name} is."
+            )
+        return tests
+
+
+def table_of(codes: list[str]) -> str:
+    # One JSON literal parses far faster than a list of thousands.
+    text = literal(json.dumps(codes, ensure_ascii=False))
+    return f"(SELECT unnest(from_json({text}, '[\"VARCHAR\"]')) AS code)"
+
+
+def _rows_of(rows: list[list[str]]) -> str:
+    text = literal(json.dumps(rows, ensure_ascii=False))
+    return f"(SELECT unnest(from_json({text}, '[[\"VARCHAR\"]]')) AS item)"
+
+
+def _without_absences(source: Relation, unsearched: set[str]) -> list[Column]:
+    """A dataset that adds no row to the result leaves no gap in it."""
+    return [
+        replace(c, absent_in={k: v for k, v in c.absent_in.items() if k not in unsearched})
+        for c in source.columns
+    ]
+
+
+def fitting(codes: list[str], held_as: str) -> list[str]:
+    """The codes that can be values of this type."""
+    return [code for code in codes if _fits(code, held_as)]
+
+
+def _fits(code: str, held_as: str) -> bool:
+    if held_as == "text":
+        return True
+    if held_as == "number":
+        # Past 2^53, a neighbouring id would match too.
+        return bool(_NUMBER.fullmatch(code)) and math.fabs(float(code)) < 2**53
+    try:
+        _PARSERS[held_as](code)
+    except ValueError:
+        return False
+    return not code.isdecimal()

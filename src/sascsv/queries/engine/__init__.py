@@ -1,0 +1,1 @@
+"""Runs a query in DuckDB, and saves its result."""

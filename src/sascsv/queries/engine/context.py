@@ -1,0 +1,300 @@
+"""What a query kind works with: a DuckDB connection, its tables, and a place for notes."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from sascsv.columns import Column, ColumnType
+from sascsv.errors import SasCsvError, nearest
+from sascsv.formats.records.checksum import Json
+from sascsv.formats.source.from_arrow import TypedSource
+from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.options import Options
+from sascsv.queries.engine import database
+from sascsv.queries.engine.database import quoted
+from sascsv.queries.engine.errors import reworded
+from sascsv.queries.engine.scope import Scope
+from sascsv.queries.sql.condition import HOW_TO_WRITE, Condition
+from sascsv.queries.sql.determinism import depends_on_order
+from sascsv.queries.sql.syntax import Node, looks_like_path, nodes, words
+from sascsv.queries.tables.casts import SQL_TYPES
+from sascsv.queries.tables.relation import ROW, SOURCE_DATASET, Relation, listed
+from sascsv.queries.tables.stack import Load, Stack
+from sascsv.queries.tables.table import Member, MemberFiles, Table
+from sascsv.staging import scratch_folder
+
+_LONG_LIST = 100
+_PYTHON_MB = 300  # what the process needs beside DuckDB
+
+
+class Context:
+    """While `checking`, the tables are empty stand-ins, and nothing may be written."""
+
+    def __init__(
+        self,
+        connection: database.Connection,
+        scope: Scope,
+        threads: int,
+        memory_mb: int,
+        scratch: Path,
+        stand_ins: Load | None,
+    ) -> None:
+        self.connection, self.scope = connection, scope
+        self.threads, self.memory_mb = threads, memory_mb
+        self.checking = stand_ins is not None
+        self.script: list[str] = []
+        self.notes: Json = {}
+        self.warnings: list[str] = []
+        self.log: Callable[[str], None] = lambda message: None
+        # In a job for one dataset: that dataset, and the columns of all of them.
+        self.portion: Table | None = None
+        self.among: Sequence[Column] | None = None
+        self.may_guess = False  # from the first rows, if a wrong guess raises WrongGuess
+        self.hides = scope.suppresses  # whether suppression may have left something out
+        self.source_file_rows: Sequence[int] = ()  # in `from`, before `where`
+        self.data_names: set[str] = set()  # of columns that it read, which may be values
+        self.staging = Path()  # where its files wait until all are written
+        self._scratch, self._stand_ins = scratch, stand_ins
+        self._names = 0
+        self._defined: dict[str, str] = {}
+        self._exposed: dict[str, Relation] = {}
+        self._letters_wanted: set[str] = set()
+        self._kept_as_numbers: set[str] = set()
+
+    def execute(self, sql: str) -> None:
+        """Runs a statement, and keeps it for the .sql file."""
+        self.script.append(sql)
+        self.fetch(sql)
+
+    def fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql).fetchall()
+
+    def define(self, hint: str, sql: str, keep: bool = False) -> str:
+        """Names a SELECT: as a view, or with `keep` as a table that is computed once."""
+        self._names += 1
+        name = quoted(f"_{hint}_{self._names}")
+        self.execute(f"CREATE TEMP {'TABLE' if keep else 'VIEW'} {name} AS\n{sql}")
+        return name
+
+    def define_once(self, hint: str, sql: str) -> str:
+        """A table that all who need the same SELECT share."""
+        if sql not in self._defined:
+            self._defined[sql] = self.define(hint, sql, keep=True)
+        return self._defined[sql]
+
+    def adopt(self, hint: str, table: pa.Table) -> str:
+        """Names a table that was computed outside SQL."""
+        self._names += 1
+        self.connection.register(name := f"_{hint}_{self._names}", table)
+        self.script.append(f"-- {name} is computed outside SQL, from the views above")
+        return quoted(name)
+
+    def relation(
+        self, names: Sequence[str], where: str | None = None, with_notes: bool = True
+    ) -> Relation:
+        """The named tables, stacked, and filtered by the user's condition."""
+        condition = Condition(where) if where else None
+        self.offer_letters(where or "")
+        others = self.expose(condition.tables if condition else [])
+        tables = [self.portion] if self.portion else [self.table(name) for name in names]
+        relation = self.stacked(tables, self.among)
+        if with_notes:
+            self.note_absences(relation)
+        if condition is None:
+            return relation
+        if with_notes:
+            self._count_missing(relation, condition)
+        test = condition.sql(self.connection, relation, others)
+        if self.checking:
+            # DuckDB casts a constant, such as the text in PAY = 'x', only when there is a row.
+            try:
+                with self.explained():
+                    self.fetch(f"SELECT {test} FROM (SELECT 1) LEFT JOIN {relation.view} ON false")
+            except SasCsvError as error:
+                raise type(error)(f"{str(error).rstrip('.')}. {HOW_TO_WRITE}") from None
+        self.make_repeatable(condition.tree)
+        view = self.define("where", f"FROM {relation.view} WHERE {test}")
+        shuffled = self.join_long_lists(condition.tree) or condition.has_subquery
+        filtered = replace(relation, view=view, in_order=not shuffled)
+        return self.recheck_absences(filtered, condition.column_names())
+
+    def make_repeatable(self, tree: Node | None) -> None:
+        """SQL that is random, or depends on the order of rows, gets one thread and one seed."""
+        if depends_on_order(tree):
+            self.execute("SET threads = 1")
+            self.execute("SELECT setseed(0)")
+
+    def note_absences(self, relation: Relation) -> None:
+        own = {*relation.own_names, SOURCE_DATASET}
+        for column in relation.columns:
+            if datasets := list(column.absent_in if column.name in own else relation.datasets):
+                self.notes.setdefault("absent_columns", {})[column.name] = dict.fromkeys(datasets)
+
+    def recheck_absences(self, relation: Relation, tested: Collection[str]) -> Relation:
+        """A condition on a column, or on the dataset, may have left out the rows that lack it."""
+
+        def renewed(column: Column) -> Column:
+            if not column.absent_in or not {column.name.casefold(), SOURCE_DATASET} & set(tested):
+                return column
+            # Only the data can tell, so the job decides.
+            return replace(
+                column, absent_in={} if self.checking else self.lacking(relation, column)
+            )
+
+        return replace(relation, columns=list(map(renewed, relation.columns)))
+
+    def lacking(self, relation: Relation, column: Column) -> dict[str, str]:
+        """Of the datasets that lack a column, those whose rows may be in the relation."""
+        if self.checking or not column.absent_in:
+            return column.absent_in
+        dataset = SOURCE_DATASET if relation.get(SOURCE_DATASET) else "NULL"
+        missing = f"FROM {relation.view} WHERE {quoted(column.name)} IS NULL"
+        found = {name for (name,) in self.fetch(f"SELECT DISTINCT {dataset} {missing}")}
+        # A query's rows carry the names of their datasets, not its own.
+        return {
+            name: other
+            for name, other in column.absent_in.items()
+            if name in found or None in found or (found and name in self.scope.queries)
+        }
+
+    def join_long_lists(self, tree: Node | None) -> bool:
+        """If an IN list is too long to try value by value, allows a join. Order is then lost."""
+        lists = (n for n in nodes(tree) if n.get("type") in ("COMPARE_IN", "COMPARE_NOT_IN"))
+        if found := any(len(node["children"]) > _LONG_LIST for node in lists):
+            self.execute("RESET disabled_optimizers")
+        return found
+
+    def stacked(self, tables: Sequence[Table], among: Sequence[Column] | None = None) -> Relation:
+        stack = Stack(tables, self.load, among)
+        relation = stack.relation("")
+        numbers = (c.name for c in relation.columns if c.type != "text")
+        wanted = {n for n in numbers if (n + LETTER_SUFFIX).casefold() in self._letters_wanted}
+        wanted = {name for name in wanted if not relation.get(name + LETTER_SUFFIX)}
+        relation = replace(relation, with_letters=relation.with_letters | wanted)
+        self._kept_as_numbers |= relation.kept_as_numbers
+        return replace(relation, view=self.define("stack", stack.sql(relation, self._add_parser)))
+
+    def read(self, path: Path) -> Relation:
+        """A typed Parquet file that has a record."""
+        return self.stacked(
+            [Table(name=path.stem, members=[Member(name=path.stem, path=str(path))])]
+        )
+
+    def offer_letters(self, sql: str) -> None:
+        """The user's SQL may name any number's letters, whether or not the data has some."""
+        self._letters_wanted |= {word for word in words(sql) if word.endswith(LETTER_SUFFIX)}
+
+    def expose(self, names: Sequence[str]) -> dict[str, Relation]:
+        """Makes tables known by their own names, for the user's SQL. Returns them, quoted."""
+        names = [n for n in names if n.casefold() in self.scope.tables or not looks_like_path(n)]
+        names = list({name.casefold(): name for name in names}.values())
+        for name in names:
+            if name.casefold() not in self._exposed:
+                relation = self._exposed[name.casefold()] = self.stacked([self.table(name)])
+                select = f"SELECT * EXCLUDE ({ROW}) FROM {relation.view}"
+                self.execute(f"CREATE TEMP VIEW {quoted(name)} AS {select}")
+        return {quoted(name): self._exposed[name.casefold()] for name in names}
+
+    def table(self, name: str) -> Table:
+        tables, key = self.scope.tables, name.casefold()
+        if key not in tables:
+            known = [table.name for table in tables.values()]
+            raise SasCsvError(f"there is no table {name!r}.{nearest(name, known)}")
+        return tables[key]
+
+    def source_of(self, sql: str, columns: Sequence[Column], labels: bool = False) -> TypedSource:
+        """A SELECT's rows, for any of the writers."""
+
+        def read(names: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+            with self.explained():
+                select = f"SELECT {listed(map(quoted, names))} FROM ({sql}\n)"
+                yield from self.connection.sql(select).to_arrow_reader(rows)
+
+        schema = self.connection.sql(sql).limit(0).to_arrow_table().schema
+        name = Path(f"query {self.scope.name}")
+        labels = labels and any(column.value_labels for column in columns)
+        options = Options(threads=self.threads, value_labels=labels)
+        return TypedSource(name, options, schema, read, [replace(c, absent_in={}) for c in columns])
+
+    def scratch(self) -> Path:
+        """A folder on the node that lasts until the query is done."""
+        return Path(tempfile.mkdtemp(dir=self._scratch))
+
+    def beside(self, suffix: str) -> Path:
+        """The path of a further output, such as ".svg"."""
+        return self.staging / (self.scope.name + suffix)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """DuckDB's errors as ours. Those about the data quote it, so they are reworded."""
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            if getattr(error, "errno", None):
+                raise
+            name, kept = self.scope.name, sorted(self._kept_as_numbers)
+            raise reworded(error, name, self.memory_mb, self.checking, kept) from None
+
+    def _add_parser(
+        self, member: Member, stored: MemberFiles, column: str, wanted: ColumnType
+    ) -> str:
+        from sascsv.queries.tables.parse_text import TextParser
+
+        self._names += 1
+        name, parser = f"sascsv_{wanted}_{self._names}", TextParser(member, stored, column, wanted)
+        text, result = map(self.connection.sqltype, ("VARCHAR", SQL_TYPES[wanted]))
+        settings: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
+        self.connection.create_function(name, parser.parse, [text], result, **settings)
+        self.script.append(f"-- {name} reads text as a {wanted}, by the rules of CSV input")
+        return name
+
+    def load(self, member: Member) -> MemberFiles:
+        if self._stand_ins is None:
+            stored = MemberFiles.read(Path(member.path))
+            self.data_names.update(stored.schema.names if member.named_by_data else ())
+            return stored
+        stored = self._stand_ins(member)
+        self.connection.register(member.path, pa.Table.from_batches([], stored.schema))
+        return stored
+
+    def _count_missing(self, relation: Relation, condition: Condition) -> None:
+        """SAS sorts missing below every number, so its users expect PAY < 10 to keep such rows."""
+        names = [
+            n for n in condition.column_names() if n not in condition.columns_tested_for_null()
+        ]
+        found = filter(None, map(relation.get, names))
+        if columns := [column for column in found if column.type != "text"]:
+            counts = listed(f"count(*) - count({quoted(column.name)})" for column in columns)
+            [missing] = self.fetch(f"SELECT {counts} FROM {relation.view}")
+            names = [column.name for column in columns]
+            self.notes["missing_in_where"] = dict(zip(names, missing, strict=True))
+
+
+@contextmanager
+def open_context(
+    scope: Scope,
+    threads: int,
+    memory_mb: int,
+    stand_ins: Load | None = None,
+    files: Sequence[str] | None = None,
+) -> Iterator[Context]:
+    """With `files`, which may be globs, DuckDB can read only those and the scope's tables."""
+    # DuckDB's limit covers its buffers, and it needs a good deal more beside them.
+    buffers_mb = max(200, int(0.6 * (memory_mb - _PYTHON_MB)))
+    with scratch_folder() as scratch, database.connect(threads, buffers_mb) as connection:
+        connection.execute("SET max_expression_depth = 100000")
+        # It turns IN (1, 2, ...) into a join, which loses the order of the rows.
+        connection.execute("SET disabled_optimizers = 'in_clause'")
+        if files is not None:
+            database.restrict(connection, [scratch, *(Path(m.path) for m in scope.members)], files)
+        context = Context(connection, scope, threads, memory_mb, scratch, stand_ins)
+        with context.explained():
+            yield context

@@ -1,0 +1,222 @@
+"""Runs a query: on empty tables to check it, or for real into its files."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sascsv.columns import Column
+from sascsv.errors import SasCsvError, about
+from sascsv.formats.convert import write_unstaged
+from sascsv.formats.records.checksum import Checksum, Json, files_of
+from sascsv.formats.records.guard import SIGNATURE
+from sascsv.formats.records.recipe import Recipe
+from sascsv.formats.records.record import (
+    Record,
+    record_path,
+    required_record,
+    write_record,
+)
+from sascsv.formats.registry import open_source
+from sascsv.formats.source.base import Source
+from sascsv.formats.source.from_arrow import columns_of
+from sascsv.options import Options
+from sascsv.queries.code_lists.hits import hits_table
+from sascsv.queries.code_lists.match import CodeQuery, RowMatch
+from sascsv.queries.disclosure.counts import Counts
+from sascsv.queries.disclosure.names import without_data_names
+from sascsv.queries.engine.context import Context, open_context
+from sascsv.queries.engine.database import path_literal, quoted
+from sascsv.queries.engine.errors import WrongGuess
+from sascsv.queries.engine.save_result import final_select, keep
+from sascsv.queries.engine.scope import Scope
+from sascsv.queries.model import Query
+from sascsv.queries.tables.stack import Stack
+from sascsv.queries.tables.table import Member, MemberFiles, Table
+from sascsv.staging import staged, staging_area
+
+HITS = ".hits.csv"
+# Its name differs from run to run, and the .sql file should not.
+_SCRATCH_FILE = re.compile(r"read_parquet\('[^']*/sascsv [^'/]*/[^'/]*")
+
+
+def check_query(query: Query, context: Context) -> MemberFiles:
+    """The result's columns. The context must be one with stand-ins."""
+    sql, known = final_select(
+        context, query.build(context), query.result_columns if query.has_fixed_columns else []
+    )
+    schema = context.connection.sql(sql).limit(0).to_arrow_table().schema
+    return MemberFiles(columns_of(schema, known)[0], schema)
+
+
+def suffixes_of(query: Query) -> list[str]:
+    """Of the files that it writes beside each other, under its name."""
+    hits = [HITS] if isinstance(query, RowMatch) else []
+    return [*(f".{name}" for name in query.result_formats), *hits, ".sql", *query.also_writes]
+
+
+@dataclass(frozen=True)
+class QueryRun:
+    query: Query
+    scope: Scope
+    threads: int
+    memory_mb: int
+    log: Callable[[str], None]
+    made_from: Callable[[], Recipe]  # it is asked for once all has been read
+
+    def make_portion(self, portion: Table, among: Sequence[Column] | None, target: Path) -> None:
+        """One dataset's share. `among` has the columns of all of them, if planning knew those."""
+
+        def make(context: Context) -> None:
+            context.portion, context.among = portion, among
+            if among is None:
+                tables = [context.table(name) for name in self.query.from_]
+                columns = Stack(tables, context.load).relation("").columns
+                context.among = self.query.shared_with_portions(columns)
+            with staged(target) as path:
+                record = self.query.write_portion(context, path)
+                script = [*_script(context), f"-- Those rows are kept as {str(target)!r}."]
+                write_record(path, replace(self._noted(context, record), script=script))
+
+        self._attempt(make, [member.path for member in portion.members])
+
+    def make_result(self, portions: Sequence[Member], stored: Path) -> None:
+        """The typed copy that later queries read, and all its files, which appear together."""
+
+        def make(context: Context) -> None:
+            with staged(Path(self.scope.folder, self.scope.name + ".sql")) as script:
+                context.staging = script.parent
+                with staged(stored) as path:
+                    record = self._store(context, portions, path)
+                    statements = [f"-- {SIGNATURE}", *_script(context)]
+                    script.write_text("".join(map(_ended, statements)), "utf-8")
+                    write_record(path, record)
+                    context.connection.close()  # the writers need its memory
+                    self._publish(context, path, record)
+                    write_record(path, replace(record, files=self._files(context)))
+
+        self._attempt(
+            make, [*(portion.path for portion in portions), f"{staging_area(stored)}{os.sep}"]
+        )
+
+    def _attempt(self, make: Callable[[Context], None], paths: Sequence[str]) -> None:
+        try:
+            with self._context(paths, may_guess=True) as context:
+                make(context)
+        except WrongGuess:
+            with self._context(paths, may_guess=False) as context:
+                make(context)
+
+    @contextmanager
+    def _context(self, paths: Sequence[str], may_guess: bool) -> Iterator[Context]:
+        files = [*self.query.files(), *paths]
+        with (
+            about(f"query {self.scope.name}"),
+            open_context(self.scope, self.threads, self.memory_mb, files=files) as context,
+        ):
+            context.log, context.may_guess = self.log, may_guess
+            try:
+                with context.explained():
+                    yield context
+            except SasCsvError as error:
+                raise type(error)(self._discreet(context, str(error))) from None
+
+    def _discreet(self, context: Context, message: str) -> str:
+        return without_data_names(message, context.data_names, self.query.typed())
+
+    def _store(self, context: Context, portions: Sequence[Member], path: Path) -> Record:
+        for member in portions:
+            _take_notes(context, member)
+        result = self.query.gather(context, portions) if portions else self.query.build(context)
+        if not self.query.has_fixed_columns:
+            context.data_names.update(context.connection.sql(result.sql).columns)
+        record = keep(context, result, self.query.result_columns, path)
+        if isinstance(self.query, CodeQuery):
+            self.query.note_unmatched(context)
+        people = _count_people(context, path, [column.name for column in record.columns])
+        return replace(self._noted(context, record), people=people, hides=context.hides)
+
+    def _noted(self, context: Context, record: Record) -> Record:
+        """That a dataset lacks a column matters only if the query names that column."""
+        notes, typed = dict(context.notes), self.query.typed().casefold()
+        absent = {
+            name: datasets
+            for name, datasets in notes.pop("absent_columns", {}).items()
+            if re.search(rf"(?<![\w-]){re.escape(name.casefold())}(?![\w-])", typed)
+        }
+        warnings = [self._discreet(context, warning) for warning in context.warnings]
+        notes |= {"absent_columns": absent} if absent else {}
+        return replace(record, notes=notes, warnings=warnings, made_from=self.made_from())
+
+    def _publish(self, context: Context, stored: Path, record: Record) -> None:
+        def publish(source: Source, suffix: str, notes: Json) -> None:
+            written = write_unstaged(source, context.beside(suffix), record.made_from)
+            own = replace(written, source={"query": self.scope.name}, notes=notes)
+            write_record(context.beside(suffix), own)
+
+        notes = {key: value for key, value in record.notes.items() if key != "hits"}
+        for extension in self.query.result_formats:
+            with open_result(stored, self.scope, self.threads) as source:
+                # A suppressed result's record may be published with it.
+                publish(source, f".{extension}", {} if self.scope.suppresses else notes)
+        if isinstance(self.query, RowMatch):
+            codes, counts = self.query.read_codes(self.scope), Counts(self.scope.threshold)
+            publish(hits_table(codes, record.notes["hits"], counts), HITS, {})
+
+    def _files(self, context: Context) -> dict[str, Checksum | None]:
+        paths = [context.beside(suffix) for suffix in suffixes_of(self.query)]
+        files = [file for path in paths for file in files_of(path) if file.suffix != ".json"]
+        return {
+            str(file.relative_to(context.staging)): (
+                None if record_path(file).exists() else Checksum.of_path(file)
+            )
+            for file in files
+        }
+
+
+@contextmanager
+def open_result(stored: Path, scope: Scope, threads: int) -> Iterator[Source]:
+    """A stored result, as it is written out."""
+    has_labels = any(column.value_labels for column in MemberFiles.read(stored).columns)
+    options = Options(threads=threads, value_labels=scope.writes_labels and has_labels)
+    with open_source(stored, options) as source:
+        source.path, source.modified = Path(f"query {scope.name}"), scope.modified
+        source.columns = [replace(column, absent_in={}) for column in source.columns]
+        yield source
+
+
+def _take_notes(context: Context, portion: Member) -> None:
+    record = required_record(Path(portion.path))
+    # Each portion's views have the same names, so its script stands in a transaction of its own.
+    context.script += ["BEGIN", *record.script, "ROLLBACK"]
+    context.notes = _added(context.notes, record.notes)
+    context.warnings += [w for w in record.warnings if w not in context.warnings]
+
+
+def _added(total: Any, more: Any) -> Any:
+    if isinstance(more, dict):
+        return (total or {}) | {
+            key: _added((total or {}).get(key), value) for key, value in more.items()
+        }
+    return more + (total or 0) if isinstance(more, int) else more
+
+
+def _count_people(context: Context, path: Path, names: list[str]) -> int | None:
+    for name in names:
+        if name.casefold() == (context.scope.person or "").casefold():
+            file = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
+            return int(context.fetch(f"SELECT count(DISTINCT {quoted(name)}) FROM {file}")[0][0])
+    return None
+
+
+def _script(context: Context) -> list[str]:
+    return [_SCRATCH_FILE.sub("read_parquet('(scratch)", line) for line in context.script]
+
+
+def _ended(statement: str) -> str:
+    return statement + ("\n\n" if statement.startswith("--") else ";\n\n")

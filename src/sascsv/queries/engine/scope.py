@@ -1,0 +1,46 @@
+"""All that a query may refer to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from sascsv.columns import matching_columns
+from sascsv.queries.code_lists.read import CodeList
+from sascsv.queries.tables.table import Member, Table
+from sascsv.settings import Settings
+
+
+class Rival(Settings):
+    """Another suppressed result over the same data. A reader may subtract one from the other."""
+
+    by: list[str] = Field(default_factory=list)  # the columns of its groups
+    by_each: bool = False  # it counts by each of them alone
+    sums: list[str] = Field(default_factory=list)
+    # A summary's rows, if they are chosen otherwise than ours and it comes first.
+    from_: list[str] = Field(default_factory=list)
+    where: str | None = None
+
+    def shared(self, columns: Sequence[str]) -> tuple[str, ...]:
+        """Those of the columns that it groups by too."""
+        found = matching_columns(columns, self.by)
+        return tuple(name for name in columns if name in found)
+
+
+class Scope(Settings):
+    name: str
+    tables: dict[str, Table]  # by case-folded name
+    codes: dict[str, CodeList]
+    folder: str  # where results go
+    queries: list[str] = Field(default_factory=list)  # those behind it
+    person: str | None = None
+    modified: float = 0  # when the newest of the underlying inputs changed
+    writes_labels: bool = False  # in place of their codes
+    threshold: int = 0  # the study's largest `suppress_below`
+    suppresses: bool = False
+    rivals: list[Rival] = Field(default_factory=list)
+
+    @property
+    def members(self) -> list[Member]:
+        return [member for table in self.tables.values() for member in table.members]

@@ -1,0 +1,1 @@
+"""`join` and `except`, which pair one table's rows with another's."""

@@ -1,0 +1,99 @@
+"""Rows paired with those of another table that have the same keys."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
+
+from sascsv.columns import Column, new_names
+from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import quoted
+from sascsv.queries.kinds.pairs.base import Keys, PairQuery, on
+from sascsv.queries.kinds.pairs.window import FEW_PER_KEY, Window
+from sascsv.queries.tables.relation import ROW, Relation, Result, listed
+from sascsv.settings import Names
+
+_OTHER_ROW = '"__other_row"'
+
+
+class Join(PairQuery):
+    keys: Names = Field(min_length=1)
+    """The columns that must be equal. A missing key never matches."""
+    how: Literal["inner", "left", "full", "semi"] = "inner"
+    """Which rows stay. `semi` keeps each matched row of `from` once, with its own columns."""
+    window: Window | None = None
+    """Pairs only rows whose dates lie this close."""
+
+    def build(self, context: Context) -> Result:
+        left, right = self.source(context), context.relation([self.other])
+        keys = self.pair(context, left, right, self.keys)
+        self.refuse_absent_keys(context, left, right, keys)
+        matches, most = on(keys), 0
+        if self.window or self.how != "semi":
+            most = _most_per_key(context, right, keys)
+        if self.window:
+            own, other = self.window.dates(left, right)
+            self.refuse_absent_keys(context, left, right, [(own, other)])
+            self.count_missing(context, left, [own], "missing_in_window")
+            self.count_missing(context, right, [other], "other_missing_in_window")
+            near = self.window.condition(left, right)
+            if most > FEW_PER_KEY:
+                right, near = self.window.by_sorting(context, left, right, keys, self.how == "semi")
+            matches += f" AND {near}"
+
+        def joined(how: str) -> str:
+            return f"FROM {left.view} AS l {how.upper()} JOIN {right.view} AS r ON {matches}"
+
+        if self.how == "semi":
+            return Result(f"SELECT l.* {joined('semi')}", left.columns, [ROW])
+        _note_multiplication(context, joined("inner"), may_repeat=most > 1)
+        fields, columns = self._fields(left, right, keys)
+        sql = f"SELECT {listed(fields)}, l.{ROW}, r.{ROW} AS {_OTHER_ROW}\n{joined(self.how)}"
+        return Result(sql, columns, [ROW, _OTHER_ROW], hidden=[ROW, _OTHER_ROW])
+
+    def _fields(
+        self, left: Relation, right: Relation, keys: Keys
+    ) -> tuple[list[str], list[Column]]:
+        fields = {field: f"l.{field}" for field in left.fields()}
+        if self.how == "full":
+            for column, partner in keys:
+                name = quoted(column.name)
+                fields[name] = f"coalesce(l.{name}, r.{quoted(partner.name)})"
+                if partner.name in right.with_letters:
+                    letters = (
+                        f"coalesce({left.letters(column, 'l')}, {right.letters(partner, 'r')})"
+                    )
+                    fields[quoted(column.name + LETTER_SUFFIX)] = letters
+        partners = {partner.name for _, partner in keys}
+        added = [column for column in right.columns if column.name not in partners]
+        wanted = [f"{c.name}_{self.other}" if left.get(c.name) else c.name for c in added]
+        names = new_names(left.columns, wanted)
+        for column, name in zip(added, names, strict=True):
+            fields[quoted(name)] = f"r.{quoted(column.name)}"
+            if column.name in right.with_letters:
+                fields[quoted(name + LETTER_SUFFIX)] = right.letters(column, "r")
+        renamed = [replace(c, name=name) for c, name in zip(added, names, strict=True)]
+        return [f"{value} AS {name}" for name, value in fields.items()], left.columns + renamed
+
+
+def _most_per_key(context: Context, right: Relation, keys: Keys) -> int:
+    names = [quoted(partner.name) for _, partner in keys]
+    present = " AND ".join(f"{name} IS NOT NULL" for name in names)
+    sizes = f"SELECT count(*) AS n FROM {right.view} WHERE {present} GROUP BY {listed(names)}"
+    return context.fetch(f"SELECT max(n) FROM ({sizes})")[0][0] or 0
+
+
+def _note_multiplication(context: Context, pairs: str, may_repeat: bool) -> None:
+    multiplied = extra = 0
+    if may_repeat:
+        copies = f"SELECT count(*) AS n {pairs} GROUP BY l.{ROW} HAVING count(*) > 1"
+        [(multiplied, extra)] = context.fetch(
+            f"SELECT count(*), coalesce(sum(n - 1), 0) FROM ({copies})"
+        )
+    context.notes |= {"rows_multiplied": multiplied, "extra_rows": extra}
+
+
+KIND = Join

@@ -1,0 +1,1 @@
+"""`stream`: a user's own programs."""

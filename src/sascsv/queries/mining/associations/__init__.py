@@ -1,0 +1,1 @@
+"""`associations`: its settings, its computation and its figure."""

@@ -1,0 +1,1 @@
+"""`correlate`: its settings, its computation and its figure."""

@@ -1,0 +1,1 @@
+"""`density`: its settings, its computation and its figure."""

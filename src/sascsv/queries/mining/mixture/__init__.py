@@ -1,0 +1,1 @@
+"""`mixture`: its settings, its computation and its figure."""

@@ -1,0 +1,1 @@
+"""`profile`: its settings, its computation and its figure."""

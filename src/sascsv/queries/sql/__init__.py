@@ -1,0 +1,1 @@
+"""The SQL that users write: parsed, guarded and made repeatable."""

@@ -1,0 +1,326 @@
+"""The guards on all SQL that users write: `where`, the `sql` kind and `sascsv sql`.
+
+Each is for something that DuckDB would do with no error, and that a SAS user would not expect.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from datetime import date, timedelta
+from typing import Any
+
+from sascsv.columns import Column
+from sascsv.errors import SasCsvError
+from sascsv.queries.engine.database import Connection, literal
+from sascsv.queries.sql import syntax
+from sascsv.queries.sql.expression_types import ExpressionTypes, Unbound, subquery
+from sascsv.queries.sql.lineage import Origins
+from sascsv.queries.sql.syntax import Node, become, expression, expression_sql, text_of
+from sascsv.queries.tables.casts import as_text
+from sascsv.queries.tables.relation import Relation
+
+_SMALL_INTEGERS = {"tinyint", "smallint", "integer", "utinyint", "usmallint"}
+_NUMBERS = _SMALL_INTEGERS | {
+    "uinteger",
+    "bigint",
+    "ubigint",
+    "hugeint",
+    "decimal",
+    "float",
+    "double",
+}
+_TEXT_TYPES = ("VARCHAR", "TEXT", "STRING", "CHAR", "BPCHAR")
+_JOINS_TEXT = {"||", "concat", "concat_ws", "string_agg", "group_concat", "listagg"}
+_PLAIN_FIELDS = {"format": re.compile(r"([^{]|\{\d*\})*"), "printf": re.compile(r"([^%]|%[s%])*")}
+_SHORT_YEAR = re.compile(r" *\d{1,3}[-/. \\]\d\d?[-/. \\]\d\d?(?!\d)")
+_DAY_ALONE = re.compile(r" *(\d{4})[-/](\d\d?)[-/](\d\d?) *")
+_EQUALITIES = {
+    "COMPARE_EQUAL": True,
+    "COMPARE_IN": True,
+    "COMPARE_NOTEQUAL": False,
+    "COMPARE_NOT_IN": False,
+}
+_SIGNS = {"LESSTHANOREQUALTO": ("<=", "<"), "GREATERTHAN": (">", ">="), "NOTEQUAL": ("<>", "")}
+_MIRRORED = {"LESSTHAN": "GREATERTHAN", "LESSTHANOREQUALTO": "GREATERTHANOREQUALTO"}
+_MIRRORED |= {after: before for before, after in _MIRRORED.items()}
+
+
+def guard(connection: Connection, tree: Node, tables: Mapping[str, Relation]) -> bool:
+    """Mends the tree in place, or refuses it. Returns whether anything was mended."""
+    before = deepcopy(tree)
+    unnamed = [
+        (item, deepcopy(item))
+        for node in syntax.nodes(tree)
+        for item in node.get("select_list", [])
+        if not item["alias"] and not _has_star(item)
+    ]
+    guards, waiting = _Guards(connection, tree, tables), list(_inside_out(tree, id(tree)))
+    # An expression that is not mended yet can keep the binder from reaching another.
+    while (unbound := [item for item in waiting if not guards.apply(*item)]) and (
+        len(unbound) < len(waiting)
+    ):
+        waiting = unbound
+    for item, original in unnamed:
+        if item != original:
+            item["alias"] = expression_sql(original)
+    return tree != before
+
+
+def guard_subqueries(connection: Connection, sql: str, tables: Mapping[str, Relation]) -> str:
+    """For a PIVOT, which has no tree: its conditions all stand in brackets."""
+    data, opened, spans = sql.encode(), list[int](), []
+    for at, token in syntax.tokens(sql):
+        if token.startswith("("):
+            opened.append(at + 1)
+        elif token.startswith(")") and opened:
+            spans.append((opened.pop(), at))
+    done = len(data)
+    for start, stop in sorted(spans, key=lambda span: -span[1]):
+        inner = data[start:stop].decode(errors="replace")
+        is_query = stop <= done and re.match(r"(?i)\s*(select|from|with)\b", inner)
+        if is_query and (tree := syntax.parse(inner)):
+            guard(connection, tree, tables)
+            data, done = data[:start] + syntax.to_sql(tree).encode() + data[stop:], start
+    return data.decode()
+
+
+def _inside_out(tree: Any, scope: int) -> Iterator[tuple[Node, int]]:
+    """Every node after those inside it, with the SELECT that it belongs to."""
+    if isinstance(tree, dict) and "select_list" in tree:
+        scope = id(tree)
+    if isinstance(tree, dict) and tree.get("type") == "TABLE_FUNCTION":
+        # Its `header = false` is no comparison.
+        arguments = (argument["expression"] for argument in tree["function"].get("arguments", []))
+        yield from _inside_out([a for a in arguments if a["class"] != "COMPARISON"], scope)
+        return
+    for child in tree.values() if isinstance(tree, dict) else tree:
+        if isinstance(child, dict | list):
+            yield from _inside_out(child, scope)
+    if isinstance(tree, dict) and tree.get("class") not in ("CONSTANT", "COLUMN_REF"):
+        yield tree, scope
+
+
+class _Guards:
+    def __init__(self, connection: Connection, tree: Node, tables: Mapping[str, Relation]) -> None:
+        self._types = ExpressionTypes(connection, tree, tables)
+        self._origins = Origins(tree, tables)
+        self._scope = 0
+
+    def apply(self, node: Node, scope: int) -> bool:
+        """False if the types that it needs are not known yet."""
+        self._scope, function = scope, str(node.get("function_name", "")).lower()
+        arguments = [argument["expression"] for argument in node.get("arguments", [])]
+        try:
+            if node.get("class") == "CAST":
+                self._cast(node)
+            elif function in ("+", "-") and len(arguments) == 2:
+                self._add_days(node, arguments)
+            elif function in _JOINS_TEXT or _prints_plainly(function, arguments):
+                self._spell_numbers(node, arguments)
+            elif function == "array_to_string" and arguments:
+                become(arguments[0], _spelt_list(arguments[0]))
+            elif function == "nullif" and len(arguments) == 2:
+                self._compare(node, [(arguments[0], "EQUAL", arguments[1])])
+            elif function or node.get("type") == "OPERATOR_COALESCE":
+                self._check_dates(node, arguments or node.get("children") or [])
+            elif node.get("type") == "JOIN" and node.get("ref_type") == "NATURAL":
+                self._pair_tables(node, [node["left"], node["right"]], [])
+            elif pairs := _compared(node):
+                self._compare(node, pairs)
+            elif node.get("type") == "JOIN" and node.get("using_columns"):
+                self._pair_tables(node, [node["left"], node["right"]], node["using_columns"])
+            elif "setop_type" in node:
+                self._pair_tables(node, list(map(subquery, node["children"])), [])
+        except Unbound:
+            return False
+        _mend_blanks(node)
+        _mend_not_in(node)
+        if (sample := node.get("sample")) and sample.get("seed", -1) in (-1, None):
+            sample |= {"seed": 0, "repeatable": True}
+        return True
+
+    def _cast(self, node: Node) -> None:
+        target, value = node["type_expr"].get("type_name", "").upper(), node["child"]
+        if target.startswith(("DATE", "TIMESTAMP")):
+            _refuse_short_year(value)
+        elif target in _TEXT_TYPES and _has_star(value):
+            whole = "regexp_replace(a::VARCHAR, '[.]0$', '')"
+            become(node, expression(f"if(typeof(a) = 'DOUBLE', {whole}, a::VARCHAR)", a=value))
+        elif target in _TEXT_TYPES and self._types.of(node, [value], self._scope) == ["double"]:
+            become(node, self._spelt(value))
+
+    def _spell_numbers(self, node: Node, values: list[Node]) -> None:
+        kinds = [] if _has_star(node) else self._types.of(node, values, self._scope)
+        if kinds[:1] == ["double"] and node.get("distinct") and node["order_bys"].get("orders"):
+            # It can be sorted only by its own argument, which must stay a number for that.
+            name = {"function_name": "list", "qualified_name": {"path": ["list"]}}
+            numbers = _spelt_list(node | name | {"arguments": node["arguments"][:1]})
+            separator = values[1] if values[1:] else expression("','")
+            become(node, expression("array_to_string(a, b)", a=numbers, b=separator))
+            return
+        for value, kind in zip(values, kinds, strict=False):
+            if kind == "double":
+                become(value, self._spelt(value))
+
+    def _check_dates(self, node: Node, values: list[Node]) -> None:
+        doubtful = [value for value in values if _SHORT_YEAR.match(text_of(value) or "")]
+        if doubtful and {"date", "timestamp"} & set(self._types.of(node, values, self._scope)):
+            _refuse_short_year(doubtful[0])
+
+    def _spelt(self, number: Node) -> Node:
+        """As in the CSV. DuckDB would end a whole number in .0, and drop its leading zeros."""
+        known = self._origins.column(number)
+        column = known if known and known.type == "number" else Column("", "number")
+        return expression(as_text("a", column, "number"), a=number)
+
+    def _add_days(self, node: Node, sides: list[Node]) -> None:
+        """SAS has only doubles, and DuckDB adds only an INTEGER to a date."""
+        kinds = self._types.of(node, sides, self._scope)
+        for place, days in enumerate(sides):
+            if kinds[1 - place] == "date" and kinds[place] in _NUMBERS - _SMALL_INTEGERS:
+                whole = "floor" if node["function_name"] == "+" else "ceil"
+                become(days, expression(f"{whole}(a)::INTEGER", a=days))
+
+    def _compare(self, node: Node, pairs: list[tuple[Node, str, Node]]) -> None:
+        sides = [pairs[0][0], *(other for _, _, other in pairs)]
+        own_kind, *kinds = self._types.of(node, sides, self._scope)
+        for (own, how, other), kind in zip(pairs, kinds, strict=True):
+            self._check_pair(own, own_kind, how, other, kind)
+            self._check_pair(other, kind, _MIRRORED.get(how, how), own, own_kind)
+        if any((text_of(side) or "").endswith(" ") for side in sides):
+            # The constant loses its trailing blanks, and text from a CSV file may have kept some.
+            for side, kind in zip(sides, [own_kind, *kinds], strict=True):
+                if kind == "varchar":
+                    become(side, expression("rtrim(a)", a=side))
+
+    def _check_pair(self, value: Node, kind: str, how: str, other: Node, other_kind: str) -> None:
+        if kind == "varchar" and other_kind in _NUMBERS:
+            remedy = (
+                "Put the number in single quotes."
+                if other["class"] == "CONSTANT"
+                else "Give both one type, in their tables' settings or with a cast."
+            )
+            raise SasCsvError(
+                f"it compares the text column {expression_sql(value)} with a number, so 0389 "
+                f"would equal 389. {remedy}"
+            )
+        if kind in ("date", "timestamp"):
+            _refuse_short_year(other)
+        cuts_the_day = how not in ("LESSTHAN", "GREATERTHANOREQUALTO")
+        if kind == "timestamp" and cuts_the_day and self._origins.has_time_of_day(value):
+            _refuse_day_alone(value, how, other, other_kind)
+        if column := self._origins.column(value):
+            _refuse_label(column, text_of(other))
+
+    def _pair_tables(self, node: Node, tables: list[Node], keys: list[str]) -> None:
+        first, *others = (self._types.of_table(node, table, keys) for table in tables)
+        is_join = node["type"] == "JOIN"
+        by_name = is_join or node["setop_type"].endswith("BY_NAME")
+        for other in others:
+            partners = map(other.get, first) if by_name else other.values()
+            for (name, kind), partner in zip(first.items(), partners, strict=False):
+                kinds = {kind, partner}
+                if "varchar" in kinds and kinds & (_NUMBERS if is_join else {"double"}):
+                    place = "join" if is_join else "set operation"
+                    raise SasCsvError(
+                        f"{name} is text on one side of a {place}, and a number on the other. "
+                        "Give both one type, in their tables' settings or with a cast."
+                    )
+
+
+def _compared(node: Node) -> list[tuple[Node, str, Node]]:
+    """One value, with each comparison that it goes through."""
+    if node.get("class") == "COMPARISON":
+        return [(node["left"], node["type"].removeprefix("COMPARE_"), node["right"])]
+    if node.get("class") == "BETWEEN":
+        value = node["input"]
+        return [
+            (value, "GREATERTHANOREQUALTO", node["lower"]),
+            (value, "LESSTHANOREQUALTO", node["upper"]),
+        ]
+    if node.get("type") in ("COMPARE_IN", "COMPARE_NOT_IN"):
+        return [(node["children"][0], "EQUAL", other) for other in node["children"][1:]]
+    return []
+
+
+def _prints_plainly(function: str, arguments: list[Node]) -> bool:
+    layout = text_of(arguments[0]) if function in _PLAIN_FIELDS and arguments else None
+    return layout is not None and bool(_PLAIN_FIELDS[function].fullmatch(layout))
+
+
+def _spelt_list(values: Node) -> Node:
+    whole = "list_transform(a::VARCHAR[], lambda x: regexp_replace(x, '[.]0$', ''))"
+    return expression(f"if(typeof(a) = 'DOUBLE[]', {whole}, a::VARCHAR[])", a=values)
+
+
+def _has_star(node: Node) -> bool:
+    return node["class"] == "STAR" or any(n.get("columns") is True for n in syntax.nodes(node))
+
+
+def _refuse_short_year(value: Node) -> None:
+    """To DuckDB, '06/01/14' is a date in the year 6."""
+    if _SHORT_YEAR.match(text_of(value) or ""):
+        raise SasCsvError("a date has a two-digit year. Write it as '2014-06-01'.")
+
+
+def _refuse_day_alone(moment: Node, how: str, other: Node, other_kind: str) -> None:
+    """A day stands for its midnight, so the rest of that day would fall on the wrong side."""
+    typed = _DAY_ALONE.fullmatch(text_of(other) or "")
+    if not typed and other_kind != "date":
+        return
+    name, day = expression_sql(moment), expression_sql(other)
+    try:
+        after = f"'{date(*map(int, typed.groups())) + timedelta(1)}'" if typed else f"{day} + 1"
+    except (ValueError, OverflowError):
+        after = "the next day"
+    by_day, by_next = _SIGNS.get(how, ("=", ""))
+    or_next = f", or use the next day: {name} {by_next} {after}" if by_next else ""
+    raise SasCsvError(
+        f"{name} has a time of day, and is compared with a day alone, which means its midnight. "
+        f"Compare days, as in {name}::DATE {by_day} {day}{or_next}."
+    )
+
+
+def _refuse_label(column: Column, text: str | None) -> None:
+    if text and text not in column.value_labels:
+        for code in (code for code, label in column.value_labels.items() if label == text):
+            raise SasCsvError(
+                f"{text!r} is a label of {column.name}, and queries see its codes. Write "
+                f"{literal(code) if column.type == 'text' else code}."
+            )
+
+
+def is_blank(node: Node) -> bool:
+    return (text := text_of(node)) is not None and not text.strip(" ")
+
+
+def _mend_blanks(node: Node) -> None:
+    """Blank text is NULL in our tables, and SAS ignores trailing blanks."""
+    pairs = _compared(node)
+    if not pairs:
+        return
+    sides = [pairs[0][0], *(other for _, _, other in pairs)]
+    padded = [side for side in sides if (text_of(side) or "").endswith(" ") and not is_blank(side)]
+    for side in padded:
+        side["literal"]["text"] = side["literal"]["text"].rstrip(" ")
+    value, *others = sorted(sides, key=is_blank) if len(sides) == 2 else sides
+    if node["type"] not in _EQUALITIES or not any(map(is_blank, others)):
+        return
+    found = expression("coalesce(a::VARCHAR, '') = ''", a=value)
+    if rest := [other for other in others if not is_blank(other)]:
+        among = node | {"type": "COMPARE_IN", "children": [value, *rest]}
+        found = expression("a OR b", a=found, b=among)
+    become(node, found if _EQUALITIES[node["type"]] else expression("NOT a", a=found))
+
+
+def is_in_subquery(node: Node) -> bool:
+    """`> ALL (…)` is parsed as a negated ANY too, and must not keep missing values."""
+    return bool(node.get("subquery_type") == "ANY" and node["comparison_type"] == "COMPARE_EQUAL")
+
+
+def _mend_not_in(node: Node) -> None:
+    """In SQL, one NULL among the values empties the result."""
+    if node.get("type") == "OPERATOR_NOT" and is_in_subquery(node["children"][0]):
+        become(node, expression("NOT coalesce(a, false)", a=node["children"][0]))

@@ -1,0 +1,1 @@
+"""Datasets as tables in SQL."""

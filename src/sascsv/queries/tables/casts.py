@@ -1,0 +1,83 @@
+"""SQL that turns a column of one type into another, by SAS's rules and our CSV spelling."""
+
+from __future__ import annotations
+
+from sascsv.columns import Column
+from sascsv.errors import SasCsvError
+from sascsv.queries.engine.errors import fail
+from sascsv.sas7bdat.display import zero_pad
+
+SQL_TYPES = {
+    "number": "DOUBLE",
+    "date": "DATE",
+    "datetime": "TIMESTAMP",
+    "time": "TIME",
+    "text": "VARCHAR",
+}
+
+
+def as_text(value: str, column: Column, held_as: str) -> str:
+    if held_as != "number":
+        return value if held_as == "text" else f"{value}::VARCHAR"
+    whole = f"{value} = trunc({value}) AND abs({value}) < 1e18"
+    text = f"CASE WHEN {whole} THEN {value}::BIGINT::VARCHAR ELSE {value}::VARCHAR END"
+    if column.type != "number":
+        return f"coalesce({as_declared(value, column, held_as)}::VARCHAR, {text})"
+    return padded(text, zero_pad(column))
+
+
+def as_declared(value: str, column: Column, held_as: str) -> str:
+    """A value of the column's own type. Of dates held as numbers, those that are none are NULL."""
+    if held_as == column.type:
+        return value
+    valid = {
+        "date": f"{value} = floor({value}) AND {value} BETWEEN -715509 AND 2936547",
+        "datetime": f"{value} / 86400 >= -715509 AND {value} / 86400 < 2936548",
+        "time": f"{value} >= 0 AND {value} < 86400",
+    }
+    return f"(CASE WHEN {valid[column.type]} THEN {_from_sas_number(value, column.type)} END)"
+
+
+def padded(text: str, length: int | None) -> str:
+    if not length:
+        return text
+    short_digits = f"regexp_full_match({text}, '[0-9]{{1,{length}}}')"
+    return f"CASE WHEN {short_digits} THEN lpad({text}, {length}, '0') ELSE {text} END"
+
+
+def converted(value: str, column: Column, held_as: str, wanted: str, dataset: str) -> str:
+    """`held_as` is its type in SQL, "number" for a date that did not fit. Text is not parsed."""
+    if held_as == wanted:
+        return value
+    if wanted == "text":
+        return as_text(value, column, held_as)
+    if wanted == "number":
+        return _to_sas_number(value, held_as)
+    if held_as == "number":
+        if column.type == "datetime" and wanted == "date":
+            return f"({_from_sas_number(value, 'datetime')})::DATE"
+        return _from_sas_number(value, wanted)
+    if {held_as, wanted} == {"date", "datetime"}:
+        return f"{value}::{SQL_TYPES[wanted]}"
+    raise SasCsvError(f"column {column.name} of {dataset} holds {held_as}, which is no {wanted}.")
+
+
+def _to_sas_number(value: str, held_as: str) -> str:
+    if held_as == "time":
+        return f"epoch({value})"
+    skipped = f"({value} >= DATE '4000-03-01')::INTEGER - ({value} >= DATE '8000-03-01')::INTEGER"
+    days = f"({value}::DATE - DATE '1960-01-01' - {skipped})::DOUBLE"
+    return days if held_as == "date" else f"({days} * 86400 + epoch({value}::TIME))"
+
+
+def _from_sas_number(value: str, wanted: str) -> str:
+    if wanted == "time":
+        error = fail("a time lies outside 0 to 24 hours. Make its column a number instead.")
+        time = f"TIME '00:00' + to_microseconds(({value} * 1e6)::BIGINT)"
+        return f"CASE WHEN {value} < 0 OR {value} >= 86400 THEN {error} ELSE {time} END"
+    day = f"floor({value})" if wanted == "date" else f"floor({value} / 86400)"
+    skipped = f"({day} >= 745154)::INTEGER + ({day} >= 2206123)::INTEGER"
+    date = f"(DATE '1960-01-01' + ({day}::INTEGER + {skipped}))"
+    if wanted == "date":
+        return date
+    return f"({date} + to_microseconds((({value} - {day} * 86400) * 1e6)::BIGINT))"

@@ -1,0 +1,247 @@
+"""Stacks datasets into one table, by column name and ignoring case."""
+
+from __future__ import annotations
+
+import glob
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from sascsv.columns import Column, ColumnType
+from sascsv.errors import SasCsvError
+from sascsv.formats.source.from_arrow import columns_of
+from sascsv.formats.source.to_arrow import ARROW_TYPES, LETTER_SUFFIX
+from sascsv.queries.engine.database import literal, path_literal, quoted
+from sascsv.queries.tables.casts import SQL_TYPES, converted, padded
+from sascsv.queries.tables.relation import ROW, ROW_BITS, SOURCE_DATASET, Relation, listed
+from sascsv.queries.tables.table import ColumnSetting, Member, MemberFiles, Table
+from sascsv.sas7bdat.display import zero_pad
+
+Load = Callable[[Member], MemberFiles]
+# Makes a parser known to DuckDB, and returns its name there.
+Register = Callable[[Member, MemberFiles, str, ColumnType], str]
+_RESERVED = ("__row", "file_row_number")
+_NO_SETTING, _MOST_CANDIDATES = ColumnSetting(), 50
+
+
+@dataclass(frozen=True)
+class _Found:
+    """One dataset's version of a column."""
+
+    table: Table
+    dataset: str
+    name: str  # in the table
+    stored: Column
+    held_as: str
+    stores_letters: bool
+    setting: ColumnSetting
+
+    @property
+    def type(self) -> ColumnType:
+        return self.setting.type or ("text" if self.setting.pad else self.stored.type)
+
+    @property
+    def stays_number(self) -> bool:
+        return self.held_as != self.stored.type and not self.setting.type
+
+    @property
+    def is_parsed(self) -> bool:
+        return self.held_as == "text" and self.type != "text"
+
+    def expression(self, wanted: str) -> str:
+        value = converted(quoted(self.stored.name), self.stored, self.held_as, wanted, self.dataset)
+        if wanted == "text" and self.stores_letters:
+            value = f"coalesce('.' || {self.letters}, {value})"
+        return padded(value, self.setting.pad)
+
+    @property
+    def letters(self) -> str | None:
+        if self.is_parsed:
+            return f"nullif(regexp_extract({quoted(self.stored.name)}, '^ *[.]([A-Z_]) *$', 1), '')"
+        return quoted(self.stored.name + LETTER_SUFFIX) if self.stores_letters else None
+
+
+@dataclass(frozen=True)
+class _Layer:
+    member: Member
+    stored: MemberFiles
+    found: dict[str, _Found]  # by case-folded name
+
+
+class Stack:
+    """If the tables are only part of one, `among` gives the columns of the whole."""
+
+    def __init__(
+        self, tables: Sequence[Table], load: Load, among: Sequence[Column] | None = None
+    ) -> None:
+        self._layers: list[_Layer] = []
+        self._versions: dict[str, list[_Found]] = {}
+        for table in tables:
+            self._add(table, load, is_whole=among is None)
+        if clashes := [_clash(v) for v in self._versions.values() if len({f.type for f in v}) > 1]:
+            raise SasCsvError("\n".join(clashes))
+        columns = {column.name.casefold(): replace(column, absent_in={}) for column in among or ()}
+        for key, versions in self._versions.items():
+            column, whole = _merged(versions), columns.get(key)
+            # Leading zeros decide what a code matches, so each part takes them from the whole.
+            if whole and (zero_pad(whole) or zero_pad(column)):
+                column = replace(column, format=whole.format)
+            columns[key] = column
+        self._columns = columns
+        self._note_absences()
+        self._names_datasets = len(tables) > 1 or any(table.stacked for table in tables)
+        if self._names_datasets:
+            label = "The dataset that the row came from"
+            column = columns.pop(SOURCE_DATASET, Column(SOURCE_DATASET, "text", label))
+            columns[SOURCE_DATASET] = replace(column, absent_in={})
+
+    def _add(self, table: Table, load: Load, is_whole: bool) -> None:
+        all_names: dict[str, None] = {}
+        for member in table.members:
+            stored, found = load(member), dict[str, _Found]()
+            columns, letters = columns_of(stored.schema, stored.columns)
+            doubles = {f.name for f in stored.schema if f.type == ARROW_TYPES["number"]}
+            all_names |= dict.fromkeys(column.name for column in columns)
+            names, settings = table.settings_for([column.name for column in columns])
+            for position, (name, column) in enumerate(zip(names, columns, strict=True)):
+                key = name.casefold()
+                if key in found or key in _RESERVED:
+                    raise SasCsvError(f"{member.name} has a column {name} whose name is taken.")
+                found[key] = _Found(
+                    table,
+                    member.name,
+                    name,
+                    column if stored.may_have_rows else replace(column, absent_in={}),
+                    "number" if column.name in doubles else column.type,
+                    column.name in letters,
+                    settings.get(position, _NO_SETTING),
+                )
+                self._versions.setdefault(key, []).append(found[key])
+            self._layers.append(_Layer(member, stored, found))
+        if is_whole:
+            table.check_settings(list(all_names))
+
+    def _note_absences(self) -> None:
+        count = len(self._layers)
+        uneven = {key: found for key, found in self._versions.items() if len(found) < count}
+        for layer in (layer for layer in self._layers if layer.stored.may_have_rows):
+            own = [found for key, found in layer.found.items() if key in uneven][:_MOST_CANDIDATES]
+            for key in uneven.keys() - layer.found.keys():
+                column, having = self._columns[key], {found.dataset for found in uneven[key]}
+                # Its other name would be of the same type, and never stand beside it.
+                others = [
+                    found.name
+                    for found in own
+                    if found.type == column.type
+                    and having.isdisjoint(v.dataset for v in uneven[found.name.casefold()])
+                ]
+                absent = column.absent_in | {layer.member.name: next(iter(others), "")}
+                self._columns[key] = replace(column, absent_in=absent)
+
+    def relation(self, view: str) -> Relation:
+        def names(test: Callable[[list[_Found]], bool]) -> frozenset[str]:
+            return frozenset(self._columns[k].name for k, v in self._versions.items() if test(v))
+
+        absent = {
+            c.name for k, c in self._columns.items() if k not in self._versions and c.type != "text"
+        }
+        return Relation(
+            view,
+            list(self._columns.values()),
+            names(lambda v: v[0].type != "text" and any(f.letters for f in v)) | absent,
+            names(lambda v: any(f.stays_number for f in v)),
+            [layer.member.name for layer in self._layers],
+            tuple(rows for layer in self._layers for _, rows in layer.stored.files),
+            [self._columns[key].name for key in self._versions],
+        )
+
+    def sql(self, relation: Relation, register: Register) -> str:
+        selects: list[str] = []
+        for layer in self._layers:
+            fields = self._fields(relation, layer, register)
+            # A star keeps the SQL short, and keeps names that were made from data out of it.
+            if fields == list(map(quoted, layer.stored.schema.names)):
+                fields = ["*"]
+            for path, _ in layer.stored.files:
+                row = f"file_row_number + ({len(selects)}::BIGINT << {ROW_BITS})"
+                selects.append(
+                    f"SELECT {listed(fields)}, {row} AS {ROW}\n"
+                    f"FROM read_parquet({path_literal(path)}, hive_partitioning = false)"
+                )
+            if not layer.stored.files:
+                stand_in = quoted(layer.member.path)
+                selects.append(f"SELECT {listed(fields)}, 0::BIGINT AS {ROW} FROM {stand_in}")
+        return "\nUNION ALL\n".join(selects)
+
+    def _fields(self, relation: Relation, layer: _Layer, register: Register) -> list[str]:
+        fields = []
+        for key, column in self._columns.items():
+            wanted, version = relation.type_in_sql(column), layer.found.get(key)
+            if version and version.is_parsed:
+                parser = register(layer.member, layer.stored, version.stored.name, column.type)
+                value = f"{parser}({quoted(version.stored.name)})"
+                value = converted(value, column, column.type, wanted, version.dataset)
+            elif version:
+                value = version.expression(wanted)
+            elif key == SOURCE_DATASET and self._names_datasets:
+                value = literal(layer.member.name)
+            else:
+                value = f"NULL::{SQL_TYPES[wanted]}"
+            fields.append(_named(value, column.name))
+            if column.name in relation.with_letters:
+                letters = (version and version.letters) or "NULL::VARCHAR"
+                fields.append(_named(letters, column.name + LETTER_SUFFIX))
+        return fields
+
+
+def _named(value: str, name: str) -> str:
+    return value if value == quoted(name) else f"{value} AS {quoted(name)}"
+
+
+def _merged(versions: Sequence[_Found]) -> Column:
+    """The first spelling, label and format, and the greatest length."""
+    first = versions[0]
+    if len(versions) == 1 and first.setting is _NO_SETTING:
+        return first.stored
+    alike = [found.stored for found in versions if found.stored.type == first.type]
+    column = alike[0] if alike else Column(first.stored.name, first.type)
+    labels = [f.setting.label for f in versions] + [f.stored.label for f in versions]
+    formats = [f.setting.format for f in versions] + [c.format for c in alike]
+    meanings: dict[str, set[str]] = {}
+    for code, text in (pair for c in alike for pair in c.value_labels.items()):
+        meanings.setdefault(code, set()).add(text)
+    return replace(
+        column,
+        name=first.name,
+        label=next(filter(None, labels), ""),
+        format=next(filter(None, formats), ""),
+        length=max((c.length for c in alike), default=0),
+        # A code whose meaning differs between the datasets gets no label.
+        value_labels={code: min(texts) for code, texts in meanings.items() if len(texts) == 1},
+        absent_in={k: v for found in versions for k, v in found.stored.absent_in.items()},
+    )
+
+
+def _clash(versions: Sequence[_Found]) -> str:
+    examples = {found.type: found for found in reversed(versions)}
+    name = versions[0].name
+    seen = ", and ".join(f"{kind} in {found.dataset}" for kind, found in sorted(examples.items()))
+    wanted = next(kind for kind in ("text", "datetime", "date", "time") if kind in examples)
+    setting, advice = f"type: {wanted}", ""
+    if wanted == "text" and "number" in examples:
+        pad = zero_pad(examples["number"].stored)
+        if pad := pad or examples["text"].stored.length:
+            setting += f", pad: {min(pad, 64)}"
+            advice = "\n  (pad restores leading zeros. Leave it out if the codes vary in length.)"
+    key = name if re.fullmatch(r"\w+", name) else json.dumps(name)
+    line = f"columns: {{{key}: {{{setting}}}}}"
+    tables = list({found.table.name: found.table for found in versions}.values())
+    if len(tables) == 1 and not glob.has_magic(tables[0].name):
+        place = f"tables.{tables[0].name}"
+        return f"column {name} is {seen}. Settle it under {place} with:\n  {line}{advice}"
+    members = json.dumps([member.name for table in tables for member in table.members])
+    return (
+        f"column {name} is {seen}. Settle it in a table of their own, and query that:\n"
+        f"  tables: {{stacked: {{datasets: {members}, {line}}}}}{advice}"
+    )

@@ -1,0 +1,1 @@
+"""What became of a study: its status, its findings and its page."""

@@ -1,0 +1,65 @@
+"""Rows in and out, anything unusual, and the data dictionary."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sascsv.columns import Column
+from sascsv.formats.records.record import Record, read_record
+from sascsv.formats.registry import extensions
+from sascsv.formats.values.unusual import MEANINGS
+from sascsv.study.plan import Plan
+
+
+@dataclass(frozen=True)
+class DatasetRows:
+    name: str
+    megabytes: float
+    rows_in: int | None
+    rows_out: dict[str, int | None]  # by format; None if it is not done
+
+
+class Datasets:
+    def __init__(self, plan: Plan) -> None:
+        self.rows: list[DatasetRows] = []
+        self.unusual: list[tuple[str, str, int | None, str]] = []  # dataset, column, count, meaning
+        self._columns: dict[str, tuple[Column, list[str]]] = {}
+        for name, dataset in plan.study.datasets.items():
+            records = current_records(plan, name)
+            made = [record for record in records.values() if record]
+            rows_in = made[0].source["rows"] if made else None
+            rows_out = {key: record.rows if record else None for key, record in records.items()}
+            self.rows.append(DatasetRows(name, dataset.size / 1e6, rows_in, rows_out))
+            if made:
+                self._describe(name, made)
+
+    @property
+    def formats(self) -> list[str]:
+        return list(dict.fromkeys(key for dataset in self.rows for key in dataset.rows_out))
+
+    @property
+    def dictionary(self) -> list[tuple[Column, list[str]]]:
+        return sorted(self._columns.values(), key=lambda entry: entry[0].name.casefold())
+
+    def counts(self) -> list[int]:
+        rows = (n for dataset in self.rows for n in (dataset.rows_in, *dataset.rows_out.values()))
+        return list(filter(None, [*rows, *(count for _, _, count, _ in self.unusual)]))
+
+    def _describe(self, name: str, made: list[Record]) -> None:
+        findings = {key: count for record in made for key, count in record.unusual.items()}
+        for (kind, column), count in findings.items():
+            self.unusual.append((name, column, count, MEANINGS.get(kind, kind.replace("_", " "))))
+        if made[0].source.get("encoding_assumed"):
+            self.unusual.append((name, "", None, "no encoding is declared, so cp1252 was assumed"))
+        for described in made[0].columns:
+            self._columns.setdefault(repr(described), (described, []))[1].append(name)
+
+
+def current_records(plan: Plan, dataset: str) -> dict[str, Record | None]:
+    """By format. None where the output is missing or outdated."""
+    paths = {key: plan.study.output_of(dataset, key) for key in extensions("writers")}
+    return {
+        key: None if plan.steps[path].outdated() else read_record(path)
+        for key, path in paths.items()
+        if path in plan.steps
+    }

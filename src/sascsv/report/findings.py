@@ -1,0 +1,38 @@
+"""What a user must know once a run has ended, each thing said once."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from sascsv.formats.records.record import required_record
+from sascsv.formats.values.unusual import Unusual, describe_unusual, some_of
+from sascsv.queries.disclosure.counts import Counts
+from sascsv.study.plan import Plan
+from sascsv.study.steps.base import Step
+from sascsv.study.steps.conversions import Conversion, Shard, Survey
+
+
+def findings(plan: Plan, done: Sequence[Step]) -> Iterator[str]:
+    """Results come last, where they are seen."""
+    counts = Counts(plan.definitions.threshold if plan.definitions else 0)
+    by_dataset: dict[str, Unusual] = {}
+    for step in done:
+        if isinstance(step, Conversion) and not isinstance(step, Shard | Survey):
+            found = required_record(step.output).unusual
+            # Each format of a dataset finds the same things.
+            by_dataset[step.dataset.name] = by_dataset.get(step.dataset.name, Counter()) | found
+    total: Unusual = Counter()
+    for found in by_dataset.values():
+        total.update(found)
+    for kind, sentence in reversed(describe_unusual(total, counts.shown).items()):
+        names = [name for name, found in by_dataset.items() if any(k == kind for k, _ in found)]
+        yield f"{some_of(names, 3)}: {sentence}"
+    for name, result in plan.results.items():
+        if result in done:
+            from sascsv.queries.engine.notices import notices
+
+            # A list that the study made holds data.
+            is_typed = not result.definitions.files[name].made
+            for notice in notices(required_record(result.output), counts, is_typed):
+                yield f"{name}: {notice}"

@@ -1,0 +1,106 @@
+"""The study's flow: rows after each query, laid out as a graph, with revealing counts blurred."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sascsv.formats.records.record import Record, read_record
+from sascsv.queries.disclosure.counts import Counts
+from sascsv.study.plan import Plan
+
+if TYPE_CHECKING:
+    from sascsv.study.queries.definitions import Definitions
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    kind: str
+    rows: int | None
+    people: int | None = None
+    inputs: list[Node] = field(default_factory=list)
+    main_inputs: list[Node] = field(default_factory=list)  # those in `from`
+    datasets: list[str] = field(default_factory=list)
+    parts: list[int | None] = field(default_factory=list)  # the rows of each dataset
+    notes: list[str] = field(default_factory=list)
+    figure: str | None = None  # an SVG in base 64
+    line: int = 0
+    lane: int = 0
+
+
+class Flow:
+    def __init__(self, plan: Plan) -> None:
+        self.nodes: dict[str, Node] = {}
+        self.threshold = plan.definitions.threshold if plan.definitions else 0
+        self._hides = False
+        self._steps = plan.steps
+        if plan.definitions:
+            self._add_queries(plan.definitions)
+            self._lay_out(plan.definitions)
+
+    @property
+    def has_figures(self) -> bool:
+        return any(node.figure for node in self.nodes.values())
+
+    def counts(self, others: Iterable[int]) -> Counts:
+        """How to show its counts, and the `others` on the same page."""
+        nodes = self.nodes.values()
+        own = [count for node in nodes for count in (node.rows, node.people) if count]
+        sums = [node.parts for node in nodes] + [
+            [n.rows for n in node.main_inputs] for node in nodes
+        ]
+        known = [[count for count in parts if count] for parts in sums]
+        return Counts.of_report(self.threshold, self._hides, [*own, *others], known)
+
+    def _record(self, path: str | Path) -> Record | None:
+        step = self._steps.get(Path(path))
+        return read_record(Path(path)) if step and not step.outdated() else None
+
+    def _add_queries(self, definitions: Definitions) -> None:
+        from sascsv.queries.engine.notices import notices
+
+        folder = definitions.study.query_folder
+        for name, query in definitions.queries.items():
+            tables = definitions.inputs[name]
+            for table in (table for table in tables.values() if table.name not in self.nodes):
+                counts = [r.rows if (r := self._record(m.path)) else None for m in table.members]
+                rows = None if None in counts else sum(filter(None, counts))
+                names = [member.name for member in table.members]
+                kind = f"{len(names):,} datasets" if names[1:] else "dataset"
+                self.nodes[table.name] = Node(table.name, kind, rows, datasets=names, parts=counts)
+            record = self._record(definitions.study.stored_result(name))
+            node = self.nodes[name] = Node(name, query.kind, None)
+            node.inputs = [self.nodes[table.name] for table in tables.values()]
+            node.main_inputs = [
+                self.nodes[tables[t.casefold()].name] for t in query.from_
+            ] or node.inputs[:1]
+            self._hides |= bool(record.hides if record else query.threshold)
+            if record:
+                node.rows, node.people = record.rows, record.people
+                node.notes = notices(record, Counts(self.threshold), name_codes=False)
+            if record and ".svg" in query.also_writes:
+                node.figure = base64.b64encode((folder / f"{name}.svg").read_bytes()).decode()
+
+    def _lay_out(self, definitions: Definitions) -> None:
+        """A line for each node, in the config's order. It keeps its lane up to its last reader."""
+        placed: dict[str, Node] = {}
+
+        def place(node: Node) -> None:
+            if node.name not in placed:
+                for source in node.inputs:
+                    place(source)
+                node.line, placed[node.name] = len(placed), node
+
+        for name in definitions.study.config.queries:
+            place(self.nodes[name])
+        self.nodes = placed
+        last_read = {source: node.line for node in placed.values() for source in node.inputs}
+        busy_until: dict[int, int] = {}
+        for node in placed.values():
+            lanes = [*(source.lane for source in node.inputs), *range(len(busy_until) + 1)]
+            node.lane = next(lane for lane in lanes if busy_until.get(lane, 0) <= node.line)
+            busy_until[node.lane] = last_read.get(node, node.line)

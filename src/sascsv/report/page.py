@@ -1,0 +1,77 @@
+"""The run at a glance, as one page that needs no network."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sascsv.formats.records.guard import Guard
+from sascsv.formats.records.recipe import Recipe, digest_of
+from sascsv.report.datasets import Datasets
+from sascsv.report.flow import Flow
+from sascsv.report.status import statuses
+from sascsv.report.timeline import last_run
+from sascsv.study.plan import Plan
+from sascsv.study.steps.base import Step, Task, write_text
+from sascsv.study.steps.inputs import Input
+from sascsv.version import VERSION
+
+
+class Report(Step):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__("report", plan.study.report)
+        self._plan = plan
+
+    @property
+    def needs(self) -> list[Step]:
+        return self._plan.wanted
+
+    @property
+    def inputs(self) -> dict[str, Input]:
+        return {}
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        digests = [step.recipe.digest for step in self.needs]
+        facts = [list(self._plan.study.datasets), digests, self._plan.visible_leftovers]
+        return {"study": digest_of(facts)}
+
+    def check(self, guard: Guard) -> None:
+        guard.check(self.output)
+
+    def run(self, task: Task) -> None:
+        self.write(task.made_from())
+
+    def write(self, made_from: Recipe | None) -> None:
+        # A fresh plan, since a rule of the user's may have changed the inputs.
+        write_text(self.output, render_report(Plan(self._plan.origin)), made_from)
+
+
+def render_report(plan: Plan) -> str:
+    import jinja2
+
+    found = statuses(plan)
+    flow = Flow(plan)
+    datasets = Datasets(plan)
+    counts = flow.counts(datasets.counts())
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.jinja").render(
+        version=VERSION,
+        failures=[status for status in found if status.state == "failed"],
+        unfinished=sum(status.state != "done" for status in found),
+        flow=flow,
+        timeline=last_run(plan),
+        shown=counts.shown,
+        leftovers=plan.visible_leftovers,
+        datasets=datasets.rows,
+        formats=datasets.formats,
+        unusual=datasets.unusual,
+        dictionary=datasets.dictionary,
+    )

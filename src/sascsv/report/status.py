@@ -1,0 +1,65 @@
+"""What has become of each step, from its record, its logs and the scheduler's queue."""
+
+from __future__ import annotations
+
+import json
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from sascsv.study.plan import Plan
+from sascsv.study.runs.lock import QUEUE
+from sascsv.study.runs.logs import Attempt, attempts_at
+from sascsv.study.steps.base import Step
+
+_QUEUE_LASTS_SECONDS = 120  # a live run renews it far more often
+
+
+@dataclass(frozen=True)
+class StepStatus:
+    step: Step
+    state: Literal["done", "running", "failed", "pending", "waiting"]
+    attempt: Attempt | None = None
+    reason: str = ""  # why the scheduler holds it back
+
+
+def statuses(plan: Plan) -> list[StepStatus]:
+    """The wanted steps, the unfinished ones that they need, and verifications that were begun."""
+    found: dict[Step, StepStatus] = {}
+    queue = _queue()
+
+    def visit(step: Step, is_wanted: bool) -> None:
+        if step in found or not step.outdated():
+            if is_wanted:
+                found.setdefault(step, StepStatus(step, "done"))
+            return
+        for needed in step.needs:
+            visit(needed, is_wanted=False)
+        attempt = next(attempts_at(step), None)
+        if reason := queue.get(str(step.output)):
+            found[step] = StepStatus(step, "pending", reason=reason)
+        elif attempt and attempt.state != "done":
+            found[step] = StepStatus(step, attempt.state, attempt)
+        else:
+            found[step] = StepStatus(step, "waiting")
+
+    begun = [step for step in plan.verifications if next(attempts_at(step), None)]
+    for step in (*plan.wanted, *begun, *(b for b in plan.batches if str(b.output) in queue)):
+        visit(step, is_wanted=True)
+    return list(found.values())
+
+
+def describe_failures(found: list[StepStatus]) -> str:
+    return "\n".join(
+        f"failed   {status.step.name}\n  {status.attempt.detail}\n  log: {status.attempt.path}"
+        for status in found
+        if status.state == "failed" and status.attempt
+    )
+
+
+def _queue() -> dict[str, str]:
+    with suppress(OSError, ValueError):
+        if time.time() - QUEUE.stat().st_mtime < _QUEUE_LASTS_SECONDS:
+            return dict(json.loads(QUEUE.read_text()))
+    return {}

@@ -1,0 +1,1 @@
+"""What Snakemake and the cluster are told about the steps."""

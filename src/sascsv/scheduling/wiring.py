@@ -1,0 +1,343 @@
+"""What the rules ask of a study: each job's files and resources, by its wildcards."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sascsv.config.model import Origin
+from sascsv.errors import SasCsvError, explaining, printable
+from sascsv.formats.records.record import record_path
+from sascsv.formats.registry import archive_of
+from sascsv.parallel import allowed_threads
+from sascsv.report.findings import findings
+from sascsv.report.page import Report
+from sascsv.report.status import describe_failures, statuses
+from sascsv.scheduling import resources
+from sascsv.study.plan import Plan
+from sascsv.study.runs.attempts import discard_unfinished, run_step
+from sascsv.study.runs.lock import STATE, SUPERSEDED, is_superseded
+from sascsv.study.steps.base import Step
+from sascsv.study.steps.batches import CROWD, Batch, Publishing
+from sascsv.study.steps.conversions import Conversion, JoinShards
+from sascsv.study.steps.ownership import UNRECORDED
+
+Wildcards = Any  # Snakemake's: their values by name
+_NOTHING = "(?!)"  # a constraint that no value meets
+_WORTH_A_BATCH = 20
+# The output that each set of wildcards stands for, below the output folder.
+_OUTPUTS = {
+    ("dataset", "format"): "{format}/{dataset}.{format}",
+    ("dataset", "format", "part"): ".work/shards/{format}/{dataset}.{format}/{part}.{format}",
+    ("surveyed",): ".work/shards/parquet/{surveyed}.parquet/shape",
+    ("table",): ".work/tables/{table}.parquet",
+    ("batch",): ".work/batches/{batch}",
+    ("published",): ".work/batches/{published}.published",
+    ("query",): ".work/results/{query}.parquet",
+    ("portion",): ".work/pieces/{portion}",
+    ("checked",): ".work/verified/{checked}.txt",
+    (): "report.html",
+}
+
+
+@dataclass(frozen=True)
+class OwnRule:
+    """What one query's rule differs in."""
+
+    rule: str
+    ends: list[str]  # of its files' names
+    constraint: str
+
+
+@contextmanager
+def plain_faults() -> Iterator[None]:
+    try:
+        yield
+    except SasCsvError as error:
+        sys.exit(f"sascsv: {error}")
+
+
+@dataclass(frozen=True)
+class Host:
+    """What we need of the Snakemake that runs us."""
+
+    is_main: bool  # false in a cluster job, which is told what to run and judges nothing
+    ancient: Callable[[str], Any]
+    verifies: Callable[[], bool]  # whether `verify` is a target
+    has_rule_for: Callable[[str], bool]
+
+
+class Wiring:
+    def __init__(self, origin: Origin, host: Host) -> None:
+        self._host, self._is_main = host, host.is_main
+        self._verdicts: dict[Step, str | None] = {}
+        self._reasons: set[Path] = set()
+        self._slots = threading.Semaphore(allowed_threads())
+        with plain_faults():
+            if not host.is_main and is_superseded():
+                raise SasCsvError(SUPERSEDED)
+            self.plan = Plan(origin)
+            self.config, self.out = self.plan.study.config, str(self.plan.study.output)
+            if any(re.search("[{}]", name) for name in (self.out, *self.config.queries)):
+                raise SasCsvError("Snakemake allows no braces in `output` or in a query's name.")
+            if host.is_main:
+                self.plan.check()
+            self._report = Report(self.plan)
+            self._steps = self.plan.steps | {self._report.output: self._report}
+        self.arguments = shlex.join(origin.as_arguments())
+
+    # What the targets are, and which rule makes each.
+
+    def wanted(self, _: Wildcards) -> list[str]:
+        steps = (self._batches[s].publishing if s in self._batches else s for s in self.plan.wanted)
+        return [str(path) for step in dict.fromkeys(steps) for path in self._files_of(step)]
+
+    def verified(self, _: Wildcards) -> list[str]:
+        return [str(step.output) for step in self.plan.verifications]
+
+    def sharded(self, as_folder: bool) -> str:
+        """A constraint on {format} that admits the outputs which are joined from shards."""
+        steps = (step for step in self._steps.values() if isinstance(step, JoinShards))
+        paths = [s.output for s in steps if (s.extension == "parquet") == as_folder]
+        return f"(?={_one_of(map(self._below_output, paths))}(?:[.]json)?$)[^/]+"
+
+    def unsharded(self) -> str:
+        formats = _one_of({*self.config.formats, "parquet"})
+        return f"(?!{self.sharded(True)})(?!{self.sharded(False)}){formats}"
+
+    def queries(self, *kinds: str) -> str:
+        """A constraint on {query} that admits those of these kinds whose result is one CSV file."""
+        plain = (r for r in self.plan.results.values() if r.query.result_formats == ["csv"])
+        return _one_of(result.query_name for result in plain if result.query.kind in kinds)
+
+    def in_other_formats(self) -> Iterator[OwnRule]:
+        for name, result in self.plan.results.items():
+            if result.query.result_formats != ["csv"]:
+                ends = [path.name.removeprefix(name) for path in result.further_outputs]
+                ends += [f"{end}.json" for end in ends if end not in UNRECORDED]
+                rule = re.sub(r"\W", "_", f"query_{result.query.kind}_{Path(result.name).name}")
+                yield OwnRule(rule, [end for end in ends if end != ".sql"], re.escape(name))
+
+    # A job's inputs and resources.
+
+    def inputs(self, wildcards: Wildcards) -> dict[str, Any]:
+        if not (step := self._step(wildcards)):
+            return {"source": "(no dataset of the study)"}
+        files = {name: archive_of(f.path) or f.path for name, f in step.files.items()}
+        if "record" in files and isinstance(step, Conversion) and not files["record"].exists():
+            del files["record"]
+        made = [path for needed in step.needs for path in self._files_read(step, needed)]
+        if step is self._report:
+            made = list(map(Path, self.wanted(wildcards)))
+        found: dict[str, Any] = {"made": [self._timed(path, step) for path in made]}
+        if isinstance(step, Conversion):
+            found["source"] = self._timed(files.pop("source"), step)
+        found["files"] = [self._timed(path, step) for path in files.values()]
+        if self._is_main and (reason := self._outdated(step)):
+            if batch := self._batches.get(step):
+                found["batch"] = str(batch.output)
+                batch.publishing.left_out.add(step)
+            if any(path.exists() for path in self._files_of(step)):
+                found["outdated"] = self._newer_than_all(reason)
+        return found
+
+    def members(self, wildcards: Wildcards) -> list[Any]:
+        batch = self._step(wildcards)
+        assert isinstance(batch, Batch)
+        sources = (archive_of(m.dataset.path) or m.dataset.path for m in batch.members)
+        return [self._timed(path, batch) for path in sources]
+
+    def size(self, wildcards: Wildcards) -> int:
+        step = self._step(wildcards)
+        return step.size if step else 0
+
+    def threads(self, wildcards: Wildcards, attempt: int) -> int:
+        step = self._step(wildcards)
+        # Each round of the scheduler visits every ready job, so a crowd goes out in one round.
+        if not step or (len(self._steps) > CROWD and self._is_small(step)):
+            return 0
+        return resources.threads(step, self.config, attempt)
+
+    def memory_mb(self, wildcards: Wildcards, attempt: int) -> int:
+        step = self._step(wildcards)
+        return resources.memory_mb(step, self.config, attempt) if step else 0
+
+    def minutes(self, wildcards: Wildcards, attempt: int) -> int:
+        step = self._step(wildcards)
+        return resources.minutes(step, self.config, attempt) if step else 0
+
+    def io(self, wildcards: Wildcards) -> int:
+        """Its share of `max_io_jobs`."""
+        step = self._step(wildcards)
+        return int(isinstance(step, Conversion | Batch) and step not in self._batches)
+
+    # Running.
+
+    def makes(self, output: str) -> Step | None:
+        path = Path(output)
+        if path not in self._steps and path.is_relative_to(self.plan.study.output):
+            return self._others.get(path)
+        return self._steps.get(path)
+
+    def runs_in_place(self, step: Step, on_cluster: bool) -> bool:
+        """Whether it costs less than a new Python, or than a cluster job."""
+        if isinstance(step, Report | Publishing):
+            return True
+        is_apart = isinstance(step, Batch) or (on_cluster and step.needs_a_job)
+        return self._is_main and self._is_small(step) and not is_apart
+
+    def stays_here(self, step: Step, on_cluster: bool) -> bool:
+        """A cluster job's wildcards pass through a shell, so one with an odd name stays too."""
+        is_odd = not re.fullmatch(r"[\w./-]+", self._below_output(step.output))
+        return is_odd or self.runs_in_place(step, on_cluster)
+
+    def run_in_place(self, step: Step, threads: int, memory_mb: int) -> bool:
+        """Returns whether it succeeded. If not, the cause is printed, as its command would."""
+        try:
+            with self._slots:
+                if isinstance(step, Conversion) and step in self._batches:
+                    self._batches[step].publish(step, memory_mb)
+                else:
+                    run_step(step, max(threads, 1), memory_mb)
+        except SasCsvError as error:
+            print(f"sascsv: {error}", file=sys.stderr)
+            return False
+        return True
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Around a real run. Its end says what was found, and what failed."""
+        for step in self.plan.steps.values():
+            if not self._host.verifies() and not self._outdated(step):
+                step.renew_records()
+        before = {step: _written(step) for step in self.plan.steps.values()}
+        has_failed = True
+        try:
+            yield
+            has_failed = False
+        finally:
+            # Snakemake keeps a batch if one of its members failed.
+            shutil.rmtree(self.plan.study.work / "batches", ignore_errors=True)
+            done = [s for s, time in before.items() if _written(s) not in (time, None)]
+            for line in findings(self.plan, done):
+                print(printable(line), file=sys.stderr)
+            if has_failed:
+                self._report_failures()
+
+    def _report_failures(self) -> None:
+        for step in self.plan.steps.values():
+            discard_unfinished(step)
+        with suppress(SasCsvError):  # a full disk is the failure, and is named below
+            self._report.write(None)
+        print(describe_failures(statuses(self.plan)), file=sys.stderr)
+
+    def _step(self, wildcards: Wildcards) -> Step | None:
+        values = dict(wildcards.items())
+        return self.makes(f"{self.out}/" + _OUTPUTS[tuple(sorted(values))].format(**values))
+
+    @cached_property
+    def _others(self) -> dict[Path, Step]:
+        steps = (*self.plan.optional_steps, *self.plan.results.values())
+        return {path: step for step in steps for path in self._files_of(step)}
+
+    @cached_property
+    def _batches(self) -> dict[Step, Batch]:
+        """For each member that is due, its batch, if enough of that is due."""
+        found: dict[Step, Batch] = {}
+        if self._is_main:
+            for batch in self.plan.batches:
+                if len(due := list(filter(self._outdated, batch.members))) >= _WORTH_A_BATCH:
+                    found |= dict.fromkeys(due, batch)
+        return found
+
+    def _is_small(self, step: Step) -> bool:
+        # A file that a rule of the user's is still to make may have any size.
+        is_known = step.size > 0 or not isinstance(step, Conversion)
+        return is_known and step.size < self.config.in_place_mb * 1e6
+
+    def _outdated(self, step: Step) -> str | None:
+        if step not in self._verdicts:
+            # `verify` is there to report an output that was changed, not to make it again.
+            self._verdicts[step] = step.outdated(check_contents=not self._host.verifies())
+        return self._verdicts[step]
+
+    def _timed(self, path: Path, step: Step) -> Any:
+        """The records decide what is outdated, so an input's time must not say otherwise."""
+        name = self._without_braces(path)
+        if not self._is_main or not path.exists():
+            return name
+        limit = time.time_ns()
+        if not isinstance(step, Batch) and step.output.exists():
+            limit = limit if self._outdated(step) else _time_of(step.output)
+        elif not path.is_relative_to(self.plan.study.output):
+            limit = 0  # or Snakemake would judge it by the outputs of later steps
+        if _time_of(Path(name)) <= limit:
+            return name
+        is_done = not isinstance(step, Batch) and not self._outdated(step)
+        return name if is_done and self._follows_a_users_rule(step) else self._host.ancient(name)
+
+    def _follows_a_users_rule(self, step: Step) -> bool:
+        """That rule may run now, and an ancient input would not pass its rerun on."""
+        steps = [step]
+        for each in steps:
+            steps += [needed for needed in each.needs if needed not in steps]
+        return any(self._host.has_rule_for(str(f.path)) for s in steps for f in s.files.values())
+
+    def _newer_than_all(self, reason: str) -> str:
+        """An input that makes Snakemake redo a step, even with no metadata, and that says why."""
+        path = STATE / "outdated" / reason.replace(" ", "-")
+        if path not in self._reasons:
+            with plain_faults(), explaining("write", path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(str(time.time_ns()))
+            self._reasons.add(path)
+        return str(path)
+
+    def _without_braces(self, path: Path) -> str:
+        """Snakemake takes them for wildcards, so it gets a link."""
+        if not re.search("[{}]", str(path)):
+            return str(path)
+        link = STATE / "links" / os.fsencode(path).hex()[-200:]
+        with plain_faults(), explaining("write", link), suppress(FileExistsError):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(path.absolute())
+        return str(link)
+
+    def _files_of(self, step: Step) -> list[Path]:
+        return [step.output, *(step.further_outputs if step.is_query else [])]
+
+    def _files_read(self, step: Step, needed: Step) -> list[Path]:
+        # A shard's record is temporary too, and must last until it is read.
+        return [
+            needed.output,
+            *([record_path(needed.output)] if isinstance(step, JoinShards) else []),
+        ]
+
+    def _below_output(self, path: Path) -> str:
+        return path.relative_to(self.plan.study.output).as_posix()
+
+
+def _one_of(names: Iterable[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, sorted(names, reverse=True))) or _NOTHING})"
+
+
+def _time_of(path: Path) -> int:
+    """As Snakemake reads it."""
+    stamp = path / ".snakemake_timestamp"
+    return max(os.lstat(path).st_mtime_ns, (stamp if stamp.exists() else path).stat().st_mtime_ns)
+
+
+def _written(step: Step) -> int | None:
+    record = record_path(step.output)
+    return record.stat().st_ctime_ns if record.exists() and step.output.exists() else None

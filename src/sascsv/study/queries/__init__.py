@@ -1,0 +1,1 @@
+"""A study's tables, code lists and queries, and their steps."""

@@ -1,0 +1,345 @@
+"""A study's tables, code lists and queries: what each name stands for, and what is wrong."""
+
+from __future__ import annotations
+
+import glob
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from sascsv.columns import Column, ColumnFinder, matches_any
+from sascsv.config.folder import Study
+from sascsv.config.model import known_formats
+from sascsv.errors import SasCsvError, nearest
+from sascsv.formats.records.record import record_path
+from sascsv.formats.registry import FORMATS, open_source
+from sascsv.options import Declaration, by_position
+from sascsv.queries.code_lists.match import RowMatch
+from sascsv.queries.code_lists.read import CodeList
+from sascsv.queries.engine.run import suffixes_of
+from sascsv.queries.engine.scope import Rival, Scope
+from sascsv.queries.model import Query, parse_query
+from sascsv.queries.tables.stack import Stack
+from sascsv.queries.tables.table import ColumnSetting, Member, MemberFiles, Table
+from sascsv.settings import Names, Settings
+from sascsv.study.queries.files import Outputs, QueryFiles
+from sascsv.study.steps.base import Step
+from sascsv.study.steps.conversions import Conversion, copy_for_queries
+from sascsv.validation import validated
+
+# A query's name becomes a file's name, and must not be that of another query's further output.
+_QUERY_NAME = re.compile(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]{0,99}(?<!\.hits)(?<!\.csv)(?<!\.sql)")
+
+
+class TableSetting(Settings):
+    datasets: Names = Field(min_length=1)
+    """Names of datasets, or patterns."""
+    columns: dict[str, ColumnSetting] = Field(default_factory=dict)
+    """Settings for columns, by name or pattern."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, value: Any) -> Any:
+        return {"datasets": value} if isinstance(value, str | list) else value
+
+
+class Definitions:
+    """Faults are collected, not raised, so that the user sees all of them at once."""
+
+    def __init__(self, study: Study, maker: Callable[[Path], Step]) -> None:
+        self.study = study
+        self.maker = maker  # the step that writes a file
+        self._starts: dict[str, tuple[MemberFiles, bool] | None] = {}
+        self.faults: list[str] = []
+        self.codes: dict[str, CodeList] = {}
+        self.queries: dict[str, Query] = {}  # each after those that it reads
+        self.inputs: dict[str, dict[str, Table]] = {}  # of each query, by case-folded name
+        self.query_at: dict[str, str] = {}  # by the path of its stored result
+        self.files: dict[str, QueryFiles] = {}  # of each query
+        self.query_writing: dict[Path, str] = {}  # by the path of each of its files
+        self.copies: dict[Path, Conversion] = {}
+        self._tables = {
+            name.casefold(): _single(name, self._dataset(name, {})) for name in study.datasets
+        }
+        self._broken: set[str] = set()
+        self._read_config()
+        self._resolve_queries()
+
+    @contextmanager
+    def noting(self, place: str = "") -> Iterator[None]:
+        try:
+            yield
+        except SasCsvError as error:
+            self.faults.append(f"{place}: {error}" if place else str(error))
+
+    def table(self, name: str) -> Table:
+        if name.casefold() in self._tables:
+            return self._tables[name.casefold()]
+        if glob.has_magic(name):
+            return Table(name=name, members=self._matching([name], {}), stacked=True)
+        raise SasCsvError(f"there is no table {name!r}.{nearest(name, self.table_names())}")
+
+    def table_names(self) -> list[str]:
+        return [table.name for table in self._tables.values()]
+
+    def tables_of(self, query: Query) -> dict[str, Table]:
+        names = [*query.from_, *query.reads(self.table_names())]
+        tables = {name.casefold(): self.table(name) for name in names}
+        seen = set()
+        for member in (m for name in query.from_ for m in tables[name.casefold()].members):
+            if member.name in seen:
+                raise SasCsvError(
+                    f"`from` includes {member.name} twice, so its rows would be doubled."
+                )
+            seen.add(member.name)
+        return tables
+
+    def scope(self, name: str, query: Query, tables: dict[str, Table]) -> Scope:
+        members = [member for table in tables.values() for member in table.members]
+        queries = self._queries_behind(
+            self.query_at[m.path] for m in members if m.path in self.query_at
+        )
+        datasets = self.datasets_behind(queries) | {
+            m.name for m in members if m.path not in self.query_at
+        }
+        rivals = self._rivals(name, query) if query.threshold else []
+        for rival in (rival for rival in rivals if rival.from_):
+            compared = Query.model_validate({"kind": "", "from": rival.from_, "where": rival.where})
+            tables = self.tables_of(compared) | tables
+        has_counts = query.threshold or isinstance(query, RowMatch)
+        return Scope(
+            name=name,
+            tables=tables,
+            codes={key: self.codes[key] for key in query.code_lists()},
+            folder=str(self.study.query_folder),
+            queries=sorted(queries),
+            person=self.study.config.person,
+            modified=max((self.study.datasets[d].mtime_ns / 1e9 for d in datasets), default=0),
+            writes_labels=any(self.study.options_for(d).value_labels for d in datasets),
+            threshold=self.threshold if has_counts else 0,
+            suppresses=bool(query.threshold),
+            rivals=rivals,
+        )
+
+    def _rivals(self, name: str, query: Query) -> list[Rival]:
+        """Only a summary can hide more for their sake."""
+        if query.kind != "summary":
+            return []
+        rivals, order, own = [], list(self.queries), self.datasets_behind([name])
+        for other, its in self.queries.items():
+            if its.threshold and other != name and own & self.datasets_behind([other]):
+                is_twin = (
+                    order.index(other) < order.index(name)
+                    and (its.from_, its.where) != (query.from_, query.where)
+                    and self.files[other].is_empty
+                )
+                rival = its.as_rival()
+                rivals.append(
+                    rival if is_twin else rival.model_copy(update={"from_": [], "where": None})
+                )
+        return rivals
+
+    def start_of(self, member: Member) -> tuple[MemberFiles, bool] | None:
+        """A dataset's columns as its file's start shows them, and whether their types are sure."""
+        if member.path not in self._starts:
+            step, self._starts[member.path] = self.maker(Path(member.path)), None
+            # If it cannot be read, its own job will say why, and the rest can still run.
+            if isinstance(step, Conversion):
+                with (
+                    suppress(SasCsvError),
+                    open_source(step.dataset.path, step.options, start_only=True) as source,
+                ):
+                    self._starts[member.path] = (
+                        MemberFiles.expected(source.columns),
+                        source.types_are_certain,
+                    )
+        return self._starts[member.path]
+
+    def columns_of(self, tables: Sequence[Table]) -> list[Column] | None:
+        """Those of the stacked tables, if the starts of their datasets tell them."""
+        starts = {m.path: self.start_of(m) for table in tables for m in table.members}
+        sure = {path: start[0] for path, start in starts.items() if start and start[1]}
+        if len(sure) < len(starts):
+            return None
+        return Stack(tables, lambda member: sure[member.path]).relation("").columns
+
+    def code_files(self) -> list[Path]:
+        """Those of all lists, used or not, but for any that the study itself makes."""
+        files = [glob.escape(codes.file) for codes in self.codes.values() if codes.file]
+        return self._all_outputs.resolve(files).plain
+
+    def queries_read_by(self, name: str) -> list[str]:
+        members = (member for table in self.inputs[name].values() for member in table.members)
+        return [self.query_at[member.path] for member in members if member.path in self.query_at]
+
+    @property
+    def threshold(self) -> int:
+        """The largest `suppress_below` in the study, or 0."""
+        return max((query.threshold for query in self.queries.values()), default=0)
+
+    def datasets_behind(self, queries: Iterable[str]) -> set[str]:
+        """Those that the queries read, however indirectly."""
+        tables = (t for name in self._queries_behind(queries) for t in self.inputs[name].values())
+        return {m.name for table in tables for m in table.members if m.path not in self.query_at}
+
+    def _queries_behind(self, queries: Iterable[str]) -> set[str]:
+        """They themselves, and those that they read."""
+        found, waiting = set[str](), list(queries)
+        while waiting:
+            if (name := waiting.pop()) not in found and name in self.inputs:
+                found.add(name)
+                waiting += self.queries_read_by(name)
+        return found
+
+    def _dataset(self, name: str, columns: dict[str, ColumnSetting]) -> Member:
+        """Queries see codes, not labels, and the text of a CSV file as their table types it."""
+        own, path = self.study.options_for(name), self.study.output_of(name, "parquet")
+        options = replace(own, value_labels=False)
+        if as_text := self._columns_to_keep_as_text(name, columns):
+            options = replace(options, declare=options.declare | as_text)
+        if options != own:
+            copy = copy_for_queries(self.study, self.study.datasets[name], options)
+            path = self.copies.setdefault(copy.output, copy).output
+        return Member(name=name, path=str(path), date_order=own.date_order)
+
+    def _columns_to_keep_as_text(
+        self, name: str, columns: dict[str, ColumnSetting]
+    ) -> dict[str, Declaration]:
+        """Their own values could make a number of 250.00, or of 20140601."""
+        dataset, own = self.study.datasets[name], self.study.options_for(name)
+        is_untyped = FORMATS[dataset.format].is_delimited and not record_path(dataset.path).exists()
+        if not columns or not is_untyped:
+            return {}
+        try:
+            all_text = replace(own, declare={"*": Declaration("text")}, value_labels=False)
+            with open_source(dataset.path, all_text, start_only=True) as source:
+                names = [column.name for column in source.columns]
+        except SasCsvError:
+            return {}  # its own job will say why
+        _, settings = Table(name=name, members=[], columns=columns).settings_for(names)
+        stated = by_position(own.declare, ColumnFinder(names).matching)
+        return {
+            names[position]: stated.get(position, Declaration()).with_later(Declaration("text"))
+            for position, setting in sorted(settings.items())
+            if (setting.pad or setting.type not in (None, "number"))
+            and not stated.get(position, Declaration()).type
+        }
+
+    def _matching(self, patterns: Sequence[str], columns: dict[str, ColumnSetting]) -> list[Member]:
+        names: list[str] = []
+        for pattern in patterns:
+            found = [name for name in self.study.datasets if matches_any(name, [pattern])]
+            if not found:
+                raise SasCsvError(
+                    f"no dataset matches {pattern!r}.{nearest(pattern, self.study.datasets)}"
+                )
+            names += found
+        return [self._dataset(name, columns) for name in dict.fromkeys(names)]
+
+    def _read_config(self) -> None:
+        config = self.study.config
+        for name, settings in config.codes.items():
+            with self.noting():
+                self.codes[name] = validated(CodeList, settings, ("codes", name))
+        for name, settings in config.tables.items():
+            self._broken.add(name.casefold())
+            with self.noting():
+                setting = validated(TableSetting, settings, ("tables", name))
+                with self.noting(f"tables.{name}"):
+                    members = self._matching(setting.datasets, setting.columns)
+                    table = Table(name=name, members=members, columns=setting.columns, stacked=True)
+                    self._tables[name.casefold()] = table
+                    self._broken.remove(name.casefold())
+        for name, settings in config.queries.items():
+            if name.casefold() in self._tables:
+                self.faults.append(
+                    f"queries.{name}: a table, dataset or query has that name already."
+                )
+            elif not _QUERY_NAME.fullmatch(name):
+                self.faults.append(
+                    f"queries.{name}: that cannot be a file's name. Use letters, digits and _."
+                )
+            else:
+                path = str(self.study.stored_result(name))
+                self.query_at[path] = name
+                self._tables[name.casefold()] = _single(name, Member(name=name, path=path))
+                with self.noting():
+                    self.queries[name] = _with_known_formats(name, parse_query(name, settings))
+
+    def _resolve_queries(self) -> None:
+        self._all_outputs = outputs = self._outputs()
+        for name, query in self.queries.items():
+            with self.noting(f"queries.{name}"):
+                for key in set(query.code_lists()) - self.study.config.codes.keys():
+                    raise SasCsvError(f"there is no code list {key!r}.{nearest(key, self.codes)}")
+                # One fault is reported once, not again by every query that it affects.
+                named = {table.casefold() for table in [*query.from_, *query.reads([])]}
+                if not named & self._broken and set(query.code_lists()) <= self.codes.keys():
+                    tables = self.tables_of(query)
+                    self.files[name] = self._files_of(query, outputs)
+                    self.inputs[name] = tables
+        graph = {name: self._waits_for(name) for name in self.inputs}
+        while True:
+            try:
+                order = list(TopologicalSorter(graph).static_order())
+                break
+            except CycleError as error:
+                cycle = error.args[1]
+                self.faults.append(
+                    f"queries.{cycle[0]}: queries read each other in a cycle: {' -> '.join(cycle)}."
+                )
+                graph = {name: needs for name, needs in graph.items() if name not in cycle}
+        self.queries = {name: self.queries[name] for name in order if name in graph}
+        self._mark_names_from_data()
+
+    def _outputs(self) -> Outputs:
+        study = self.study
+        for name, query in self.queries.items():
+            for path in (study.query_folder / (name + suffix) for suffix in suffixes_of(query)):
+                if (other := self.query_writing.setdefault(path, name)) != name:
+                    self.faults.append(f"queries.{name}: {other} writes {path} too. Rename one.")
+        formats = dict.fromkeys([*study.config.formats, "parquet"])
+        converted = (study.output_of(name, key) for name in study.datasets for key in formats)
+        return Outputs([*self.query_writing, *converted])
+
+    def _files_of(self, query: Query, outputs: Outputs) -> QueryFiles:
+        lists = [file for key in query.code_lists() if (file := self.codes[key].file)]
+        found = outputs.resolve([*query.files(), *map(glob.escape, lists)])
+        # One that is not there yet may come from a rule of the user's.
+        absent = [name for name in query.needed_files() + lists if outputs.resolve([name]).is_empty]
+        if patterns := list(filter(glob.has_magic, absent)):
+            raise SasCsvError(f"there is no file that matches {patterns[0]!r}.")
+        paths = [Path(name).expanduser() for name in absent]
+        return QueryFiles([*found.plain, *paths], found.made)
+
+    def _waits_for(self, name: str) -> list[str]:
+        made = (path for path in self.files[name].made if path in self.query_writing)
+        return [*self.queries_read_by(name), *(self.query_writing[path] for path in made)]
+
+    def _mark_names_from_data(self) -> None:
+        marked: set[str] = set()
+        for name, query in self.queries.items():
+            tables = self.inputs[name]
+            for key, table in tables.items():
+                if self.query_at.get(table.members[0].path) in marked:
+                    member = table.members[0].model_copy(update={"named_by_data": True})
+                    tables[key] = _single(table.name, member)
+            if not query.has_fixed_columns or marked & set(self.queries_read_by(name)):
+                marked.add(name)
+
+
+def _with_known_formats(name: str, query: Query) -> Query:
+    try:
+        return query.model_copy(update={"formats": known_formats(query.formats)})
+    except ValueError as error:
+        raise SasCsvError(f"queries.{name}: {error}") from None
+
+
+def _single(name: str, member: Member) -> Table:
+    return Table(name=name, members=[member])

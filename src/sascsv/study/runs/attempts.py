@@ -1,0 +1,73 @@
+"""Runs a step once: under the guard, with a log of its own, and saying what it read."""
+
+from __future__ import annotations
+
+import os
+import signal
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+
+from sascsv.errors import SasCsvError, StorageError, explaining
+from sascsv.formats.records.guard import Guard
+from sascsv.staging import discard_staged
+from sascsv.study.runs.lock import SUPERSEDED, is_superseded, run_id
+from sascsv.study.runs.logs import Log, attempts_at
+from sascsv.study.steps.base import Step, Task
+from sascsv.study.steps.inputs import watch
+
+
+def run_step(step: Step, threads: int, memory_mb: int) -> None:
+    # A fault in the input or the config would only be found again, at the same cost, by a retry.
+    earlier = next(attempts_at(step), None)
+    if earlier and earlier.is_lasting and run_id().startswith(f"{earlier.run} "):
+        raise SasCsvError(earlier.detail)
+    with attempt(step, threads, memory_mb) as task:
+        step.run(task)
+
+
+@contextmanager
+def attempt(step: Step, threads: int, memory_mb: int, beats: bool = True) -> Iterator[Task]:
+    if is_superseded():
+        raise SasCsvError(SUPERSEDED)
+    log = Log(step, threads)
+    try:
+        read = [file.path for file in step.files.values()]
+        guard, origin = (
+            Guard(read, redoes_changed=True),
+            watch(step.versions, step.settings, step.inputs),
+        )
+        step.check(guard)
+        discard_unfinished(step)
+        heartbeat = log.heartbeat(_stop_if_superseded) if beats else nullcontext()
+        with heartbeat, explaining("write", step.output):
+            yield Task(threads, memory_mb, log.write, log.set_progress, guard, origin)
+    except BaseException as error:
+        is_lasting = isinstance(error, SasCsvError) and not isinstance(error, StorageError)
+        with suppress(OSError):
+            log.failed(_cause(error), is_lasting)
+        raise
+    log.done()
+
+
+def discard_unfinished(step: Step) -> None:
+    """Removes what a killed attempt left, and keeps one from an earlier run from publishing."""
+    for output in (step.output, *step.further_outputs):
+        discard_staged(output)
+
+
+def _stop_if_superseded() -> None:
+    if is_superseded():
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, SasCsvError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "it ran out of memory."
+    if not isinstance(error, Exception):
+        return "it was stopped: cancelled, past its time limit, or replaced by a newer run."
+    # Where it happened, but not the message, which might quote the data.
+    places = "".join(traceback.format_tb(error.__traceback__))
+    return f"an unexpected {type(error).__name__}.\n{places}"

@@ -1,0 +1,1 @@
+"""What a step is, and the steps that convert and verify."""

@@ -1,0 +1,83 @@
+"""The files that a step reads, and how each is told from an earlier one at its path."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+from sascsv.errors import SasCsvError
+from sascsv.formats.records.changes import FileState, state_of
+from sascsv.formats.records.checksum import Checksum, files_of
+from sascsv.formats.records.recipe import Recipe, as_json
+from sascsv.formats.records.record import read_record
+from sascsv.formats.registry import archive_of
+
+_START_BYTES, _END_BYTES, _PLACES, _BLOCK_BYTES = 2**18, 2**19, 16, 2**12
+_HASHED_WHOLE = 2**26
+
+
+@dataclass(frozen=True)
+class Input:
+    """A delivered `source`, a `file` that is told by its content, or an output `made` by the study.
+
+    A file that is only `named` in a shell command may be one that the command itself writes.
+    """
+
+    kind: Literal["source", "file", "named", "made"]
+    path: Path
+
+    def identity(self) -> str:
+        """Of what is there now."""
+        path = self.path
+        try:
+            if self.kind == "made":
+                record = read_record(path)
+                return record.made_from.digest if record and record.made_from else "unknown"
+            if self.kind == "source" or path.stat().st_size > _HASHED_WHOLE:
+                files = files_of(archive_of(path) or path)
+                return ", ".join(_fingerprint(file, state_of(file)) for file in files)
+            return f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}"
+        except (OSError, SasCsvError):
+            return "absent"  # whoever needs it will say why
+
+    def state(self) -> FileState | None:
+        return state_of(self.path) if self.kind == "file" and self.path.exists() else None
+
+
+def watch(
+    versions: dict[str, int], settings: dict[str, Any], inputs: Mapping[str, Input]
+) -> Callable[[], Recipe]:
+    """Call it before reading the inputs. Its result, called after, says what was really read."""
+    before = {name: (file.state(), file.identity()) for name, file in inputs.items()}
+
+    def as_read() -> Recipe:
+        identities = {
+            name: identity if inputs[name].state() == state else "changed while it was read"
+            for name, (state, identity) in before.items()
+        }
+        return Recipe(versions, as_json(settings), identities)
+
+    return as_read
+
+
+@lru_cache(2**16)
+def _fingerprint(path: Path, state: FileState) -> str:
+    """Size and time are not enough: copies keep times, and SAS files grow by whole pages.
+
+    So this adds a checksum of the header, the last page and a few blocks between them.
+    """
+    _, size, time, _ = state
+    spans = [(0, size)]
+    if size > 2 * _END_BYTES:
+        blocks = [(size * place // _PLACES, _BLOCK_BYTES) for place in range(1, _PLACES)]
+        spans = [(0, _START_BYTES), *blocks, (size - _END_BYTES, _END_BYTES)]
+    total = Checksum()
+    with path.open("rb") as file:
+        for start, length in spans:
+            file.seek(start)
+            total += Checksum.of(file.read(length))
+    return f"{size} bytes, time {time}, sample crc32:{total.crc:08x}"

@@ -1,0 +1,135 @@
+"""Which files in the output folder are the study's, to replace or to remove."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sascsv.errors import SasCsvError, about, explaining
+from sascsv.formats.records.checksum import Checksum
+from sascsv.formats.records.guard import (
+    SIGNATURE,
+    Guard,
+    Ownership,
+    contents,
+    ownership_of,
+    start_of,
+)
+from sascsv.formats.records.record import Record, is_from_a_study, read_record, record_path
+from sascsv.formats.registry import extensions
+
+_SIGNED = (".sql", ".svg")  # they have no record of their own
+UNRECORDED = (*_SIGNED, "")  # nor has the folder of a split
+QUERY_SUFFIXES = (
+    *(f".{name}" for name in extensions("writers")),
+    *(".hits.csv", ".models.csv", *UNRECORDED),
+)
+
+
+@dataclass(frozen=True, order=True)
+class Leftover:
+    """An output of an earlier config."""
+
+    path: Path
+    is_changed: bool = False
+
+
+def check_output(output: Path, guard: Guard) -> None:
+    """Raises unless it is absent, or the study's own."""
+    if ".work" in output.parts:
+        guard.check(output, "ours" if output.is_file() else _of_output(output))
+    else:
+        guard.check(output, _of_output(output))
+
+
+def check_query_file(path: Path, stored: Path, guard: Guard) -> None:
+    guard.check(path, _of_query_file(path, stored))
+
+
+def remove_query_files(stored: Path, paths: Collection[Path]) -> None:
+    """Those from an earlier run, perhaps of another kind or format, would pass for the new ones."""
+    with explaining("write", stored):
+        found = [path for path in paths if _of_query_file(path, stored) == "ours"]
+        for folder in (path for path in paths if path.is_dir() and path not in found):
+            found += [file for file in contents(folder) if _of_output(file) == "ours"]
+        for path in found:
+            remove(path)
+
+
+def leftovers(folder: Path, planned: Collection[Path], guard: Guard) -> list[Leftover]:
+    found: dict[Path, Ownership] = {}
+    queries = set[str]()
+    for output, record in _records(folder, planned):
+        if output.parent == folder / ".work" / "results":
+            queries.add(output.stem)
+        elif query := record.source.get("query"):
+            queries.add(query)
+        found[output] = ownership_of(output)
+        if record.options.get("sas_program"):
+            found[output.with_suffix(".sas")] = ownership_of(output.with_suffix(".sas"))
+    for name in queries:
+        stored = folder / ".work" / "results" / f"{name}.parquet"
+        for path in (folder / "queries" / (name + suffix) for suffix in UNRECORDED):
+            if path not in planned:
+                found[path] = _of_query_file(path, stored)
+    return sorted(
+        Leftover(path, ownership == "changed")
+        for path, ownership in found.items()
+        if ownership in ("ours", "changed")
+        and found.get(path.parent) != "ours"
+        and not (ownership == "changed" and path.is_dir() and not path.suffix)
+        and not guard.reads(path)
+    )
+
+
+def remove(output: Path) -> None:
+    with explaining("remove", output):
+        if output.is_dir() and not output.is_symlink():
+            shutil.rmtree(output)
+        else:
+            output.unlink(missing_ok=True)
+        record_path(output).unlink(missing_ok=True)
+
+
+def _records(folder: Path, planned: Collection[Path]) -> Iterator[tuple[Path, Record]]:
+    for top in (*extensions("writers"), "queries", ".work"):
+        for parent, _, names in os.walk(folder / top):
+            outputs = (Path(parent, name[:-5]) for name in names if name.endswith(".json"))
+            for output in (o for o in outputs if o not in planned and o.parent not in planned):
+                with suppress(SasCsvError, OSError):
+                    if (record := read_record(output)) and record.is_from_a_study:
+                        yield output, record
+
+
+def _of_output(output: Path) -> Ownership:
+    """What `sascsv convert` wrote there has a record too, and may be a delivery."""
+    with about(output), explaining("write", output):
+        found = ownership_of(output)
+        return found if found == "absent" or is_from_a_study(output) else "foreign"
+
+
+def _of_query_file(path: Path, stored: Path) -> Ownership:
+    suffix = path.name.removeprefix(stored.stem)
+    with about(path), explaining("write", path):
+        if path.is_dir() and not suffix:
+            outputs = {f.with_suffix("") if f.suffix == ".json" else f for f in contents(path)}
+            found = set(map(_of_output, outputs))
+            return "foreign" if "foreign" in found else "changed" if "changed" in found else "ours"
+        return (
+            _of_signed(path, stored) if suffix in _SIGNED and path.is_file() else _of_output(path)
+        )
+
+
+def _of_signed(path: Path, stored: Path) -> Ownership:
+    record, start = read_record(stored), start_of(path, 2000)
+    if record and (stated := record.files.get(path.name)):
+        return "ours" if Checksum.of_path(path) == stated else "changed"
+    # Version 0.1.0 signed nothing. Its figures differ from a user's in naming no creator.
+    if any(r and r.stamp for r in (record, read_record(path.with_suffix(".csv")))):
+        is_figure = b'id="figure_1"' in start and b"<dc:creator>" not in start
+        return "ours" if path.suffix == ".sql" or is_figure else "foreign"
+    return "ours" if SIGNATURE.encode() in start else "foreign"

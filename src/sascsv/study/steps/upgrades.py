@@ -1,0 +1,53 @@
+"""Conversions that version 0.1.0 made. Their records have facts, but no recipe.
+
+Most are still right, and may be terabytes. Those get a recipe, and are not made again.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from sascsv.errors import SasCsvError
+from sascsv.formats.records.recipe import Recipe, as_json
+from sascsv.formats.records.record import Record, record_path
+from sascsv.formats.registry import archive_of, open_source, split_extension
+from sascsv.formats.source.base import Source
+from sascsv.options import Options
+
+_HEADER_FACTS = ("name", "created", "modified", "pages", "page_size")
+
+
+def is_still_right(record: Record, recipe: Recipe, path: Path) -> bool:
+    """`path` is the input, and `recipe` what the output would be made from today."""
+    said, options = record.source, Options.from_json(recipe.settings)
+    try:
+        status = (archive_of(path) or path).stat()
+        if (
+            record.options != as_json(options.to_json())
+            or (said.get("bytes"), said.get("mtime_ns")) != (status.st_size, status.st_mtime_ns)
+            or set(recipe.versions.values()) != {1}
+            or record.format == "xlsx"  # it had 16 digits
+        ):
+            return False
+        with open_source(path, options, start_only=True) as source:
+            return _agrees(record, source)
+    except (OSError, SasCsvError):
+        return False
+
+
+def _agrees(record: Record, source: Source) -> bool:
+    said, columns = record.source, list(record.columns)
+    dates = {name for name, kind in source.declared_types.items() if kind == "date"}
+    if any(record.unusual["kept_as_number", name] for name in dates):
+        return False  # a declared date now loses its fraction of a day
+    is_foreign_parquet = split_extension(source.path.name)[1] == "parquet" and (
+        not record_path(source.path).exists()
+    )
+    if is_foreign_parquet and any(column.type == "datetime" for column in source.columns):
+        return False  # far INT96 timestamps wrapped around
+    if any(said.get(fact) != source.details.get(fact) for fact in _HEADER_FACTS):
+        return False
+    if not source.types_are_certain:
+        return not any(c.format.startswith(("TOD", "TIMEAMPM")) for c in source.columns)
+    now = [(column.type, column.value_labels) for column in source.columns]
+    return now == [(column.type, column.value_labels) for column in columns]
