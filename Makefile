@@ -16,7 +16,7 @@ test: .venv/built .venv/tools
 lint: .venv/built .venv/tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakefmt --check Snakefile workflow examples
 	$(BIN)/mypy
 
 # The kernel's tests, on a copy of the package that is built with AddressSanitizer and UBSan.

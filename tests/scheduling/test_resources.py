@@ -10,6 +10,8 @@ import pytest
 from support.commands import ROOT, cli, snakemake
 from support.tables import mixed_file
 
+from sascsv.queries.kinds import MODULES
+
 
 def asked(*args):
     said = snakemake("-n", "-c64", *args).partition("rule convert:")[2]
@@ -64,3 +66,9 @@ def test_the_pbs_status_script(plain, with_x, server, verdict):
     env = os.environ | {"PATH": f"{Path.cwd()}:{os.environ['PATH']}"}
     said = subprocess.check_output(["sh", ROOT / "profiles/pbs/status.sh", "1"], env=env, text=True)
     assert said == f"{verdict}\n"
+
+
+def test_every_kind_has_a_rule_by_its_name():
+    mixed_file(5).write("data/a.sas7bdat")
+    cli("init", ".", "--input", "data")
+    assert {f"query_{kind}" for kind in MODULES} <= set(snakemake("--list-rules").split())

@@ -11,16 +11,14 @@ _HITS = [f"{_QUERY}.hits.csv", f"{_QUERY}.hits.csv.json"]  # how often each code
 _FIGURE = report(f"{_QUERY}.svg", category="Figures", labels={"query": "{query}"})
 
 
-rule query:
-    """A query that writes only its table."""
+rule query_filter:
+    """Rows that meet a condition."""
     input:
         unpack(_study.inputs),
     output:
         **_RESULT,
     wildcard_constraints:
-        query=_study.queries(
-            "filter", "first", "search", "sql", "stream", "summary", "transpose", "unique"
-        ),
+        query=_study.queries("filter"),
     priority: _study.size
     threads: _study.threads
     resources:
@@ -33,7 +31,7 @@ rule query:
 
 
 # Rows where a column equals a code.
-use rule query as query_exact with:
+use rule query_filter as query_exact with:
     output:
         **_RESULT,
         hits=_HITS,
@@ -48,19 +46,61 @@ use rule query_exact as query_substring with:
 
 
 # Rows with no match in another table.
-use rule query as query_except with:
+use rule query_filter as query_except with:
     wildcard_constraints:
         query=_study.queries("except"),
 
 
 # Rows paired with another table's, by keys and perhaps by a window of days.
-use rule query as query_join with:
+use rule query_filter as query_join with:
     wildcard_constraints:
         query=_study.queries("join"),
 
 
+# Where codes occur.
+use rule query_filter as query_search with:
+    wildcard_constraints:
+        query=_study.queries("search"),
+
+
+# The first row of each group.
+use rule query_filter as query_first with:
+    wildcard_constraints:
+        query=_study.queries("first"),
+
+
+# Distinct combinations.
+use rule query_filter as query_unique with:
+    wildcard_constraints:
+        query=_study.queries("unique"),
+
+
+# Counts and statistics by group.
+use rule query_filter as query_summary with:
+    wildcard_constraints:
+        query=_study.queries("summary"),
+
+
+# Any DuckDB query.
+use rule query_filter as query_sql with:
+    wildcard_constraints:
+        query=_study.queries("sql"),
+
+
+# Long to wide, or wide to long.
+use rule query_filter as query_transpose with:
+    wildcard_constraints:
+        query=_study.queries("transpose"),
+
+
+# Map and reduce with the user's own programs.
+use rule query_filter as query_stream with:
+    wildcard_constraints:
+        query=_study.queries("stream"),
+
+
 # A file for each value of a column.
-use rule query as query_split with:
+use rule query_filter as query_split with:
     output:
         **_RESULT,
         folder=directory(_QUERY),
@@ -68,15 +108,35 @@ use rule query as query_split with:
         query=_study.queries("split"),
 
 
-use rule query as query_with_figure with:
+# What each column holds, dataset by dataset.
+use rule query_filter as query_profile with:
     output:
         **_RESULT,
         figure=_FIGURE,
     wildcard_constraints:
-        query=_study.queries("associations", "correlate", "density", "profile"),
+        query=_study.queries("profile"),
 
 
-use rule query as query_mixture with:
+# A correlation matrix.
+use rule query_profile as query_correlate with:
+    wildcard_constraints:
+        query=_study.queries("correlate"),
+
+
+# A density for each group.
+use rule query_profile as query_density with:
+    wildcard_constraints:
+        query=_study.queries("density"),
+
+
+# Codes that occur together.
+use rule query_profile as query_associations with:
+    wildcard_constraints:
+        query=_study.queries("associations"),
+
+
+# A mixture of regressions.
+use rule query_filter as query_mixture with:
     output:
         **_RESULT,
         figure=_FIGURE,
