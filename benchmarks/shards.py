@@ -6,8 +6,8 @@ from pathlib import Path
 import sascsv
 from benchmarks import data
 from benchmarks.harness import convert, race, remove, seconds_of
+from sascsv.formats.opening import open_source
 from sascsv.formats.records.guard import Guard
-from sascsv.formats.registry import open_source
 from sascsv.formats.shards import join_parts
 from sascsv.formats.source.to_arrow import survey
 from sascsv.options import Options

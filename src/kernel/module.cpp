@@ -7,6 +7,7 @@
 #include "csv.h"
 #include "padding.h"
 #include "parse.h"
+#include "transport.h"
 
 namespace sascsv {
 namespace {
@@ -44,6 +45,7 @@ class Chunk final : public PageSource, public TextDecoder {
     u64 first_page = integer("first_page"), page_count = integer("page_count");
     u64 first_row = integer("first_row"), stop_row = integer("stop_row");
     std::vector<Field> texts = read_fields(attribute("texts").get());
+    std::optional<TransportRows> transport;
 
 public:
     Layout layout;
@@ -61,6 +63,9 @@ public:
         require(characters.size() == 0 || characters.size() == 4 * TABLE_ENTRIES, "bad character table");
         table = characters.size() ? characters.data() : nullptr;
         keeps_ascii = integer("keeps_ascii");
+        if (layout.compression != Compression::transport) return;
+        require(layout.page_size == layout.row_size && !layout.big_endian, "bad layout");
+        transport.emplace(layout, fields);
     }
 
     // Returns the walker's counts and the survey's.
@@ -69,7 +74,8 @@ public:
         PageWalker walker(layout, *this, survey, first_row, stop_row);
         {
             WithoutGil released;
-            walker.walk(pages.data(), first_page, page_count);
+            if (transport) transport->walk(pages.data(), walker.live = page_count, sink);
+            else walker.walk(pages.data(), first_page, page_count);
         }
         using ull = unsigned long long;
         return own(Py_BuildValue("KKKKKK", ull(walker.live), ull(walker.deleted), ull(walker.moved),

@@ -10,7 +10,11 @@
 
 namespace sascsv {
 
-enum class Compression : u64 { none, rle, rdc };
+// In a transport file, each "page" is one row.
+enum class Compression : u64 { none, rle, rdc, transport };
+
+// Unpacked rows are handed on in runs that still fit the CPU's first cache.
+constexpr size_t RUN_BYTES = 16384;
 
 // What the file's metadata says about its pages. Python packs this as plain 64-bit words.
 struct Layout {
@@ -26,7 +30,8 @@ struct Layout {
     u64 last_metadata_slot;
 
     bool is_valid() const {
-        return (word == 4 || word == 8) && page_size >= 64 && page_size <= INT32_MAX && row_size <= INT32_MAX;
+        const u64 least = compression == Compression::transport ? 1 : 64;
+        return (word == 4 || word == 8) && page_size >= least && page_size <= INT32_MAX && row_size <= INT32_MAX;
     }
 };
 
@@ -66,8 +71,6 @@ private:
     struct Page { const u8* bytes; u64 number; Kind kind; bool has_deleted; size_t blocks, pointers; };
     struct Pointer { u64 offset, length; u8 code; };
 
-    // Unpacked rows are handed on in runs that still fit the CPU's first cache.
-    static constexpr size_t RUN_BYTES = 16384;
     // Neither compression can reach this ratio, and blanks take no room once they are decoded.
     // So pages that pass either limit are built to exhaust time or memory.
     static constexpr u64 MAX_RATIO = 4096, MAX_DECODED = u64(1) << 28;

@@ -8,7 +8,7 @@ from typing_extensions import Buffer
 SLACK: int
 
 # Rows that are live, deleted and moved; then PaddingSurvey's nul_rows, blank_ends and nul_ends.
-_Counts = tuple[int, int, int, int, int, int]
+Counts = tuple[int, int, int, int, int, int]
 
 class PageError(Exception): ...
 
@@ -28,10 +28,10 @@ class _Chunk(Protocol):
 
 def pages_to_csv(
     chunk: _Chunk, delimiter: bytes, keep_letters: bool, tallies: Buffer, out: bytearray, /
-) -> tuple[_Counts, int]:
+) -> tuple[Counts, int]:
     """Returns the counts and the bytes of `out` used. Adds to `tallies`."""
 
-def pages_to_columns(chunk: _Chunk, out: tuple[Buffer, ...], /) -> _Counts:
+def pages_to_columns(chunk: _Chunk, out: tuple[Buffer, ...], /) -> Counts:
     """Fills two resizable buffers per column, values and offsets."""
 
 def arrow_to_csv(

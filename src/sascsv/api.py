@@ -26,7 +26,7 @@ def convert(source: StrPath, output: StrPath, **options: Any) -> dict[str, Any]:
 def info(source: StrPath, **options: Any) -> dict[str, Any]:
     """A file's rows, columns, encoding and compression. For SAS7BDAT, from the metadata alone."""
     from sascsv.formats.convert import describe
-    from sascsv.formats.registry import open_source
+    from sascsv.formats.opening import open_source
     from sascsv.options import Options
 
     with open_source(Path(source), Options.checked(options)) as opened:
@@ -43,6 +43,16 @@ def scan(source: StrPath, *, survey_all: bool = False, **options: Any) -> pl.Laz
     from sascsv.options import Options
 
     return scan_file(Path(source), Options.checked(options), survey_all)
+
+
+def table(name: str, study: StrPath = ".") -> pl.LazyFrame:
+    """A study's dataset, table or result, with the table's settings applied, typed as Parquet is.
+
+    >>> sascsv.table("drugs").group_by("NDCNUM").len().collect()
+    """
+    from sascsv.commands.table import scan_table
+
+    return scan_table(name, Path(study))
 
 
 def write(table: Any, output: StrPath, *, label: str = "", **options: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Literal
 
 from sascsv.errors import SasCsvError, nearest
+from sascsv.value_labels import NO_LABELS, ValueLabels
 
 ColumnType = Literal["number", "date", "datetime", "time", "text"]
 
@@ -35,7 +36,7 @@ class Column:
     informat: str = ""
     original_name: str = ""  # where the name had to change
     named_in_sas: bool = False  # SAS itself allowed this name, though it is not portable
-    value_labels: dict[str, str] = field(default_factory=dict, hash=False)
+    value_labels: ValueLabels = NO_LABELS
     # In a query: each dataset that lacks the column, and its likeliest other name there.
     absent_in: dict[str, str] = field(default_factory=dict, hash=False)
 

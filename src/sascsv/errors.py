@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 
+FETCH_AGAIN = "Copy it again from its source."
+
 
 class SasCsvError(Exception):
     """One message with the file, the place, the cause and the remedy."""
@@ -20,12 +22,20 @@ class StorageError(PlacedError):
     """The operating system refused a read or a write. Another attempt may succeed."""
 
 
+class NotChecked(PlacedError):
+    """The second reader cannot open the file, so nothing is known of whether the values agree."""
+
+
 class CellError(Exception):
     """A fault in one cell, found by code that knows the row only within its piece of the table."""
 
     def __init__(self, row: int, column: str, cause: str) -> None:
         super().__init__(cause)
         self.row, self.column = row, column
+
+
+def damaged(cause: str) -> SasCsvError:
+    return SasCsvError(f"the file is damaged: {cause}. {FETCH_AGAIN}")
 
 
 _REMEDIES = {

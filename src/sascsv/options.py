@@ -43,6 +43,7 @@ def by_position(
 class Options:
     __pydantic_config__: ClassVar = {"extra": "forbid"}
 
+    member: str | None = None
     columns: tuple[str, ...] = ()
     rows: tuple[int, int | None] | None = None
     part: tuple[int, int] | None = None
@@ -52,12 +53,16 @@ class Options:
     invalid_text: Literal["error", "replace"] = "error"
     reader: Literal["native", "pyreadstat"] = "native"
     catalog: str | None = None
+    catalog_encoding: str | None = None
     value_labels: bool = False
     declare: dict[str, Declaration] = field(default_factory=dict)
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    year_cutoff: int | None = None
     header_line: int | None = None
+    no_header: bool = False
+    names: tuple[str, ...] = ()
     sas_program: bool = False
     threads: int | None = None  # changes no value, so it is never recorded
 
@@ -78,6 +83,10 @@ class Options:
             raise SasCsvError("rows must be START:STOP, counted from 0, with START <= STOP.")
         if self.part and not 1 <= self.part[0] <= self.part[1]:
             raise SasCsvError("part must be I/N, with I from 1 to N.")
+        if self.header_line and (self.no_header or self.names):
+            raise SasCsvError("header_line cannot go with no_header or names.")
+        if self.year_cutoff is not None and not 1582 <= self.year_cutoff <= 9900:
+            raise SasCsvError("year_cutoff must be a year of four digits, such as 1926.")
         for name in ("threads", "header_line"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise SasCsvError(f"{name} must be 1 or more.")

@@ -1,5 +1,6 @@
 """Compressed outputs, and inputs in archives."""
 
+import bz2
 import gzip
 import io
 import os
@@ -7,9 +8,12 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import polars as pl
 import pytest
 import zstandard
+from support.built_xpt import library, member
 from support.commands import cli
+from support.stored_tables import stored_values
 from support.tables import expected_csv, mixed_file
 
 import sascsv
@@ -29,8 +33,8 @@ def scratch(monkeypatch, in_empty_folder):
 
 def zipped(name, members):
     with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
-        for member, data in members.items():
-            archive.writestr(member, data)
+        for entry, data in members.items():
+            archive.writestr(entry, data)
 
 
 def test_packed_outputs_unpack_to_the_plain_csv(monkeypatch):
@@ -91,3 +95,48 @@ def test_an_archive_too_large_for_scratch_is_refused_before_unpacking():
     Path("in.sas7bdat.gz").write_bytes(gzip.compress(data))
     with pytest.raises(sascsv.SasCsvError, match="TMPDIR"):
         sascsv.convert("in.sas7bdat.gz", "out.csv")
+
+
+def packed(name, data, packing):
+    if packing == "zip":
+        zipped(f"{name}.zip", {f"folder/{name}": data, "read.me": "x"})
+    else:
+        Path(f"{name}.{packing}").write_bytes({"gz": gzip, "bz2": bz2}[packing].compress(data))
+    return f"{name}.{packing}"
+
+
+@pytest.mark.parametrize("packing", ["zip", "gz", "bz2"])
+@pytest.mark.parametrize("name", ["t.sas7bdat", "t.XPT", "t.csv", "t.tsv", "t.parquet"])
+def test_any_format_in_any_archive_whole_or_cut_off(name, packing):
+    sascsv.write(pl.DataFrame({"n": range(999), "t": ["é"] * 999}), name)
+    path = packed(name, Path(name).read_bytes(), packing)
+    assert stored_values(path) == {"n": list(range(999)), "t": ["é"] * 999}
+    Path(path).write_bytes(Path(path).read_bytes()[:-9])
+    with pytest.raises(sascsv.SasCsvError, match=f"^{path}: .*cut off"):
+        stored_values(path)
+
+
+@pytest.mark.parametrize("name", ["t.sas7bdat", "t.xpt", "t.csv"])
+def test_the_first_rows_of_a_packed_file_need_only_its_start(name):
+    sascsv.write(pl.DataFrame({"n": range(10**6), "t": ["x" * 20] * 10**6}), name)
+    whole = gzip.compress(Path(name).read_bytes(), 1)
+    Path(f"{name}.gz").write_bytes(whole[: len(whole) * 2 // 3])
+    assert stored_values(f"{name}.gz", rows=(0, 3))["n"] == [0, 1, 2]
+
+
+def test_a_member_of_a_transport_file_in_an_archive():
+    both = library(member("A", {"x": 8}, [[1]]), member("B", {"x": 8}, [[2]]))
+    zipped("in.zip", {"trial.xpt": both, "other.xpt": library(member("C", {"x": 8}, [[3]]))})
+    assert (
+        stored_values("in.zip", member="trial/B")
+        == stored_values("in.zip/trial.xpt/B")
+        == {"x": [2]}
+    )
+    assert stored_values("in.zip", member="OTHER") == {"x": [3]}
+
+
+def test_an_archive_that_unpacks_without_end_is_refused(monkeypatch):
+    monkeypatch.setattr(unpack, "ANY_RATIO_BYTES", 2**20)
+    path = packed("t.xpt", library(member("A", {"x": -80}, [])) + b" " * 8_000_000, "bz2")
+    with pytest.raises(sascsv.SasCsvError, match="more than the limit"):
+        stored_values(path)

@@ -306,10 +306,9 @@ def test_diagnosis_codes_keep_their_zeros_and_amounts_are_numbers():
 
 
 @pytest.mark.parametrize("amount", ["1 234,75", "1\xa0234,75", "1.234,75", "1,234.75"])
-def test_thousands_separators_are_named(amount):
+def test_thousands_separators_are_read(amount):
     Path("in.csv").write_text(f"id;pay\n123 456 789;12\n234 567 890;{amount}\n")
-    with pytest.raises(sascsv.SasCsvError, match="column pay have thousands separators"):
-        stored_values("in.csv")
+    assert stored_values("in.csv") == {"id": ["123 456 789", "234 567 890"], "pay": [12, 1234.75]}
 
 
 def test_na_is_missing_in_a_declared_column_only():

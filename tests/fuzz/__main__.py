@@ -7,6 +7,7 @@ from pathlib import Path
 
 import atheris
 
+from fuzz.parsers import TARGETS
 from fuzz.seeds import write_seeds
 
 HERE = Path(__file__).resolve().parent
@@ -14,12 +15,13 @@ ROOT = HERE.parents[1]
 WORK = ROOT / "build" / "fuzz"
 
 
-def python_target():
+def python_target(name):
     """The package, built by clang so that it can use atheris's runtime."""
     clang = os.environ | {"CC": "clang", "CXX": "clang++", "SASCSV_SANITIZE": "1"}
     build = [sys.executable, "setup.py", "-q", "build", "--force", "--build-base", WORK / "package"]
     subprocess.run([*build, "--build-lib", WORK / "lib"], cwd=ROOT, env=clang, check=True)
-    return [sys.executable, HERE / "metadata.py"], {
+    return [sys.executable, HERE / "parsers.py"], {
+        "TARGET": name,
         "PYTHONPATH": str(WORK / "lib"),
         "LD_PRELOAD": f"{atheris.path()}/asan_with_fuzzer.so libstdc++.so.6",
         "ASAN_OPTIONS": "detect_leaks=0",
@@ -37,8 +39,8 @@ def kernel_target(name):
 seconds, *targets = sys.argv[1:]
 write_seeds(WORK)
 (HERE / "found").mkdir(exist_ok=True)
-for target in targets or ["metadata", "pages", "rle", "rdc"]:
-    command, settings = python_target() if target == "metadata" else kernel_target(target)
+for target in targets or [*TARGETS, "pages", "rle", "rdc"]:
+    command, settings = python_target(target) if target in TARGETS else kernel_target(target)
     command += [f"-max_total_time={seconds}", "-timeout=20", "-max_len=12000", "-verbosity=0"]
     command += [
         f"-artifact_prefix={HERE}/found/{target}-",

@@ -3,17 +3,23 @@
 import tempfile
 from pathlib import Path
 
+from support.built_catalogs import LAYOUTS as CATALOG_LAYOUTS
+from support.built_catalogs import catalog
 from support.built_files import rdc, rle
+from support.built_xpt import library, member
 from support.tables import LAYOUTS, mixed_file
 
-from sascsv.sas7bdat.reader import Decoder, SasFile
+from sascsv.file_bytes import FileBytes
+from sascsv.sas7bdat.metadata import read_metadata
+from sascsv.sas7bdat.reader import SasFile
 
 
 def as_pages(data):
     with tempfile.TemporaryFile(buffering=0) as file:
         file.write(data)
-        sas = SasFile(file, Path())
-        decoder = Decoder(sas, range(len(sas.metadata.columns)), sas.metadata.columns, raw=False)
+        opened = FileBytes(file, Path())
+        sas = SasFile(opened, read_metadata(opened.read, len(data)))
+        decoder = sas.decoder(range(len(sas.metadata.columns)), sas.metadata.columns, raw=False)
         return decoder.layout + decoder.fields + data[sas.metadata.header.size :]
 
 
@@ -26,6 +32,16 @@ def write_seeds(folder):
     rows = [built[0].row_bytes(row) for row in built[0].rows]
     rows += [b" " * 600 + b"@" * 40 + bytes(300) + b"x" * 30, bytes(range(256)) * 17, rows[0] * 5]
     seeds = {"metadata": files, "pages": map(as_pages, files)}
+    formats = {
+        "N": [((None, 3, "-<"), "low"), ((3, None), ["M"]), (".A", "é"), ("other", "rest")],
+        "M": [(4, "four")],
+        "$T": [(("a", "b"), "first"), ("other", "rest")],
+    }
+    seeds["catalog"] = [catalog(formats, layout, page_size=512) for layout in CATALOG_LAYOUTS]
+    columns, cells = {"n": 3, "x": 8, "t": -5}, [[1, ".A", "é"], [-2.5, 1e70, 'a,"']]
+    short = member("A", columns, cells, formats={"x": "DATE"})
+    long = member("A", columns, cells, 8, {"n": b"x" * 50})
+    seeds["xpt"] = [library(short), library(short, short), library(long, long)]
     for target, inputs in (seeds | {"rle": map(rle, rows), "rdc": map(rdc, rows)}).items():
         (folder / target).mkdir(parents=True, exist_ok=True)
         for number, data in enumerate(inputs):

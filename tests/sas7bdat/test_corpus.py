@@ -16,8 +16,7 @@ from sascsv.options import Options
 
 pytestmark = pytest.mark.kernel
 
-# pyreadstat takes padding for data in one, and data for padding in the other.
-MISREAD_BY_PYREADSTAT = ("marchflights.sas7bdat", "helpmkh.sas7bdat")
+MISREAD_BY_PYREADSTAT = ("helpmkh.sas7bdat",)  # it takes the first row's zeros for padding
 
 
 def expected_columns(entry):

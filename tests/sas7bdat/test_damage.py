@@ -37,7 +37,7 @@ CASES = {
     "cut off inside its header": mixed_file().to_bytes()[:100],
     "cut off: it has": mixed_file().to_bytes()[:-1],
     "not a SAS7BDAT file": b"id,name\n" * 100,
-    "transport file": b"HEADER RECORD*******LIBRARY HEADER RECORD!!!!!!!".ljust(800),
+    "no header record": b"HEADER RECORD*******LIBRARY HEADER RECORD!!!!!!!".ljust(800),
     "CPORT": b"**COMPRESSED** " * 80,
     "gzip": gzip.compress(b"x"),
     "Git LFS": b"version https://git-lfs.github.com/spec/v1",

@@ -8,7 +8,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from fuzz.metadata import read_file
+from fuzz.parsers import TARGETS
 from fuzz.seeds import write_seeds
 from support.commands import ROOT, require
 
@@ -27,9 +27,10 @@ def inputs():
 
 
 @pytest.mark.kernel
-def test_the_reader_gives_all_rows_or_a_message():
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_parser_gives_all_rows_or_a_message(target):
     for path in inputs():
-        read_file(path.read_bytes())
+        TARGETS[target](path.read_bytes())
 
 
 @pytest.mark.kernel

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sascsv.formats.registry import open_source
+from sascsv.formats.opening import open_source
 from sascsv.formats.values.sas_numbers import as_numpy, letters_of
 from sascsv.options import Options
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from sascsv.cli import files, study
-from sascsv.errors import SasCsvError
+from sascsv.cli import files, look, study
+from sascsv.errors import NotChecked, SasCsvError
 from sascsv.version import VERSION
 
 
@@ -32,6 +32,9 @@ class _Commands(click.Group):
             result = super().invoke(context)
             sys.stdout.flush()
             return result
+        except NotChecked as error:
+            click.echo(f"sascsv: {error}", err=True)
+            sys.exit(3)
         except SasCsvError as error:
             sys.exit(f"sascsv: {error}")
         except MemoryError:
@@ -44,7 +47,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*files.COMMANDS, *study.COMMANDS],
+    commands=[*files.COMMANDS, *look.COMMANDS, *study.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(VERSION, prog_name="sascsv")

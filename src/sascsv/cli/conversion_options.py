@@ -29,7 +29,9 @@ def _pair(pattern: str, example: str) -> Callable[..., tuple[int | None, ...] | 
     return parse
 
 
-def _names(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...]:
+def split_names(
+    context: click.Context, option: click.Parameter, text: str | None
+) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, (text or "").split(","))))
 
 
@@ -41,8 +43,9 @@ _OPTIONS = [
         metavar="N",
         help="By default, or with 0, all that this process may use.",
     ),
+    click.option("--member", metavar="NAME", help="One dataset of a file that holds several."),
     click.option(
-        "--columns", metavar="A,B", callback=_names, help="Only these columns; globs work."
+        "--columns", metavar="A,B", callback=split_names, help="Only these columns; globs work."
     ),
     click.option(
         "--rows",
@@ -79,7 +82,10 @@ _OPTIONS = [
         help="The SAS7BDAT reader.",
     ),
     click.option(
-        "--catalog", metavar="FILE", help="A .sas7bcat file, whose value labels go into the record."
+        "--catalog", metavar="FILE", help="A .sas7bcat file or a control dataset, for value labels."
+    ),
+    click.option(
+        "--catalog-encoding", metavar="NAME", help="The catalog's encoding, if not the dataset's."
     ),
     click.option(
         "--value-labels", is_flag=True, help="Write value labels in place of their codes."
@@ -109,6 +115,19 @@ _OPTIONS = [
         help="CSV input: whether day or month comes first.",
     ),
     click.option(
+        "--year-cutoff",
+        type=int,
+        metavar="YEAR",
+        help="CSV input: the first of the 100 years that two digits stand for.",
+    ),
+    click.option("--no-header", is_flag=True, help="CSV input: its columns are column_1 onwards."),
+    click.option(
+        "--names",
+        metavar="A,B",
+        callback=split_names,
+        help="CSV input with no header: its columns' names.",
+    ),
+    click.option(
         "--header-line",
         type=click.IntRange(1),
         metavar="N",
@@ -126,8 +145,21 @@ def conversion_options(command: Command) -> Command:
     return command
 
 
+def reading_options(command: Command) -> Command:
+    """The same but for those that shape an output. The help shows only the commonest."""
+    command = conversion_options(command)
+    options = vars(command)["__click_params__"]
+    options[:] = [o for o in options if o.name not in ("part", "sas_program", "labels", "formats")]
+    for option in options:
+        option.hidden = option.name not in ("encoding", "columns", "catalog", "value_labels")
+    return command
+
+
 def to_options(
-    types: tuple[str, ...], labels: tuple[str, ...], formats: tuple[str, ...], **others: Any
+    types: tuple[str, ...],
+    labels: tuple[str, ...] = (),
+    formats: tuple[str, ...] = (),
+    **others: Any,
 ) -> Options:
     declared: dict[str, dict[str, Any]] = {}
     for key, entries in (("type", types), ("label", labels), ("format", formats)):

@@ -6,11 +6,15 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from sascsv.errors import printable
 from sascsv.formats.values.unusual import Unusual, describe_unusual
+
+if TYPE_CHECKING:
+    from sascsv.commands.diff import Difference
 
 
 @contextmanager
@@ -33,3 +37,22 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 def print_unusual(path: Path, unusual: Unusual) -> None:
     for sentence in describe_unusual(unusual).values():
         click.echo(printable(f"{path}: {sentence}"), err=True)
+
+
+def print_difference(found: Difference) -> None:
+    columns = found.columns
+    changed = [f"{name} ({rows:,})" for name, rows in columns.changed.items()]
+    lines = [
+        ("rows", f"{found.rows_old:,} old, {found.rows_new:,} new"),
+        ("rows only in old", f"{found.only_old:,}"),
+        ("rows only in new", f"{found.only_new:,}"),
+        ("rows changed", "" if found.changed is None else f"{found.changed:,}"),
+        ("changed in", ", ".join(changed)),
+        ("columns only in old", ", ".join(columns.only_old)),
+        ("columns only in new", ", ".join(columns.only_new)),
+        ("columns of another type", ", ".join(columns.other_type)),
+    ]
+    print_table([line for line in lines if line[1]])
+    if found.examples[1:]:
+        click.echo()
+        print_table(found.examples)

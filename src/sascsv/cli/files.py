@@ -1,24 +1,30 @@
-"""The commands that work on files: convert, info and verify."""
+"""The commands that work on files: convert and verify."""
 
 from __future__ import annotations
 
 import glob
-import json
 import os
+import shlex
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from sascsv.cli.conversion_options import conversion_options, to_options
-from sascsv.cli.display import print_table, print_unusual, progress_bar
+from sascsv.cli.conversion_options import (
+    conversion_options,
+    to_options,
+)
+from sascsv.cli.display import print_unusual, progress_bar
 from sascsv.cli.study_options import make_output, study_options
 from sascsv.errors import SasCsvError, printable
-from sascsv.formats.convert import convert_file, describe, files_read, stream_csv
+from sascsv.formats.convert import convert_file, files_read, stream_csv
+from sascsv.formats.location import file_of
+from sascsv.formats.opening import open_source
 from sascsv.formats.records.guard import Guard
-from sascsv.formats.registry import extensions, open_source, split_extension
+from sascsv.formats.registry import WRITTEN, written_format
 from sascsv.options import Options
 
 if TYPE_CHECKING:
@@ -36,9 +42,9 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--to",
-    type=click.Choice(extensions("writers")),
+    type=click.Choice(WRITTEN),
     metavar="FORMAT",
-    help=f"The format for a folder: {', '.join(extensions('writers'))}.",
+    help=f"The format for a folder: {', '.join(WRITTEN)}.",
 )
 @click.option("--study", is_flag=True, help="OUT is the study's: take the options from its config.")
 @study_options
@@ -67,7 +73,7 @@ def convert(
     several = (
         len(sources) > 1 or is_folder or (glob.has_magic(sources[0]) and not os.path.exists(first))
     )
-    named = split_extension(output, "writers")[1]
+    named = written_format(output)
     if study:
         if several or to or options.to_json():
             raise SasCsvError("--study takes one file, and no option but --threads.")
@@ -98,9 +104,18 @@ def _convert_one(path: Path, target: Path, options: Options, guard: Guard | None
 
 
 def _convert_many(sources: tuple[str, ...], folder: Path, extension: str, options: Options) -> None:
-    from sascsv.formats.inputs import find_datasets
+    from sascsv.formats.inputs import datasets_in, find_datasets
+    from sascsv.formats.left_out import left_out
 
     datasets, faults = find_datasets(sources, folder), []
+    if options.member:  # it is then the one dataset of each file
+        files = dict.fromkeys(file_of(dataset.path) for dataset in datasets.values())
+        found = (d for f in files for d in datasets_in(f / options.member, f.parent))
+        datasets, options = {d.name: d for d in found}, replace(options, member=None)
+    others = left_out(sources, datasets.values(), [folder])
+    if others.files:
+        said = f"{len(others.files):,} data file(s) are left out. To take them, also give"
+        click.echo(printable(f"{said} {shlex.join(others.entries)}"), err=True)
     guard = Guard(file for d in datasets.values() for file in files_read(d.path, options))
     for dataset in datasets.values():
         try:
@@ -112,50 +127,15 @@ def _convert_many(sources: tuple[str, ...], folder: Path, extension: str, option
 
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path, readable=False))
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@click.option("--encoding", metavar="NAME", help="The file's true encoding.")
-@click.option(
-    "--catalog", metavar="FILE", help="A .sas7bcat file, whose value labels --json includes."
-)
-def info(file: Path, as_json: bool, encoding: str | None, catalog: str | None) -> None:
-    """Show rows, columns, labels, formats, encoding and compression.
-
-    For SAS7BDAT this reads only the metadata, whatever the file's size.
-
-    \b
-    Examples:
-      sascsv info claims.sas7bdat
-      sascsv info claims.sas7bdat --json
-    """
-    with open_source(
-        file, Options(encoding=encoding, catalog=catalog, invalid_text="replace")
-    ) as source:
-        facts = describe(source)
-    if as_json:
-        click.echo(json.dumps(facts, indent=1))
-        return
-    columns = facts["columns"]
-    facts["columns"] = len(columns)
-    if facts.pop("encoding_assumed", False):
-        facts["encoding"] += " (assumed: the file declares none)"
-    print_table(
-        [(key.replace("_", " "), str(value)) for key, value in facts.items() if value != ""]
-    )
-    click.echo()
-    keys = ("name", "type", "length", "format", "label")
-    print_table([keys, *([str(column[key]) for key in keys] for column in columns)])
-
-
-@click.command()
 @click.argument("source", metavar="SRC", type=click.Path(path_type=Path, readable=False))
 @click.argument("output", metavar="OUT", type=click.Path(path_type=Path, readable=False))
 @conversion_options
 def verify(source: Path, output: Path, **settings: Any) -> None:
     """Compare every cell of an output with its source.
 
-    SAS7BDAT is read by pyreadstat, a second and independent reader. The options default to those
-    in the output's record.
+    SAS7BDAT and XPT are read by pyreadstat, a second and independent reader. The options default to
+    those in the output's record. The exit status is 1 if a cell differs, and 3 if pyreadstat cannot
+    open the source, which is then not checked.
 
     \b
     Example:
@@ -168,4 +148,4 @@ def verify(source: Path, output: Path, **settings: Any) -> None:
     click.echo(f"{output}: all {rows:,} rows of {columns:,} columns agree with {source}.")
 
 
-COMMANDS = [convert, info, verify]
+COMMANDS = [convert, verify]

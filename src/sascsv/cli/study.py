@@ -10,10 +10,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from sascsv.cli.conversion_options import reading_options, to_options
 from sascsv.cli.display import print_table
 from sascsv.cli.study_options import make_output, study_options
 from sascsv.errors import printable
@@ -77,7 +78,7 @@ def check(origin: Callable[[], Origin], renew_profiles: bool) -> None:
             "lines: sascsv check --renew-profiles"
         )
 
-    click.echo(check_study(origin()))
+    click.echo(check_study(origin(), click.echo))
 
 
 @click.command()
@@ -157,18 +158,22 @@ def clean(origin: Callable[[], Origin], yes: bool) -> None:
     help="Write the answer to a file, in the format of its extension.",
 )
 @study_options
-def sql(query: str, output: Path | None, origin: Callable[[], Origin]) -> None:
-    """Run DuckDB SQL on the study's datasets, tables and results.
+@reading_options
+def sql(query: str, output: Path | None, origin: Callable[[], Origin], **settings: Any) -> None:
+    """Run DuckDB SQL on files, and in a study on its datasets, tables and results.
 
-    The answer is a table on a terminal, and CSV when piped.
+    The answer is a table on a terminal, and CSV when piped. Files take the options of `convert`.
 
     \b
-    Example:
+    Examples:
+      sascsv sql "SELECT REGION, count(*) FROM 'claims.sas7bdat' GROUP BY ALL"
       sascsv sql "SELECT source_dataset, count(*) FROM outpatient GROUP BY ALL"
     """
     from sascsv.commands.sql import answer
 
-    with answer(query, origin(), partial(click.echo, err=True)) as (source, guard):
+    study = origin() if origin().paths[0].exists() or origin().files else None
+    say = partial(click.echo, err=True)
+    with answer(query, study, to_options(**settings), say) as (source, guard):
         if output:
             save(source, output, guard=guard)
         elif sys.stdout.isatty():

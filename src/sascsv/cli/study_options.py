@@ -55,7 +55,7 @@ def make_output(
     source: Path | None = None,
 ) -> None:
     """Runs the step that makes `output`, as its job does. What it reads must be made already."""
-    from sascsv.formats.registry import archive_of
+    from sascsv.formats.location import file_of
     from sascsv.parallel import allowed_threads
     from sascsv.report.page import Report
     from sascsv.study.plan import Plan
@@ -66,7 +66,7 @@ def make_output(
     step = Report(plan) if output == plan.study.report else plan.step_for(output)
     if source:
         own = step.files["source"].path if "source" in step.files else Path()
-        if source.resolve() != (archive_of(own) or own).resolve():
+        if source.resolve() != (file_of(own)).resolve():
             raise SasCsvError(f"{output}: the study does not make this from {source}.")
     if config.scratch and {"SLURM_JOB_ID", "PBS_JOBID"} & os.environ.keys():
         os.environ["TMPDIR"] = scratch = os.path.expandvars(config.scratch)

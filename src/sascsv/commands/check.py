@@ -4,28 +4,38 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Callable
 from contextlib import closing
 
+from sascsv.commands.encodings import Doubt, doubt_about, sentence
 from sascsv.config.folder import Study
 from sascsv.config.model import Origin
 from sascsv.errors import SasCsvError
 from sascsv.formats.inputs import Dataset
-from sascsv.formats.registry import FORMATS, open_source
+from sascsv.formats.opening import open_source
+from sascsv.formats.registry import FORMATS
 from sascsv.report.status import statuses
 from sascsv.study.plan import Plan
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.conversions import Conversion, Shard, Survey
 
 
-def check_study(origin: Origin) -> str:
-    """Raises with every fault, or returns a summary."""
+def check_study(origin: Origin, say: Callable[[str], None] = print) -> str:
+    """Raises with every fault, or returns a summary. What is no fault is said on the way."""
     plan, faults, csv_bytes = Plan(origin), [], {}
-    study = plan.study
+    study, doubts = plan.study, dict[Doubt, list[str]]()
     for dataset in study.datasets.values():
         try:
-            csv_bytes[dataset.name] = _csv_size(study, dataset)
+            if doubt := doubt_about(dataset, study.options_for(dataset.name)):
+                doubts.setdefault(doubt, []).append(dataset.name)
+            if not (doubt and doubt.stops_the_run):
+                csv_bytes[dataset.name] = _csv_size(study, dataset)
         except SasCsvError as error:
             faults.append(str(error))
+    for doubt, names in doubts.items():
+        (faults.append if doubt.stops_the_run else say)(sentence(names, doubt))
+    for line in plan.left_out():
+        say(line)
     try:
         plan.check()
     except SasCsvError as error:
@@ -73,8 +83,9 @@ def _disk_space(step: Step, csv_bytes: dict[str, float]) -> float:
 def _csv_size(study: Study, dataset: Dataset) -> float:
     """An estimate from the first pages, which also shows that they can be read."""
     options = study.options_for(dataset.name)
-    with open_source(dataset.path, options, start_only=dataset.format != "sas7bdat") as source:
-        if dataset.format != "sas7bdat":
+    start_only = dataset.format != "sas7bdat" or dataset.is_packed
+    with open_source(dataset.path, options, start_only) as source:
+        if start_only:
             return max(
                 dataset.size, (source.total_rows or 0) * sum(c.length for c in source.columns)
             )

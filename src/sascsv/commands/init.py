@@ -14,7 +14,10 @@ from sascsv.columns import matches_any, unique_names
 from sascsv.config.model import DEFAULT_FILE
 from sascsv.errors import SasCsvError, explaining
 from sascsv.formats.inputs import Dataset, find_datasets
-from sascsv.formats.registry import FORMATS, open_source
+from sascsv.formats.left_out import taking_all
+from sascsv.formats.opening import open_source
+from sascsv.formats.registry import FORMATS
+from sascsv.formats.values.unusual import some_of
 from sascsv.options import Options
 from sascsv.queries.tables.stack import Stack
 from sascsv.queries.tables.table import Member, MemberFiles, Table
@@ -29,7 +32,7 @@ input: {inputs}
 output: results
 formats: [{format}]             # csv, tsv, csv.gz, csv.zst, parquet, sas7bdat, xpt
 
-# options: {{encoding: utf-8}}                      # for all datasets
+{options}
 # datasets: {{"name_2014": {{encoding: cp1252}}}}     # for some
 
 {tables}
@@ -44,9 +47,11 @@ def make_study(folder: Path, inputs: Sequence[str]) -> tuple[int, list[str]]:
         if os.path.lexists(folder / name):
             raise SasCsvError(f"{folder / name} exists already. Choose a new folder.")
     paths = [os.path.abspath(os.path.expanduser(entry)) for entry in inputs]
+    paths, others = taking_all(paths, [folder / "results"], _can_read)
     datasets = find_datasets(paths)
     tables = _draft_tables(list(datasets))
-    findings = _findings(datasets, tables)
+    options, about_catalogs = _draft_catalog(others.catalogs)
+    findings = [*others.sentences(paths), *about_catalogs, *_findings(datasets, tables)]
 
     lines = [
         f"  {_yaml(name)}:\n    datasets: {_yaml(pattern)}\n"
@@ -58,6 +63,7 @@ def make_study(folder: Path, inputs: Sequence[str]) -> tuple[int, list[str]]:
         format="sas7bdat"
         if all(FORMATS[d.format].is_delimited for d in datasets.values())
         else "csv",
+        options=options,
         tables="tables:\n" + "".join(lines) if tables else '# tables: {claims: "claims_*"}\n',
         example=_yaml(next(iter(tables or datasets))),
         findings=comments and f"\n# Found in the files' metadata:\n{comments}",
@@ -68,6 +74,32 @@ def make_study(folder: Path, inputs: Sequence[str]) -> tuple[int, list[str]]:
         shutil.copyfile(workflow_root() / "workflow" / "Snakefile", folder / "Snakefile")
         (folder / DEFAULT_FILE).write_text(config, "utf-8")
     return len(datasets), findings
+
+
+def _can_read(dataset: Dataset) -> bool:
+    """A delivery's CSV files are often notes, not tables. Any SAS file is taken, to be mended."""
+    try:
+        if dataset.format not in ("sas7bdat", "xpt"):
+            with open_source(dataset.path, Options(), start_only=True):
+                pass
+    except SasCsvError:
+        return False
+    return True
+
+
+def _draft_catalog(catalogs: list[Path]) -> tuple[str, list[str]]:
+    """The line for `options`, and what to say of it."""
+    usual = [path for path in catalogs if path.stem.casefold() == "formats"] or catalogs
+    if len(usual) == 1:
+        said = f"{usual[0].name} gives the value labels. To write them, add value_labels: true."
+        return f"options: {{catalog: {_yaml(str(usual[0]))}}}", [said]
+    names = some_of(list(map(str, catalogs)))
+    said = (
+        f"There are several catalogs: {names}. Name one as `catalog`, in `options` or `datasets`."
+    )
+    return "# options: {encoding: utf-8}                      # for all datasets", [said] * bool(
+        catalogs
+    )
 
 
 def _yaml(value: str | list[str]) -> str:

@@ -10,7 +10,7 @@ from sascsv.config.model import LoadedConfig, Origin
 from sascsv.errors import SasCsvError, about, explaining, nearest
 from sascsv.formats.convert import files_read
 from sascsv.formats.inputs import Dataset, dataset_name, find_datasets
-from sascsv.formats.registry import split_extension
+from sascsv.formats.registry import split_input
 from sascsv.formats.text_files import read_lines
 
 
@@ -60,7 +60,7 @@ def _only(datasets: dict[str, Dataset], path: Path) -> dict[str, Dataset]:
             if not typed or typed.startswith("#"):
                 continue
             spellings = (typed, typed.strip("\"',;\t").replace("\\", "/"))
-            stems = [stem for text in spellings for stem in (text, split_extension(text)[0])]
+            stems = [stem for text in spellings for stem in (text, split_input(text).stem)]
             found = next(filter(None, (by_name.get(dataset_name(s).casefold()) for s in stems)), [])
             if len(found) > 1:
                 faults.append(f"line {number}: {typed!r} could be {' or '.join(found[:3])}.")

@@ -13,7 +13,7 @@ from pydantic import Field, field_validator
 from sascsv.columns import matches_any
 from sascsv.config.yaml_text import read_yaml
 from sascsv.errors import SasCsvError, about, nearest
-from sascsv.formats.registry import extensions
+from sascsv.formats.registry import WRITTEN
 from sascsv.options import Options
 from sascsv.settings import Names, Settings
 from sascsv.validation import validated
@@ -22,7 +22,7 @@ DEFAULT_FILE = Path("config/config.yaml")
 
 
 def known_formats(formats: Sequence[str]) -> list[str]:
-    names, known = [name.lower().lstrip(".") for name in formats], extensions("writers")
+    names, known = [name.lower().lstrip(".") for name in formats], WRITTEN
     for name in names:
         if name not in known:
             raise ValueError(f"there is no format {name!r}.{nearest(name, known)}")

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from sascsv.errors import PlacedError, about, explaining
 from sascsv.formats.csv.write import fill_delimited
+from sascsv.formats.location import file_of
+from sascsv.formats.opening import open_source
 from sascsv.formats.records.checksum import Checksum, Json
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import Recipe
@@ -21,12 +23,10 @@ from sascsv.formats.records.record import (
 )
 from sascsv.formats.registry import (
     FORMATS,
+    WRITTEN,
     Writer,
-    archive_of,
-    extensions,
-    open_source,
-    split_extension,
     writer_for,
+    written_format,
 )
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.ordered_file import OrderedFile
@@ -77,8 +77,8 @@ def save(
 
 
 def files_read(path: Path, options: Options) -> list[Path]:
-    catalog = [Path(options.catalog)] if options.catalog else []
-    return [archive_of(path) or path, record_path(path), *catalog]
+    catalog = [file_of(Path(options.catalog))] if options.catalog else []
+    return [file_of(path), record_path(path), *catalog]
 
 
 def write_unstaged(
@@ -103,10 +103,10 @@ def stream_csv(source: Source, descriptor: int, delimiter: str = ",") -> None:
 
 
 def output_format(target: Path) -> str:
-    extension = split_extension(target.name, "writers")[1]
+    extension = written_format(target.name)
     if extension is None:
         raise PlacedError(
-            f"{target}: the extension must name a format: {', '.join(extensions('writers'))}. "
+            f"{target}: the extension must name a format: {', '.join(WRITTEN)}. "
             "For a folder of outputs, name the format with --to."
         )
     return extension
@@ -125,7 +125,7 @@ def describe(source: Source) -> Json:
 
 def _record(source: Source, path: Path, extension: str, written: Written) -> Record:
     origin: Json = {"path": str(source.path), "rows": source.total_rows}
-    if (file := archive_of(source.path) or source.path).is_file():
+    if (file := file_of(source.path)).is_file():
         origin |= {"bytes": file.stat().st_size, "mtime_ns": file.stat().st_mtime_ns}
     return Record(
         written.checksum or Checksum.of_path(path),

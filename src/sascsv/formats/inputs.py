@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import glob
-import gzip
 import os
 import re
 import unicodedata
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from sascsv.errors import PlacedError, SasCsvError, explaining
+from sascsv.formats.location import Location, datasets_in_zip, file_of, locate
 from sascsv.formats.records.record import is_from_a_study
-from sascsv.formats.registry import FORMATS, split_extension
+from sascsv.formats.registry import split_input
+from sascsv.formats.xpt.listing import member_sizes
 from sascsv.sas7bdat.header import HEADER_BYTES, parse_header
 
-_FOUND_IN_FOLDERS = [key for key, known in FORMATS.items() if known.is_found_in_folders]
-_FILE_NAME = re.compile(r".*\.(?:[A-Za-z]{1,5}|sas7b[a-z]{3})")
+_USUAL_PACKING = 4
+_USUAL_NAME = re.compile(r"(?is).*\.(sas7bdat|sas7bdat\.gz|zip)")  # what a folder stands for
+_FILE_NAME = re.compile(r".*\.(?:[A-Za-z]{1,5}|bz2|sas7b[a-z]{3})")
+
+
+class NoDatasets(PlacedError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Dataset:
     format: str
     size: int  # once unpacked
     mtime_ns: int
+    is_packed: bool = False
 
 
 def find_datasets(
@@ -44,11 +50,12 @@ def find_datasets(
         with explaining("read", entry):
             datasets = [
                 dataset
-                for path, base in _files(os.path.expanduser(entry), skipped)
-                for dataset in _datasets(path, base, may_be_absent)
+                for path, base, is_named in _files(os.path.expanduser(entry), skipped)
+                for dataset in datasets_in(path, base, may_be_absent)
+                if is_named or dataset.format == "sas7bdat"
             ]
         if not datasets:
-            raise PlacedError(
+            raise NoDatasets(
                 f"{entry}: there is no .sas7bdat file there. Check the path. "
                 'Other formats are given by file or glob, such as "incoming/*.csv".'
             )
@@ -68,12 +75,12 @@ def dataset_name(relative_stem: str) -> str:
     return "/".join(part if part.strip(".") else "_" for part in name.split("/"))
 
 
-def _files(entry: str, output: str | None) -> Iterator[tuple[Path, Path]]:
-    """Each file, and the folder that its name starts from."""
+def _files(entry: str, output: str | None) -> Iterator[tuple[Path, Path, bool]]:
+    """Each file, the folder that its name starts from, and whether the entry itself names it."""
     path = Path(entry)
     if os.path.exists(entry) or not glob.has_magic(entry):
-        if not _is_folder(path):
-            yield path, path.parent
+        if not is_folder(path):
+            yield path, file_of(path).parent, True
             return
         base, matches = path, [path]
     else:
@@ -86,24 +93,25 @@ def _files(entry: str, output: str | None) -> Iterator[tuple[Path, Path]]:
     for match in matches:
         if any(_is_inside(os.path.realpath(match), folder) for folder in skipped):
             continue
-        files = _walk(match, skipped) if _is_folder(match) else [match]
-        for file in files:
-            if split_extension(file.name)[1] and not (start == output and _made_by_study(file)):
-                yield file, base
+        is_named = not is_folder(match)
+        for file in [match] if is_named else walk(match, skipped):
+            is_data = holds_data(file) if is_named else _USUAL_NAME.fullmatch(file.name)
+            if is_data and not (start == output and made_by_study(file)):
+                yield file, base, is_named
 
 
-def _walk(folder: Path, skipped: set[str]) -> Iterator[Path]:
+def walk(folder: Path, skipped: set[str]) -> Iterator[Path]:
     skipped = skipped | {os.path.realpath(folder)}  # a link may lead back up
     with explaining("read", folder), os.scandir(folder) as listing:
         entries = [entry for entry in listing if not entry.name.startswith(".")]
     for entry in sorted(entries, key=lambda entry: entry.name):
         if entry.is_dir():
             if os.path.realpath(entry) not in skipped:
-                yield from _walk(Path(entry), skipped)
-        elif split_extension(entry.name)[1] in _FOUND_IN_FOLDERS:
+                yield from walk(Path(entry), skipped)
+        else:
+            if entry.is_symlink():
+                _refuse_broken_link(Path(entry))
             yield Path(entry)
-        elif entry.is_symlink():
-            _refuse_broken_link(Path(entry))
 
 
 def _refuse_broken_links_on_the_way(pattern: Path) -> None:
@@ -127,7 +135,7 @@ def _refuse_broken_link(path: Path) -> None:
         )
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
     return path.is_dir() and path.suffix != ".parquet"
 
 
@@ -135,7 +143,7 @@ def _is_inside(path: str, folder: str) -> bool:
     return (path + os.sep).startswith(folder.rstrip(os.sep) + os.sep)
 
 
-def _made_by_study(file: Path) -> bool:
+def made_by_study(file: Path) -> bool:
     whole = file.parent if file.parent.suffix == ".parquet" else file
     with suppress(SasCsvError):
         for output in (whole, file.parent.with_name(f"{file.parent.name}.csv")):  # or a split's
@@ -144,29 +152,58 @@ def _made_by_study(file: Path) -> bool:
     return False
 
 
-def _datasets(path: Path, base: Path, may_be_absent: bool) -> Iterator[Dataset]:
-    stem, extension = split_extension(path.relative_to(base).as_posix())
-    if may_be_absent and extension and not os.path.lexists(path):
-        yield Dataset(dataset_name(stem), path, extension, 0, 0)
-        return
-    # A broken link is a dataset that fails in its own job, not a reason to stop the others.
-    status = path.lstat() if path.is_symlink() and not path.exists() else path.stat()
-    if path.is_dir():
-        status = max((part.stat() for part in (path, *path.iterdir())), key=lambda s: s.st_mtime_ns)
-    size = status.st_size * FORMATS[extension or "sas7bdat"].usual_packing
-    if extension == "sas7bdat.gz":
-        with suppress(SasCsvError, OSError, EOFError, zlib.error), gzip.open(path) as file:
-            size = parse_header(file.read(HEADER_BYTES), None).file_size
-    if extension == "zip":
-        from sascsv.formats.archives.zip import members
+def holds_data(file: Path) -> bool:
+    name = split_input(file.name)
+    if name.format or name.packing == "zip":
+        return True
+    return file.is_file() and bool(Location(file, file, None, name.packing).true_format())
 
-        stem = split_extension(stem)[0]
+
+def datasets_in(path: Path, base: Path, may_be_absent: bool = False) -> Iterator[Dataset]:
+    """A file that cannot be read is one dataset, which fails in its own job and stops no other."""
+    file = file_of(path)
+    name, stem = split_input(file.name), _stem(file.relative_to(base))
+    if may_be_absent and name.format and not os.path.lexists(file):
+        yield Dataset(dataset_name(stem), path, name.format, 0, 0, bool(name.packing))
+        return
+    status = file.lstat() if file.is_symlink() and not file.exists() else file.stat()
+    if file.is_dir():
+        status = max((part.stat() for part in (file, *file.iterdir())), key=lambda s: s.st_mtime_ns)
+    found = [(path, name.format or "sas7bdat", status.st_size)]
+    if file.is_file() and (name.packing or name.format in (None, "xpt") or path != file):
         with suppress(SasCsvError, OSError):
-            inside = members(path)
-            if len(inside) != 1:
-                for member, (_, size) in inside.items():
-                    name = dataset_name(f"{stem}/{split_extension(member)[0]}")
-                    yield Dataset(name, path / member, "zip", size, status.st_mtime_ns)
-                return
-            [(_, size)] = inside.values()
-    yield Dataset(dataset_name(stem), path, extension or "sas7bdat", size, status.st_mtime_ns)
+            found = _inside(path, status.st_size)
+    for own, extension, size in found:
+        title = "/".join([stem, *map(_stem, map(Path, own.relative_to(file).parts))])
+        yield Dataset(
+            dataset_name(title), own, extension, size, status.st_mtime_ns, bool(name.packing)
+        )
+
+
+def _stem(path: Path) -> str:
+    return split_input(path.as_posix()).stem
+
+
+def _inside(path: Path, file_size: int) -> list[tuple[Path, str, int]]:
+    """The path, format and unpacked size of each dataset."""
+    is_whole_zip = split_input(path.name).packing == "zip" and path.is_file()
+    places = list(datasets_in_zip(path).values()) if is_whole_zip else [locate(path)]
+    found = []
+    for place in places:
+        extension = place.true_format() or "sas7bdat"
+        own = place.path if places[1:] else path
+        size = (
+            place.entry.size if place.entry else file_size * _USUAL_PACKING ** bool(place.packing)
+        )
+        members: dict[str, int] = {}
+        with suppress(SasCsvError):
+            if extension == "xpt" and not place.member:
+                members = member_sizes(place)
+            elif extension == "sas7bdat" and place.packing and not place.entry:
+                with place.open_stream() as stream:
+                    size = parse_header(stream.read(HEADER_BYTES), None).file_size
+        if len(members) > 1:
+            found += [(own / name, extension, size) for name, size in members.items()]
+        else:
+            found.append((own, extension, sum(members.values()) or size))
+    return found

@@ -6,17 +6,13 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
-from sascsv.errors import SasCsvError, about, explaining
 from sascsv.formats.records.record import Record, Written
 from sascsv.formats.source.base import Source
-from sascsv.options import Options
 
-Side = Literal["readers", "writers"]
 Writer = Callable[[Source, Path], Written]
 Joiner = Callable[[Sequence[Path], Sequence[Record], Path], Written]
 
@@ -29,8 +25,6 @@ class Format:
     writer: str = ""
     is_delimited: bool = False
     is_typed_by_record: bool = False
-    is_found_in_folders: bool = False
-    usual_packing: int = 1
     share_of_csv: float = 1  # its size on the benchmark's claims; real ones shrink further
     # None if it has no `join`. Most are made as fast as their shards could be joined.
     shard_mb: float | None = None
@@ -40,60 +34,55 @@ class Format:
 
 
 _TEXT = Format(
-    "csv.read", "csv.write", is_delimited=True, is_typed_by_record=True, shard_mb=math.inf
+    "csv.read",
+    "csv.write",
+    is_delimited=True,
+    is_typed_by_record=True,
+    shard_mb=math.inf,
+    reader_version=2,
 )
 FORMATS = {
     "csv": _TEXT,
-    "csv.gz": replace(
-        _TEXT, writer="csv.write_gzip", usual_packing=4, share_of_csv=0.45, shard_mb=32_000
-    ),
-    "csv.zst": replace(_TEXT, writer="csv.write_zstd", usual_packing=4, share_of_csv=0.42),
+    "csv.gz": replace(_TEXT, writer="csv.write_gzip", share_of_csv=0.45, shard_mb=32_000),
+    "csv.zst": replace(_TEXT, writer="csv.write_zstd", share_of_csv=0.42),
     "parquet": Format(
         "parquet.read", "parquet.write", is_typed_by_record=True, share_of_csv=0.3, shard_mb=32_000
     ),
-    "sas7bdat": Format("sas.read", "sas.write", is_found_in_folders=True),
-    "sas7bdat.gz": Format("archives.gzip", is_found_in_folders=True),
+    "sas7bdat": Format("sas.read", "sas.write"),
     "tsv": _TEXT,
     "xlsx": Format(writer="xlsx"),
-    "xpt": Format("xpt.read", "xpt.write"),
-    "zip": Format("archives.zip", is_found_in_folders=True),
+    "xpt": Format("xpt.read", "xpt.write", reader_version=2),
 }
 
 
-@cache
-def extensions(side: Side) -> list[str]:
-    return [key for key, f in FORMATS.items() if (f.reader if side == "readers" else f.writer)]
+WRITTEN = [extension for extension, known in FORMATS.items() if known.writer]
+_INPUT_NAME = re.compile(
+    r"(?is)(.*?)(?:\.(sas7bdat|csv|tsv|parquet|xpt[58]?|xport|ssp))?(?:\.(gz|bz2|zip|zst))?"
+)
 
 
-def split_extension(name: str, side: Side = "readers") -> tuple[str, str | None]:
-    """A file name's stem, and its format if this side knows it."""
+class InputName(NamedTuple):
+    stem: str
+    format: str | None
+    packing: str
+
+
+def split_input(name: str) -> InputName:
+    match = _INPUT_NAME.fullmatch(name)
+    assert match
+    said = (match[2] or "").lower()
+    known = said if said in FORMATS else "xpt" if said else None
+    return InputName(match[1], known, (match[3] or "").lower())
+
+
+def written_format(name: str) -> str | None:
     plain = re.sub(r"(?<=\.xpt)[58]$", "", name.lower())
-    for extension in extensions(side):
-        if plain.endswith(f".{extension}"):
-            return name[: len(plain) - len(extension) - 1], extension
-    return name, None
+    return next((extension for extension in WRITTEN if plain.endswith(f".{extension}")), None)
 
 
-def archive_of(path: Path) -> Path | None:
-    """The zip file, if `path` names one or a member of one: delivery.zip/claims.sas7bdat."""
-    if ".zip" not in str(path).lower():
-        return None
-    zips = (p for p in (path, *path.parents) if p.suffix.lower() == ".zip" and p.is_file())
-    return next(zips, None)
-
-
-def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
-    """With `start_only` it is good for its columns alone, and little of the file is read."""
-    # The SAS7BDAT reader takes unknown extensions, since it can say what such a file really is.
-    extension = "zip" if archive_of(path) else split_extension(path.name)[1] or "sas7bdat"
-    reader = _module(FORMATS[extension].reader)
-    with about(path), explaining("read", path):
-        if path.exists() and not (path.is_file() or path.is_dir()):
-            raise SasCsvError("this is a pipe or a device. Save it as a file first.")
-        if path.suffix.lower() in (".xlsx", ".xls"):
-            raise SasCsvError("Excel files can be written, but not read. Save the sheet as CSV.")
-        source: Source = reader.open_source(path, options, start_only)
-    return source
+def reader_for(extension: str) -> Callable[..., Source]:
+    reader: Callable[..., Source] = _module(FORMATS[extension].reader).open_source
+    return reader
 
 
 def writer_for(extension: str) -> Writer:

@@ -7,18 +7,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sascsv.errors import SasCsvError, about, explaining
+from sascsv.errors import SasCsvError, about, damaged, explaining
 from sascsv.formats.records.changes import has_changed
 from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.record import Record, read_record, write_record
 from sascsv.formats.registry import joiner_for
 from sascsv.formats.values.unusual import Unusual
-from sascsv.sas7bdat.header import damaged
 from sascsv.staging import staged
 
 # Every part reports these for the whole file.
-_FILE_WIDE = ("deleted_rows", "bytes_after_last_page", "names_with", "labels_with")
+_FILE_WIDE = ("deleted_rows", "bytes_after_last_page", "names_with", "labels_with", "format_not")
 
 
 def join_parts(parts: Sequence[Path], target: Path, guard: Guard) -> Record:

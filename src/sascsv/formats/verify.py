@@ -14,9 +14,10 @@ from sascsv.columns import Column
 from sascsv.errors import PlacedError, about, explaining
 from sascsv.formats.convert import Progress, output_format
 from sascsv.formats.csv.read import open_ours
+from sascsv.formats.opening import open_source
 from sascsv.formats.records.changes import check_record
 from sascsv.formats.records.record import Record, read_record
-from sascsv.formats.registry import FORMATS, open_source
+from sascsv.formats.registry import FORMATS
 from sascsv.formats.source.base import Source
 from sascsv.formats.values.sas_numbers import Flags, as_numpy, flags, letters_of
 from sascsv.options import Options
@@ -24,7 +25,7 @@ from sascsv.options import Options
 _PLACES_SHOWN = 10
 _WHO_IS_RIGHT = (
     "Either the output has changed, or the two readers disagree. pyreadstat is known to misread "
-    "the first page's rows in a few old or third-party files, and ._ in files from Windows."
+    "._ in files from Windows, and the first page of a few files that SAS did not write."
 )
 
 
@@ -60,7 +61,9 @@ def _open_output(source: Source, output: Path, record: Record | None) -> Source:
     written = open_ours(output, options, source.columns, record)
     if written.cells.header.line and source.columns:
         with about(output), explaining("read", output):
-            written.cells.find_header(written.cells.header.delimiter, line=1)
+            written.cells.find_header(
+                Options(delimiter=written.cells.header.delimiter, header_line=1)
+            )
         written.columns = [Column(name, "text") for name in written.cells.header.cells]
     return written
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sascsv.columns import Column
 from sascsv.formats.records.record import Record, read_record
-from sascsv.formats.registry import extensions
+from sascsv.formats.registry import WRITTEN
 from sascsv.formats.values.unusual import MEANINGS
 from sascsv.study.plan import Plan
 
@@ -23,7 +23,7 @@ class Datasets:
     def __init__(self, plan: Plan) -> None:
         self.rows: list[DatasetRows] = []
         self.unusual: list[tuple[str, str, int | None, str]] = []  # dataset, column, count, meaning
-        self._columns: dict[str, tuple[Column, list[str]]] = {}
+        self._columns: dict[Column, list[str]] = {}
         for name, dataset in plan.study.datasets.items():
             records = current_records(plan, name)
             made = [record for record in records.values() if record]
@@ -39,7 +39,7 @@ class Datasets:
 
     @property
     def dictionary(self) -> list[tuple[Column, list[str]]]:
-        return sorted(self._columns.values(), key=lambda entry: entry[0].name.casefold())
+        return sorted(self._columns.items(), key=lambda entry: entry[0].name.casefold())
 
     def counts(self) -> list[int]:
         rows = (n for dataset in self.rows for n in (dataset.rows_in, *dataset.rows_out.values()))
@@ -50,14 +50,17 @@ class Datasets:
         for (kind, column), count in findings.items():
             self.unusual.append((name, column, count, MEANINGS.get(kind, kind.replace("_", " "))))
         if made[0].source.get("encoding_assumed"):
-            self.unusual.append((name, "", None, "no encoding is declared, so cp1252 was assumed"))
+            assumed = made[0].source["encoding"]
+            self.unusual.append(
+                (name, "", None, f"no encoding is declared, so {assumed} was assumed")
+            )
         for described in made[0].columns:
-            self._columns.setdefault(repr(described), (described, []))[1].append(name)
+            self._columns.setdefault(described, []).append(name)
 
 
 def current_records(plan: Plan, dataset: str) -> dict[str, Record | None]:
     """By format. None where the output is missing or outdated."""
-    paths = {key: plan.study.output_of(dataset, key) for key in extensions("writers")}
+    paths = {key: plan.study.output_of(dataset, key) for key in WRITTEN}
     return {
         key: None if plan.steps[path].outdated() else read_record(path)
         for key, path in paths.items()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from sascsv.errors import SasCsvError
+from sascsv.errors import FETCH_AGAIN, SasCsvError, damaged
 
 MAGIC = bytes(12) + bytes.fromhex("c2ea8160 b31411cf bd920800 09c7318c 181f1011")
 PASSWORD_KEY = b"LNoe"
@@ -15,7 +15,6 @@ HEADER_BYTES = 344
 MAX_PAGE_SIZE = 64 * 2**20
 EPOCH = datetime(1960, 1, 1)
 
-FETCH_AGAIN = "Copy it again from its source."
 
 _OTHER_MEMBERS = {
     "CATALOG": "a format catalog, which has no rows. Pass it with --catalog beside its dataset.",
@@ -23,18 +22,13 @@ _OTHER_MEMBERS = {
     "VIEW": "a view, a stored query that only SAS can run. Ask for it as a dataset.",
 }
 _OTHER_FILES = {
-    b"HEADER RECORD*******LIB": "a SAS transport file. Give it the extension .xpt.",
     b"**COMPRESSED**": "a CPORT file, which only SAS can open. Ask for SAS7BDAT or XPT.",
-    b"\x1f\x8b": "packed with gzip. Give it the extension .sas7bdat.gz.",
+    b"\x1f\x8b": "packed with gzip. Add .gz to its name.",
     b"PK": "a zip archive. Give it the extension .zip.",
-    b"BZh": "packed with bzip2. Unpack it first.",
+    b"BZh": "packed with bzip2. Add .bz2 to its name.",
     b"\xfd7z": "packed with xz. Unpack it first.",
     b"version https://git-lfs": "a Git LFS pointer. Fetch the data with `git lfs pull`.",
 }
-
-
-def damaged(cause: str) -> SasCsvError:
-    return SasCsvError(f"the file is damaged: {cause}. {FETCH_AGAIN}")
 
 
 @dataclass(frozen=True)
@@ -46,6 +40,7 @@ class Header:
     created: str
     modified: str
     release: str
+    release_offset: int
     size: int
     page_size: int
     page_count: int
@@ -101,6 +96,7 @@ def parse_header(data: bytes, file_size: int | None) -> Header:
         created=_moment(created),
         modified=_moment(modified),
         release=data[216 + shift : 224 + shift].rstrip(b" \0").decode("latin_1"),
+        release_offset=216 + shift,
         size=size,
         page_size=page_size,
         page_count=page_count,

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sascsv.columns import PORTABLE_NAME, Column
-from sascsv.errors import SasCsvError
+from sascsv.errors import SasCsvError, damaged
 from sascsv.sas7bdat.display import DisplayFormat
-from sascsv.sas7bdat.header import HEADER_BYTES, MAX_PAGE_SIZE, Header, damaged, parse_header
+from sascsv.sas7bdat.header import HEADER_BYTES, MAX_PAGE_SIZE, Header, parse_header
 from sascsv.sas7bdat.subheaders import Kind, Subheaders
 from sascsv.sas7bdat.text import Codec, InvalidText
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 
-from sascsv.errors import SasCsvError
-from sascsv.sas7bdat.header import Header, damaged
+from sascsv.errors import SasCsvError, damaged
+from sascsv.sas7bdat.header import Header
 
 MAX_COLUMNS = 1_000_000
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from sascsv.errors import SasCsvError
@@ -26,7 +26,7 @@ _WITHOUT_CODEC = {
     52: "CP921", 53: "CP922", 54: "CP1129", 71: "Mac Hebrew", 73: "Mac Thai", 76: "Mac Ukrainian",
     119: "EUC-TW", 128: "IBM-1381", 137: "IBM-942", 169: "ISO-2022-CN", 172: "ISO-2022-CN-EXT",
 }  # fmt: skip
-_UNSTATED = {0, 204}
+_UTF_8, _UNSTATED = 20, {0, 204}
 
 # Windows gives cp1252's five unassigned bytes the control character of the same number.
 _WINDOWS_1252 = "".join(
@@ -44,6 +44,13 @@ class Codec:
     python_name: str
     assumed: bool = False
     replace_invalid: bool = False
+    # Where UTF-8 is only a guess, half a character is more likely a whole one of another encoding.
+    allows_cuts: bool = True
+
+    @classmethod
+    def assumed_utf_8(cls, override: str | None, replace_invalid: bool) -> Codec:
+        codec = cls.for_file(_UTF_8, override, replace_invalid)
+        return codec if override else replace(codec, assumed=True, allows_cuts=False)
 
     @classmethod
     def for_file(cls, code: int, override: str | None, replace_invalid: bool) -> Codec:
@@ -63,7 +70,7 @@ class Codec:
             return self._decode(raw, "strict"), None
         except UnicodeDecodeError:
             pass
-        if may_be_cut:
+        if may_be_cut and self.allows_cuts:
             # SAS cuts at a byte count. An incremental decoder holds back half a character.
             try:
                 start = codecs.getincrementaldecoder(self.python_name)().decode(raw)
@@ -73,8 +80,8 @@ class Codec:
         if self.replace_invalid:
             return self.decode_leniently(raw), "replaced_text"
         raise InvalidText(
-            f"is not valid {self.name}. Name the true encoding with --encoding, or accept U+FFFD "
-            "with --invalid-text replace (in a config: encoding, invalid_text)."
+            f"is not valid {self.name}. Name the true encoding, as in --encoding cp1252, or "
+            "accept U+FFFD with --invalid-text replace (in a config: encoding, invalid_text)."
         )
 
     def decode_leniently(self, raw: bytes) -> str:

@@ -18,8 +18,8 @@ from typing import Any
 
 from sascsv.config.model import Origin
 from sascsv.errors import SasCsvError, explaining, printable
+from sascsv.formats.location import file_of
 from sascsv.formats.records.record import record_path
-from sascsv.formats.registry import archive_of
 from sascsv.parallel import allowed_threads
 from sascsv.report.findings import findings
 from sascsv.report.page import Report
@@ -134,7 +134,7 @@ class Wiring:
     def inputs(self, wildcards: Wildcards) -> dict[str, Any]:
         if not (step := self._step(wildcards)):
             return {"source": "(no dataset of the study)"}
-        files = {name: archive_of(f.path) or f.path for name, f in step.files.items()}
+        files = {name: file_of(f.path) for name, f in step.files.items()}
         if "record" in files and isinstance(step, Conversion) and not files["record"].exists():
             del files["record"]
         made = [path for needed in step.needs for path in self._files_read(step, needed)]
@@ -155,7 +155,7 @@ class Wiring:
     def members(self, wildcards: Wildcards) -> list[Any]:
         batch = self._step(wildcards)
         assert isinstance(batch, Batch)
-        sources = (archive_of(m.dataset.path) or m.dataset.path for m in batch.members)
+        sources = (file_of(m.dataset.path) for m in batch.members)
         return [self._timed(path, batch) for path in sources]
 
     def size(self, wildcards: Wildcards) -> int:
@@ -230,8 +230,9 @@ class Wiring:
             # Snakemake keeps a batch if one of its members failed.
             shutil.rmtree(self.plan.study.work / "batches", ignore_errors=True)
             done = [s for s, time in before.items() if _written(s) not in (time, None)]
-            for line in findings(self.plan, done):
-                print(printable(line), file=sys.stderr)
+            for line in "\n".join([*self.plan.left_out(), *findings(self.plan, done)]).split("\n"):
+                if line:
+                    print(printable(line), file=sys.stderr)
             if has_failed:
                 self._report_failures()
 

@@ -12,7 +12,10 @@ from sascsv.config.folder import Study
 from sascsv.config.model import Origin
 from sascsv.errors import SasCsvError, nearest
 from sascsv.formats.inputs import dataset_name
+from sascsv.formats.left_out import left_out
+from sascsv.formats.location import file_of
 from sascsv.formats.records.guard import Guard
+from sascsv.study.runs.logs import LOGS
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.batches import Batch, batches
 from sascsv.study.steps.conversions import Conversion, conversion
@@ -168,6 +171,13 @@ class Plan:
     @property
     def visible_leftovers(self) -> list[str]:
         return [str(left.path) for left in self.leftovers if ".work" not in left.path.parts]
+
+    def left_out(self) -> list[str]:
+        """Sentences on the input folders' files that are no datasets of the study."""
+        study, delivered = self.study, {file_of(d.path) for d in self.study.delivery.values()}
+        own = [study.output, LOGS, *(path for path in self.files_read() if path not in delivered)]
+        found = left_out(study.config.input, study.delivery.values(), own)
+        return list(found.sentences(study.config.input))
 
     def _check_report(self, guard: Guard) -> None:
         guard.check(self.study.report)

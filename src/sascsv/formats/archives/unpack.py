@@ -1,82 +1,74 @@
-"""A SAS7BDAT file inside an archive. Pages need random access, so it is unpacked to scratch."""
+"""Random access to a packed file. It is unpacked into scratch, as far as it has been read."""
 
 from __future__ import annotations
 
+import math
 import shutil
 import tempfile
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from gzip import BadGzipFile
+import threading
 from pathlib import Path
-from typing import IO, BinaryIO, cast
+from typing import IO
 
-from isal import isal_zlib
-
-from sascsv.errors import SasCsvError, StorageError, explaining
-from sascsv.formats.sas.read import SasSource, open_file, source_of
-from sascsv.formats.source.base import Source
-from sascsv.formats.source.clock_formats import settle_clock_formats
-from sascsv.options import Options
-from sascsv.sas7bdat.header import FETCH_AGAIN, damaged
-from sascsv.sas7bdat.metadata import read_metadata
-
-OpenStream = Callable[[], AbstractContextManager[IO[bytes]]]
+from sascsv.errors import SasCsvError, StorageError, damaged, explaining
+from sascsv.file_bytes import FileBytes
+from sascsv.formats.archives.streams import unpacking
 
 MAX_TRAILING_BYTES = 2**26
-_BLOCK = 2**22
-_ISAL_ERROR = cast(type[Exception], isal_zlib.error)
+# Blank padding packs a few hundred times, and only a file built to fill a disk packs further.
+MAX_RATIO, ANY_RATIO_BYTES = 5000, 2**28
+_BLOCK = 2**20
 
 
-@contextmanager
-def unpacking() -> Iterator[None]:
-    try:
-        yield
-    except (EOFError, BadGzipFile, zipfile.BadZipFile, zlib.error, _ISAL_ERROR):
-        raise SasCsvError(f"the archive is damaged or cut off. {FETCH_AGAIN}") from None
+class UnpackedBytes(FileBytes):
+    """`scratch` should have no name, so that it vanishes even after kill -9."""
 
+    def __init__(self, stream: IO[bytes], scratch: IO[bytes], path: Path, packed_size: int) -> None:
+        super().__init__(scratch, path)
+        self._stream, self._lock = stream, threading.Lock()
+        self._most = ANY_RATIO_BYTES + MAX_RATIO * packed_size
+        self._promised: int | None = None
+        self._size, self._has_ended = 0, False
+        self._fault: SasCsvError | None = None
 
-def open_packed(path: Path, options: Options, open_stream: OpenStream, start_only: bool) -> Source:
-    with unpacking(), open_stream() as stream:
+    def expect(self, size: int) -> None:
+        folder, self._promised = tempfile.gettempdir(), size
+        if size - self._size > (free := shutil.disk_usage(folder).free):
+            raise StorageError(
+                f"{self.path}: it unpacks to {size:,} bytes, and {folder} has {free:,} free. "
+                "Point TMPDIR at a larger disk."
+            )
 
-        def read(offset: int, size: int) -> bytes:
-            stream.seek(offset)
-            data = stream.read(size)
-            if len(data) < size:
-                raise SasCsvError(f"the packed file is cut off. {FETCH_AGAIN}")
-            return data
+    def size_up_to(self, limit: float) -> int:
+        if self._size < limit:
+            with self._lock:
+                while self._size < limit and not self._has_ended:
+                    self._unpack_more()
+        return int(min(limit, self._size))
 
-        metadata = read_metadata(read, None, options.encoding, options.invalid_text == "replace")
+    def check(self, to_the_end: bool) -> None:
+        """An archive's checksum stands at its end."""
+        if to_the_end:
+            self.size_up_to(math.inf)
 
-    resources = ExitStack()
+    def _read_into(self, buffer: memoryview, offset: int) -> None:
+        self.size_up_to(offset + len(buffer))
+        super()._read_into(buffer, offset)
 
-    def unpack() -> BinaryIO:
-        # The file has no name, so it vanishes with the process, even after kill -9.
-        scratch = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        _unpack(path, open_stream, scratch, metadata.header.file_size)
-        return scratch
-
-    source = (
-        source_of(unpack(), path, options)
-        if options.reader == "pyreadstat" and not start_only
-        else SasSource(path, options, metadata, lambda: open_file(unpack(), path, options))
-    )
-    source.resources.push(resources)
-    settle_clock_formats(source, may_read=not start_only)
-    return source
-
-
-def _unpack(path: Path, open_stream: OpenStream, scratch: BinaryIO, promised: int) -> None:
-    folder = tempfile.gettempdir()
-    if promised > (free := shutil.disk_usage(folder).free):
-        raise StorageError(
-            f"{path}: it unpacks to {promised:,} bytes, and {folder} has {free:,} free. "
-            "Point TMPDIR at a larger disk."
-        )
-    with explaining(f"unpack it into {folder}", path), unpacking(), open_stream() as stream:
-        while block := stream.read(_BLOCK):
-            scratch.write(block)
-            if scratch.tell() > promised + MAX_TRAILING_BYTES:
+    def _unpack_more(self) -> None:
+        if self._fault:  # another thread met it, and the stream is of no more use
+            raise self._fault
+        try:
+            with explaining(f"unpack it into {tempfile.gettempdir()}", self.path), unpacking():
+                self.file.write(block := self._stream.read(_BLOCK))
+                self.file.flush()
+            self._size, self._has_ended = self._size + len(block), not block
+            if self._promised and self._size > self._promised + MAX_TRAILING_BYTES:
                 raise damaged("it unpacks to far more than its header promises")
-        scratch.flush()
+            if self._size > self._most:
+                raise SasCsvError(
+                    f"it unpacks to more than the limit, {MAX_RATIO:,} times its size. If it is "
+                    "sound, unpack it yourself."
+                )
+        except SasCsvError as fault:
+            self._fault = fault
+            raise

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from io import BufferedIOBase
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +13,14 @@ import pyarrow.csv
 
 from sascsv.formats.csv.header import MAX_LINE
 
+END_MARK = "\x1a"  # Ctrl-Z, with which DOS programs end a file
+
 
 class Untidy(Exception):
     """The file is not UTF-8 with regular quotes and rows of one width."""
 
 
-def cut_blocks(file: BufferedIOBase, size: int) -> Iterator[bytes]:
+def cut_blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
     """Each ends at a line feed that has an even number of quotes before it."""
     while block := file.read(size):
         parts, quotes, added = [block], _count_quotes(block), 0

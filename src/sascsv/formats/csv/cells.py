@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import csv
-import gzip
 import io
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
-from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
 from sascsv.errors import SasCsvError, explaining
-from sascsv.formats.archives.unpack import unpacking
-from sascsv.formats.csv.blocks import check_block, cut_blocks, parse_block
-from sascsv.formats.csv.header import MAX_LINE, Header, filled, find_header
+from sascsv.formats.csv.blocks import END_MARK, Untidy, check_block, cut_blocks, parse_block
+from sascsv.formats.csv.header import MAX_LINE, Header, filled, find_header, without_header
+from sascsv.formats.location import Location
 from sascsv.formats.values.text import text_buffers
+from sascsv.options import Options
 from sascsv.parallel import ordered_map
 from sascsv.sas7bdat.text import checked_encoding
 from sascsv.staging import scratch_folder
@@ -31,16 +30,17 @@ _MAX_THREADS = 6  # each holds a few blocks, so this bounds the memory
 
 
 class Cells:
-    def __init__(self, path: Path, encoding: str | None, threads: int) -> None:
-        self._path, self.threads = path, min(threads, _MAX_THREADS)
+    def __init__(self, place: Location, encoding: str | None, threads: int) -> None:
+        self._place, self.threads = place, min(threads, _MAX_THREADS)
         self._encoding = checked_encoding(encoding or "utf-8").removesuffix("-sig")
-        self._tidied: Path | None = None
-        self._is_checked = False
+        self._tidied: Location | None = None
+        self.is_packed, self._is_checked = bool(place.packing), False
         self.resources = ExitStack()
         self.header = Header(",", 1, [])
-        self.empty_rows = 0
+        self.empty_rows = self.short_lines = 0
 
-    def find_header(self, delimiter: str | None, line: int | None, may_copy: bool = True) -> None:
+    def find_header(self, options: Options, may_copy: bool = True) -> None:
+        line = options.header_line
         skipped = (line or 1) - 1
         with self._lines() as all_lines:
             lines, size = ["" for _ in islice(all_lines, skipped)], 0
@@ -50,7 +50,10 @@ class Cells:
                 if size > _SAMPLE_CHARACTERS and count > 10:
                     break
         try:
-            self.header = find_header(lines, delimiter, line)
+            if options.no_header or options.names:
+                self.header = without_header(lines, options.delimiter, options.names)
+            else:
+                self.header = find_header(lines, options.delimiter, line)
         except csv.Error:
             raise _bad_quote("one of the first lines") from None
         if may_copy and (
@@ -66,6 +69,8 @@ class Cells:
             number, block = item
             block = block if number else block.removeprefix(BOM_UTF8)
             if not self._is_checked:
+                if block.endswith(END_MARK.encode()):
+                    raise Untidy
                 check_block(block, header.delimiter)
             batch = parse_block(block, header.delimiter, width)
             batch = batch[1:] if header.line and not number else batch
@@ -74,7 +79,10 @@ class Cells:
 
         self.empty_rows = 0
         size = min(_MAX_BLOCK, max(2**16, rows * width * _USUAL_CELL_BYTES))
-        with explaining("read", self._path), _unpacked(self._tidied or self._path) as file:
+        with (
+            explaining("read", self._place.path),
+            (self._tidied or self._place).open_stream() as file,
+        ):
             blocks = enumerate(cut_blocks(file, size))
             with closing(ordered_map(parse, blocks, self.threads)) as parsed:
                 for batch, dropped in parsed:
@@ -88,7 +96,7 @@ class Cells:
         copy = self.resources.enter_context(scratch_folder()) / "table.csv"
         with explaining("write", copy), copy.open("w", encoding="utf-8", newline="") as out:
             csv.writer(out, delimiter=self.header.delimiter).writerows(self._rows())
-        self._tidied = copy
+        self._tidied = Location(copy, copy, "csv")
 
     def _rows(self) -> Iterator[list[str]]:
         header, width = self.header, len(self.header.cells)
@@ -102,12 +110,12 @@ class Cells:
             )
             try:
                 for cells in reader:
+                    # With no header to fall short of, that is how SAS's MISSOVER reads a line.
+                    if not header.line and len(cells) < width and filled(cells):
+                        self.short_lines += 1
+                        cells += [""] * (width - len(cells))
                     if len(cells) != width and filled(cells[width:] or cells):
-                        raise SasCsvError(
-                            f"line {line} has {len(cells)} field(s), and the header on line "
-                            f"{first} has {width}. Mend that line, or check --delimiter and "
-                            "--header-line."
-                        )
+                        raise _wrong_width(line, len(cells), header)
                     yield cells[:width] if len(cells) >= width else []
                     line = first + reader.line_num
             except csv.Error:
@@ -117,7 +125,7 @@ class Cells:
     def _lines(self) -> Iterator[Iterator[str]]:
         encoding = "utf-8-sig" if self._encoding == "utf-8" else self._encoding
         with (
-            _unpacked(self._path) as file,
+            self._place.open_stream() as file,
             io.TextIOWrapper(file, encoding, "surrogateescape", newline="") as text,
         ):
             yield self._checked(text)
@@ -132,28 +140,14 @@ class Cells:
                     )
                 if number == 1 and "\0" in line:
                     raise UnicodeError
-                yield line
+                if line := line.removesuffix(END_MARK):
+                    yield line
                 number += 1
         except UnicodeError:
             raise SasCsvError(
                 f"line {number} is not valid {self._encoding}. Name the file's encoding with "
                 "--encoding, such as cp1252 or utf-16 (in a config: encoding)."
             ) from None
-
-
-@contextmanager
-def _unpacked(path: Path) -> Iterator[Any]:
-    with path.open("rb") as file, unpacking():
-        if path.suffix.lower() == ".gz":
-            yield gzip.GzipFile(fileobj=file)
-        elif path.suffix.lower() == ".zst":
-            # Unlike zstandard's reader, Arrow's notices a stream that is cut off.
-            try:
-                yield io.BufferedReader(pa.CompressedInputStream(file, "zstd"))
-            except OSError as error:
-                raise error if error.errno else EOFError from None
-        else:
-            yield file
 
 
 def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -165,6 +159,14 @@ def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
         if keep.all():
             return batch
     return batch.filter(keep)
+
+
+def _wrong_width(line: int, count: int, header: Header) -> SasCsvError:
+    others = f"the header on line {header.line} has" if header.line else "the first lines have"
+    return SasCsvError(
+        f"line {line} has {count} field(s), and {others} {len(header.cells)}. Mend that line, or "
+        f"check --delimiter and --{'header-line' if header.line else 'names'}."
+    )
 
 
 def _bad_quote(place: str) -> SasCsvError:

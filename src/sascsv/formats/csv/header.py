@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -14,7 +14,11 @@ from sascsv.errors import SasCsvError
 MAX_LINE = 2**24
 _DELIMITERS = ",;\t|"
 _EXCEL_HINT = re.compile(r"sep=(.)\s*")
-_VALUE = re.compile(r"[-+]?\d[\d.,:/ -]*")  # a number, date or time
+_VALUE = re.compile(
+    r"[-+(]?[$£€]?\d[\d.,:/ -]*\)?|\d\d[A-Z]{3}\d\d[\d:]*"
+)  # a number, date or time
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_PERIOD = re.compile(r"(19|20)\d\d[-/]\d\d")
 _YEAR = re.compile(r"(19|20)\d\d")
 
 csv.field_size_limit(MAX_LINE)
@@ -46,10 +50,20 @@ def find_header(lines: Sequence[str], delimiter: str | None, line: int | None) -
     number = min(rows) if line else header_row(rows)
     if not line and _looks_like_data(rows, number):
         raise SasCsvError(
-            f"line {number} looks like data, not like column names. Add a header, or confirm that "
-            f"this is one with --header-line {number} (in a config: header_line)."
+            f"line {number} looks like data, not like column names. Say that there is no header "
+            f"with --no-header, or that this is one with --header-line {number} (in a config: "
+            "no_header, header_line)."
         )
     return Header(delimiter, number, rows[number])
+
+
+def without_header(lines: Sequence[str], delimiter: str | None, names: Sequence[str]) -> Header:
+    delimiter = _likeliest(lines, 1) if delimiter is None else _checked(delimiter)
+    rows = _rows(lines, 1, delimiter).values()
+    width = max([1, _usual_width(rows), *map(_reach, rows)])
+    if names and rows and not max(map(_reach, rows)) <= len(names) <= max(map(len, rows)):
+        raise SasCsvError(f"its lines have {width} fields, and --names gives {len(names)}.")
+    return Header(delimiter, 0, list(names) or [f"column_{n}" for n in range(1, width + 1)])
 
 
 def header_row(rows: Rows) -> int:
@@ -65,6 +79,13 @@ def header_row(rows: Rows) -> int:
         return first
 
     after = min(rows.keys() - title)
+    # Lines that follow each other share their number less their place.
+    with_values = {n - place for place, n in enumerate(title) if any(map(_is_value, rows[n][1:]))}
+    if len(with_values) > 1:
+        raise SasCsvError(
+            f"it seems to hold several tables. Save each apart, or take the one that starts on "
+            f"line {after} with --header-line {after} (in a config: header_line)."
+        )
     set_apart = after > title[-1] + 1 or _names_values(rows, after)
     is_header = set_apart and not any(map(_is_value, rows[after]))
     if width == 1 and not is_header:
@@ -131,16 +152,40 @@ def _is_value(cell: str) -> bool:
     return bool(_VALUE.fullmatch(cell.strip()))
 
 
-def _names_values(rows: Rows, number: int) -> bool:
-    """Whether this row has a word above a column of nothing but numbers or dates."""
+def _columns_below(rows: Rows, number: int) -> Iterator[tuple[str, list[str]]]:
+    """Each filled cell of this row, and the filled cells below it."""
     below = [cells for other, cells in rows.items() if other > number]
     for place, name in enumerate(rows[number]):
-        column = filled([cells[place] for cells in below if place < len(cells)])
-        if name.strip() and not _is_value(name) and column and all(map(_is_value, column)):
-            return True
-    return False
+        column = filled([cells[place].strip() for cells in below if place < len(cells)])
+        if name.strip() and column:
+            yield name.strip(), column
+
+
+def _names_values(rows: Rows, number: int) -> bool:
+    """Whether this row has a word above only numbers or dates, or a month above only numbers."""
+    return any(
+        all(map(_NUMBER.fullmatch, column))
+        if _PERIOD.fullmatch(name)
+        else not _is_value(name) and all(map(_is_value, column))
+        for name, column in _columns_below(rows, number)
+    )
 
 
 def _looks_like_data(rows: Rows, number: int) -> bool:
+    def shape(cell: str) -> str:
+        return re.sub(r"[^\W\d]", "a", re.sub(r"\d+", "0", cell))
+
     values = [cell for cell in rows[number] if _is_value(cell) and not _YEAR.fullmatch(cell)]
-    return bool(values) and not _names_values(rows, number)
+    columns = list(_columns_below(rows, number))
+    # A header that is repeated whole, as in files laid end to end, is still a header.
+    recurs = (
+        any(name in column for name, column in columns)
+        and list(rows.values()).count(rows[number]) == 1
+    )
+    are_codes = [
+        {shape(name)} == set(map(shape, column)) for name, column in columns if "0" in shape(name)
+    ]
+    is_alike = recurs or (
+        bool(are_codes) and all(are_codes) and not _YEAR.search(",".join(rows[number]))
+    )
+    return bool(values or is_alike) and not _names_values(rows, number)

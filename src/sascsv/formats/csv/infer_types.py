@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sascsv.columns import ColumnType
 from sascsv.errors import SasCsvError
+from sascsv.formats.csv.amounts import CURRENCIES, any_match, are_amounts
 from sascsv.formats.csv.parse_dates import (
     MAYBE_MOMENT,
     SHORT_YEAR,
@@ -24,9 +26,11 @@ from sascsv.options import Options
 
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy")
 _WHOLE, _ONE_DECIMAL, _EXPONENT = 1, 2, 2**31  # bits of NumberParser's `decimals`
-# An amount such as 1 234,75. Without the decimals it could be an id.
-_GROUPED = r"^-?\d{1,3}([ \x{a0}\x{202f}']\d{3})+[.,]\d+$|^-?\d{1,3}((,\d{3})+\.|(\.\d{3})+,)\d+$"
-_NUMBER = r"^(-?\d+([ \x{a0}\x{202f}'.,]\d+)*)?$"
+AMOUNTS = {".": "amounts with .", ",": "amounts with ,"}
+# What no id, list or version has: a currency, decimals after groups, or two commas.
+_SURELY_AN_AMOUNT = (
+    rf"[{CURRENCIES}]|\d[ \x{{a0}}\x{{202f}}'\x{{2019}}]\d{{3}}[.,]\d|,\d{{3}}[.,]\d|\.\d{{3}},\d"
+)
 _NAMES_CODES = re.compile(r"(?i)dx|diag|icd|code")
 
 
@@ -35,7 +39,7 @@ class Evidence:
     """What the cells so far allow. A reading is a decimal mark, an order of dates, or a name."""
 
     readings: set[str] = field(
-        default_factory=lambda: {".", ",", *_ORDERS, "time", "short year", "grouped"}
+        default_factory=lambda: {".", ",", *_ORDERS, "time", *AMOUNTS.values()}
     )
     longest: int = 0
     has_values: bool = False
@@ -44,7 +48,10 @@ class Evidence:
     has_clear_mark: bool = False
     has_clock: bool = False
     order_matters: bool = False
-    has_groups: bool = False
+    has_short_year: bool = False
+    has_sure_amount: bool = False
+    separators: set[str] = field(default_factory=set)  # dots and commas between digits
+    currencies: set[str] = field(default_factory=set)
 
     def add(self, other: Evidence) -> None:
         self.readings &= other.readings
@@ -55,7 +62,10 @@ class Evidence:
         self.has_clear_mark |= other.has_clear_mark
         self.has_clock |= other.has_clock
         self.order_matters |= other.order_matters
-        self.has_groups |= other.has_groups
+        self.has_short_year |= other.has_short_year
+        self.has_sure_amount |= other.has_sure_amount
+        self.separators |= other.separators
+        self.currencies |= other.currencies
 
     @property
     def zeros_are_meaningful(self) -> bool:
@@ -65,7 +75,7 @@ class Evidence:
         return self.padded_decimals > 0 and (self.decimals & ~_WHOLE & ~_EXPONENT).bit_count() > 1
 
 
-def examine(text: pa.Array, readings: frozenset[str]) -> Evidence:
+def examine(text: pa.Array, readings: frozenset[str], year_cutoff: int | None = None) -> Evidence:
     """One batch of a column. Only the `readings` that are still open are tried."""
     text = without_nulls(text)
     found = Evidence(set(), int(np.diff(text_buffers(text)[1]).max(initial=0)))
@@ -79,17 +89,32 @@ def examine(text: pa.Array, readings: frozenset[str]) -> Evidence:
             found.has_clear_mark = parsed.clear_marks > 0
             has_mark = parsed.decimals & ~_WHOLE & ~_EXPONENT or found.has_clear_mark
             found.readings = {mark} if has_mark else set(readings & {".", ","})
-            found.readings.add("grouped")
+            found.separators = {mark} if has_mark else set()
+            # Other batches may have separators. 1,500 suits either mark, and 1,5 only its own.
+            found.readings |= (
+                {AMOUNTS[m] for m in found.readings}
+                if found.has_clear_mark
+                else set(AMOUNTS.values())
+            )
             return found
-    if readings - {".", ",", "grouped"}:
-        _examine_moments(text, readings, found)
-    if "grouped" in readings and pc.match_substring_regex(text, _NUMBER).false_count == 0:
-        found.readings.add("grouped")
-        found.has_groups = pc.match_substring_regex(text, _GROUPED).true_count > 0
+    if readings & {*_ORDERS, "time"}:
+        _examine_moments(text, readings, found, year_cutoff)
+    if not found.readings and readings & set(AMOUNTS.values()):
+        _examine_amounts(text, found)
     return found
 
 
-def _examine_moments(text: pa.Array, readings: frozenset[str], found: Evidence) -> None:
+def _examine_amounts(text: pa.Array, found: Evidence) -> None:
+    found.readings = {name for mark, name in AMOUNTS.items() if are_amounts(text, mark, CURRENCIES)}
+    if found.readings:
+        found.has_values, found.has_sure_amount = True, any_match(text, _SURELY_AN_AMOUNT)
+        found.separators = {mark for mark in ".," if any_match(text, rf"\d[{mark}]\d")}
+        found.currencies = {sign for sign in CURRENCIES if any_match(text, f"[{sign}]")}
+
+
+def _examine_moments(
+    text: pa.Array, readings: frozenset[str], found: Evidence, year_cutoff: int | None
+) -> None:
     if iso_dates(text) is not None:
         found.readings, found.has_values = set(_ORDERS), True
         return
@@ -103,11 +128,16 @@ def _examine_moments(text: pa.Array, readings: frozenset[str], found: Evidence) 
         found.readings = set(readings)
         return
     found.has_values = True
-    dates = [parse_moments(distinct, times=False)]
+    found.has_short_year = any_match(distinct, SHORT_YEAR)
+    # Without a cutoff, any will show whether they are dates. `decide` then asks for the true one.
+    year_cutoff = year_cutoff or 1950
+    dates = [parse_moments(distinct, times=False, year_cutoff=year_cutoff)]
     if dates[0].parsed.all():
         dates *= 2
     else:
-        dates = [parse_moments(distinct, False, order) for order in _ORDERS]
+        dates = [
+            parse_moments(distinct, False, order, year_cutoff=year_cutoff) for order in _ORDERS
+        ]
     for order, moments in zip(_ORDERS, dates, strict=True):
         if moments.as_stored("datetime")[1].all():
             found.readings.add(order)
@@ -118,8 +148,6 @@ def _examine_moments(text: pa.Array, readings: frozenset[str], found: Evidence) 
         times = parse_moments(distinct, times=True)
         if (times.as_stored("time")[1] & times.has_clock).all():
             found.readings.add("time")
-        elif pc.all(pc.match_substring_regex(distinct, SHORT_YEAR)).as_py():
-            found.readings.add("short year")
 
 
 def clear_marks(columns: Sequence[Evidence]) -> set[str]:
@@ -133,14 +161,45 @@ def _is_decimal_mark(mark: str, seen: Evidence, marks: set[str], delimiter: str)
     return seen.has_clear_mark or {mark} == (marks or {"," if delimiter == ";" else "."})
 
 
+def as_amounts(
+    name: str, seen: Evidence, marks: set[str], delimiter: str, options: Options
+) -> Spelling | None:
+    """If its numbers have thousands separators, or the sign of one currency."""
+    possible = {mark for mark, reading in AMOUNTS.items() if reading in seen.readings}
+    plain = seen.readings & {".", ","}
+    if not possible or not seen.has_values or len(seen.currencies) > 1 or _NAMES_CODES.search(name):
+        return None
+    if options.decimal:
+        is_grouped = options.decimal in possible - plain and (
+            plain or seen.has_sure_amount or seen.separators - {options.decimal}
+        )
+        return Spelling("number", options.decimal, is_amount=True) if is_grouped else None
+    if not seen.has_sure_amount:
+        # 1,500 is no decimal in a file whose other numbers have decimal points.
+        is_grouped = (
+            plain == {","} and possible == {".", ","} and marks == {"."} and delimiter == ","
+        )
+        return Spelling("number", ".", is_amount=True) if is_grouped else None
+    if len(possible) > 1 and seen.separators:
+        possible = {"."} if seen.currencies & {"$", "£"} and delimiter == "," else marks
+        if len(possible) != 1:
+            raise _doubt_about_mark(name, "',' or '.'")
+    return Spelling("number", max(possible), is_amount=True)
+
+
+def _doubt_about_mark(name: str, mark: str) -> SasCsvError:
+    return SasCsvError(
+        f"in column {name}, {mark} may be a decimal mark, or may separate thousands or the items "
+        "of a list. Name the decimal mark with --decimal (in a config: decimal), or declare the "
+        "column as text with --type."
+    )
+
+
 def decide(
     name: str, seen: Evidence, marks: set[str], delimiter: str, options: Options
 ) -> Spelling:
-    if seen.has_groups and "grouped" in seen.readings:
-        raise SasCsvError(
-            f"the numbers in column {name} have thousands separators. Save them without, or keep "
-            f"them as text with --type {name}=text."
-        )
+    if amounts := as_amounts(name, seen, marks, delimiter, options):
+        return amounts
     if not seen.has_values:
         return Spelling("text" if seen.longest != 1 or "." not in seen.readings else "number")
     if possible := seen.readings & ({options.decimal} if options.decimal else {".", ","}):
@@ -149,12 +208,14 @@ def decide(
             return Spelling("text")
         if options.decimal or len(possible) > 1 or _is_decimal_mark(mark, seen, marks, delimiter):
             return Spelling("number", mark)
-        raise SasCsvError(
-            f"in column {name}, {mark!r} may be a decimal mark, or may separate thousands or the "
-            "items of a list. Name the decimal mark with --decimal (in a config: decimal), or "
-            "declare the column as text with --type."
-        )
+        raise _doubt_about_mark(name, repr(mark))
     if orders := [order for order in _ORDERS if order in seen.readings]:
+        if seen.has_short_year and not options.year_cutoff:
+            raise SasCsvError(
+                f"the dates in column {name} have two-digit years, so their century is unknown. "
+                "Give the first of their 100 years, as in --year-cutoff 1930 (in a config: "
+                f"year_cutoff), or keep them as text with --type {name}=text."
+            )
         if options.date_order and seen.order_matters:
             orders = [options.date_order]
         if len(orders) > 1 and seen.order_matters:
@@ -162,10 +223,6 @@ def decide(
                 f"the dates in column {name} may have the day or the month first. "
                 "Say which with --date-order dmy or mdy (in a config: date_order)."
             )
-        return Spelling("datetime" if seen.has_clock else "date", order=orders[0])
-    if "short year" in seen.readings:
-        raise SasCsvError(
-            f"the dates in column {name} have two-digit years, so their century is unknown. Save "
-            f"them with four digits, or keep them as text with --type {name}=text."
-        )
+        kind: ColumnType = "datetime" if seen.has_clock else "date"
+        return Spelling(kind, order=orders[0], year_cutoff=options.year_cutoff)
     return Spelling("time" if "time" in seen.readings else "text")

@@ -29,6 +29,12 @@ _ORDERED = {
     "dmy": f"{_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}",
     "mdy": f"{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR}",
 }
+_SHORT = r"(?P<year>\d\d)"
+_SHORT_NAMED = rf"{_DAY}[- ]?(?P<month>[a-z]{{3}})[- ]?{_SHORT}"
+_SHORT_ORDERED = {
+    order: [rf"(?P<{a}>\d\d?)/(?P<{b}>\d\d?)/{_SHORT}", rf"(?P<{a}>\d\d)\.(?P<{b}>\d\d)\.{_SHORT}"]
+    for order, (a, b) in {"dmy": ("day", "month"), "mdy": ("month", "day")}.items()
+}
 _COMPACT = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
 _TIME = rf"(?P<sign>-?)(?P<hour>\d{{1,8}}):(?P<minute>[0-5]\d){_SECONDS} ?(?P<half>[ap]m)?"
 _MONTH_NAMES = (
@@ -41,7 +47,7 @@ _MONTHS = {
 } | {"sept": 9}
 
 MAYBE_MOMENT = re.compile(r"(?i) *(-?\d+[-/.: ]|\d\d?[a-z]{3}\d|[a-z]{3,9}\.? \d|\.[A-Z_]?$)")
-SHORT_YEAR = r"(?i)^ *(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?-[a-z]{3}-)\d\d *$"
+SHORT_YEAR = r"(?i)^ *(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?[- ]?[a-z]{3}[- ]?)\d\d($|[ t:])"
 
 
 @dataclass(frozen=True)
@@ -64,10 +70,16 @@ class Moments:
 
 
 def parse_moments(
-    text: pa.Array, times: bool, order: DateOrder | None = None, compact: bool = False
+    text: pa.Array,
+    times: bool,
+    order: DateOrder | None = None,
+    compact: bool = False,
+    year_cutoff: int | None = None,
 ) -> Moments:
     """Times if `times`, else dates with or without a time of day. `compact` allows 20160108."""
     spellings = _DATES + ([_ORDERED[order]] if order else []) + ([_COMPACT] if compact else [])
+    if year_cutoff:
+        spellings += [_SHORT_NAMED, *(_SHORT_ORDERED[order] if order else [])]
     patterns = [_TIME] if times else [f"{date}(?:[ t:]{_CLOCK})?" for date in spellings]
     result = Moments(*(np.zeros(len(text), kind) for kind in (bool, np.int64, np.int64, bool)))
     for pattern in patterns:
@@ -82,7 +94,7 @@ def parse_moments(
                 _whole(pc.utf8_length(found.field("second" if times else "hour"))) > 0
             )
             if not times:
-                result.days[rows], real = _days(found)
+                result.days[rows], real = _days(found, year_cutoff or 0)
                 result.parsed[rows] &= real
     return result
 
@@ -112,10 +124,13 @@ def _whole(array: pa.Array) -> sas_numbers.Integers:
     return np.asarray(array.cast(pa.int64()))
 
 
-def _days(found: pa.Array) -> tuple[sas_numbers.Integers, sas_numbers.Flags]:
+def _days(found: pa.Array, year_cutoff: int) -> tuple[sas_numbers.Integers, sas_numbers.Flags]:
     names = pc.dictionary_encode(pc.ascii_lower(found.field("month")))
     month = np.array([_MONTHS.get(name, 0) for name in names.dictionary.to_pylist()])[names.indices]
-    months = ((_whole(found.field("year")) - 1970) * 12 + month - 1).astype("datetime64[M]")
+    year = _whole(found.field("year"))
+    if len(found.field("year")[0].as_py()) == 2:
+        year = year_cutoff + (year - year_cutoff) % 100
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + (_whole(found.field("day")) - 1)
     return days.astype(np.int64), (month > 0) & (days.astype("datetime64[M]") == months)
 

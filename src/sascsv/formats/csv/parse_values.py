@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from sascsv import _kernel
 from sascsv.columns import ColumnType
 from sascsv.errors import CellError
+from sascsv.formats.csv.amounts import as_plain_numbers
 from sascsv.formats.csv.parse_dates import DateOrder, iso_dates, parse_moments
 from sascsv.formats.values.sas_numbers import MISSING, Numbers, as_arrow
 from sascsv.formats.values.text import text_buffers, without_nulls
@@ -36,6 +37,8 @@ class Spelling:
     order: DateOrder | None = None
     ours: bool = False  # then a bare number in a date column is the stored number
     declared: bool = False  # then R's NA is a missing value
+    is_amount: bool = False
+    year_cutoff: int | None = None
 
 
 def parse_numbers(text: pa.Array, decimal: str, lossless: bool) -> Parsed:
@@ -52,6 +55,7 @@ def to_stored(text: pa.Array, name: str, spelling: Spelling) -> pa.Array:
     if spelling.declared:
         text = pc.replace_substring_regex(text, "^NA$", "")
     if spelling.type == "number":
+        text = as_plain_numbers(text, spelling.decimal) if spelling.is_amount else text
         parsed = parse_numbers(text, spelling.decimal, lossless=False)
         if parsed.rows < len(text):
             raise CellError(
@@ -68,7 +72,9 @@ def to_stored(text: pa.Array, name: str, spelling: Spelling) -> pa.Array:
     # A date column repeats few values, so each is parsed once.
     encoded = pc.dictionary_encode(text)
     distinct, indices = encoded.dictionary, np.asarray(encoded.indices)
-    moments = parse_moments(distinct, spelling.type == "time", spelling.order, not spelling.ours)
+    moments = parse_moments(
+        distinct, spelling.type == "time", spelling.order, not spelling.ours, spelling.year_cutoff
+    )
     numbers, exact = moments.as_stored(spelling.type)
     others = np.flatnonzero(~exact)
     rest = distinct.take(others)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,8 +15,16 @@ from sascsv.errors import SasCsvError
 from sascsv.formats.csv.blocks import Untidy
 from sascsv.formats.csv.cells import Cells
 from sascsv.formats.csv.header import MAX_LINE, Header
-from sascsv.formats.csv.infer_types import Evidence, clear_marks, decide, examine
+from sascsv.formats.csv.infer_types import (
+    AMOUNTS,
+    Evidence,
+    as_amounts,
+    clear_marks,
+    decide,
+    examine,
+)
 from sascsv.formats.csv.parse_values import Spelling, to_stored
+from sascsv.formats.location import Location, locate
 from sascsv.formats.records.changes import check_record
 from sascsv.formats.records.record import Record, read_record
 from sascsv.formats.source.arrow import ArrowSource
@@ -25,13 +35,14 @@ from sascsv.parallel import allowed_threads, ordered_map
 from sascsv.sas7bdat.display import DisplayFormat
 
 _CELLS_PER_BATCH = _START_BYTES = 2**20
+_ROWS_PAST_A_LOOK = 50_000
 _MOMENTS = {"date", "datetime", "time"}
 
 
-def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
-    record = read_record(path)
+def open_source(place: Location, options: Options, start_only: bool = False) -> Source:
+    record = read_record(path := place.path)
     if record is None:
-        return _open_start(path, options) if start_only else _open_foreign(path, options)
+        return _open_start(place, options) if start_only else _open_foreign(place, options)
     check_record(path, record, contents=False)
     source = open_ours(path, options, list(record.columns), record)
     source.label, source.total_rows, source.record = record.label, record.rows, record
@@ -42,7 +53,7 @@ def open_ours(
     path: Path, options: Options, columns: Sequence[Column], record: Record | None
 ) -> CsvSource:
     """A file in our own dialect, whose columns are known."""
-    cells = Cells(path, None, options.threads or allowed_threads())
+    cells = Cells(locate(path), None, options.threads or allowed_threads())
     delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
     has_header = not record or record.options.get("part", [1])[0] == 1
     cells.header = Header(delimiter, int(has_header), [column.name for column in columns])
@@ -91,12 +102,12 @@ class CsvSource(ArrowSource):
         ]
 
 
-def _open_start(path: Path, options: Options) -> Source:
-    is_packed = path.suffix.lower() in (".gz", ".zst")
-    if path.stat().st_size <= _START_BYTES // (10 if is_packed else 1):
-        return _open_foreign(path, options)
-    cells = Cells(path, options.encoding, threads=1)
-    cells.find_header(options.delimiter, options.header_line, may_copy=False)
+def _open_start(place: Location, options: Options) -> Source:
+    with place.open_stream() as stream:
+        if len(stream.read(_START_BYTES + 1)) <= _START_BYTES:
+            return _open_foreign(place, options)
+    path, cells = place.path, Cells(place, options.encoding, threads=1)
+    cells.find_header(options, may_copy=False)
     columns = [
         Column(name, "text") for name in _names([cell.strip() for cell in cells.header.cells])
     ]
@@ -111,10 +122,10 @@ def _names(titles: list[str]) -> list[str]:
     return unique_names(title or f"column_{i}" for i, title in enumerate(titles, 1))
 
 
-def _open_foreign(path: Path, options: Options) -> Source:
-    cells = Cells(path, options.encoding, options.threads or allowed_threads())
+def _open_foreign(place: Location, options: Options) -> Source:
+    path, cells = place.path, Cells(place, options.encoding, options.threads or allowed_threads())
     with cells.resources:
-        cells.find_header(options.delimiter, options.header_line)
+        cells.find_header(options)
         try:
             source = with_inferred_types(path, options, cells)
         except Untidy:
@@ -127,8 +138,17 @@ def _open_foreign(path: Path, options: Options) -> Source:
     return source
 
 
-def with_inferred_types(path: Path, options: Options, cells: Cells) -> CsvSource:
-    rows, evidence = _examine_all(cells)
+def with_inferred_types(
+    path: Path, options: Options, cells: Cells, is_exported: bool = True
+) -> CsvSource:
+    """Only what was exported for people has amounts such as $1,200."""
+    # A look at a packed file's first rows must not unpack it all.
+    stop = cells.is_packed and options.rows and options.rows[1]
+    most = stop + _ROWS_PAST_A_LOOK if stop else math.inf
+    rows, evidence = _examine(cells, options.year_cutoff, most)
+    if not is_exported:
+        for seen in evidence:
+            seen.readings -= set(AMOUNTS.values())
     titles = [title.strip() for title in cells.header.cells]
     # A spreadsheet leaves empty columns at the right. They have no name and no value.
     while len(titles) > 1 and not titles[-1] and not evidence[len(titles) - 1].longest:
@@ -145,10 +165,12 @@ def with_inferred_types(path: Path, options: Options, cells: Cells) -> CsvSource
         for name, title, spelling, seen in zip(names, titles, spellings, evidence, strict=False)
     ]
     source = CsvSource(path, options, columns, cells, spellings, keeps_empty_rows=False)
-    source.total_rows = rows
+    source.total_rows = rows if rows < most else None
     source.details = {"delimiter": cells.header.delimiter, "header_line": cells.header.line}
     source.unusual_file["empty_rows", ""] = cells.empty_rows
-    source.unusual_file["lines_above_header", ""] = cells.header.line - 1
+    source.unusual_file["lines_above_header", ""] = max(0, cells.header.line - 1)
+    source.unusual_file["short_lines", ""] = cells.short_lines
+    source.encoding = options.encoding or "utf-8"
     return source
 
 
@@ -156,12 +178,12 @@ def _batch_rows(cells: Cells, most: int = 2**15) -> int:
     return min(most, max(128, _CELLS_PER_BATCH // len(cells.header.cells)))
 
 
-def _examine_all(cells: Cells) -> tuple[int, list[Evidence]]:
+def _examine(cells: Cells, year_cutoff: int | None, most_rows: float) -> tuple[int, list[Evidence]]:
     evidence = [Evidence() for _ in cells.header.cells]
 
     def work(item: tuple[pa.RecordBatch, list[frozenset[str]]]) -> tuple[int, list[Evidence]]:
         batch, readings = item
-        return len(batch), list(map(examine, batch.columns, readings))
+        return len(batch), list(map(examine, batch.columns, readings, repeat(year_cutoff)))
 
     batches = cells.batches(_batch_rows(cells), keep_empty_rows=False)
     items = ((batch, [frozenset(seen.readings) for seen in evidence]) for batch in batches)
@@ -170,6 +192,8 @@ def _examine_all(cells: Cells) -> tuple[int, list[Evidence]]:
         rows += count
         for seen, more in zip(evidence, found, strict=True):
             seen.add(more)
+        if rows >= most_rows:
+            break
     return rows, evidence
 
 
@@ -193,11 +217,14 @@ def _spellings(
         elif column_type == "number":
             comma = seen.readings & {".", ","} == {","} or (delimiter != "," and marks == {","})
             mark = options.decimal or ("," if comma else ".")
-            spellings.append(Spelling("number", mark, declared=True))
+            grouped = as_amounts(name, seen, marks, delimiter, options)
+            spellings.append(replace(grouped or Spelling("number", mark), declared=True))
         else:
             guess = decide(name, seen, marks, delimiter, options)
             order = options.date_order or guess.order
             spellings.append(
-                Spelling(column_type, order=order, declared=True) if column_type else guess
+                Spelling(column_type, order=order, declared=True, year_cutoff=options.year_cutoff)
+                if column_type
+                else guess
             )
     return spellings

@@ -11,7 +11,7 @@ import pyarrow as pa
 from polars.io.plugins import register_io_source
 
 from sascsv.errors import PlacedError, about
-from sascsv.formats.registry import open_source
+from sascsv.formats.opening import open_source
 from sascsv.formats.source.to_arrow import LETTER_SUFFIX, ShapeTooNarrow, survey, typed_arrays
 from sascsv.options import Options
 

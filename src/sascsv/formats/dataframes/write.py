@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from sascsv.errors import SasCsvError, about
 from sascsv.formats.convert import save
+from sascsv.formats.opening import open_source
 from sascsv.formats.records.record import Record
-from sascsv.formats.registry import open_source
 from sascsv.formats.source.from_arrow import source_of_table
 from sascsv.options import Options
 from sascsv.staging import scratch_folder

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from sascsv.errors import SasCsvError
+from sascsv.errors import FETCH_AGAIN, SasCsvError
+from sascsv.formats.location import Location
 from sascsv.formats.parquet.write import METADATA_KEY
 from sascsv.formats.records.changes import check_record
 from sascsv.formats.records.checksum import files_of
@@ -19,13 +21,24 @@ from sascsv.formats.records.record import columns_from_json, read_record
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import TypedSource, may_lose
 from sascsv.options import Options
-from sascsv.sas7bdat.header import FETCH_AGAIN
 
 _MILLIS = pa.timestamp("ms")
 
 
-def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
-    files = [file for file in files_of(path) if file == path or file.suffix == ".parquet"]
+def open_source(place: Location, options: Options, start_only: bool = False) -> Source:
+    path = place.path
+    if not place.packing:
+        files = [file for file in files_of(path) if file == path or file.suffix == ".parquet"]
+        return _open(path, files, options, start_only)
+    with ExitStack() as resources:
+        data = resources.enter_context(place.open_bytes())
+        data.size_up_to(math.inf)  # the footer is at the end
+        source = _open(path, [Path(f"/dev/fd/{data.file.fileno()}")], options, start_only)
+        source.resources.push(resources.pop_all())
+    return source
+
+
+def _open(path: Path, files: list[Path], options: Options, start_only: bool) -> Source:
     with _reading():
         footers = [pq.read_metadata(file) for file in files]
         unit = "us" if start_only else _int96_unit(files, footers)

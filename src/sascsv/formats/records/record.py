@@ -13,6 +13,7 @@ from sascsv.errors import PlacedError, SasCsvError
 from sascsv.formats.records.checksum import Checksum, Json
 from sascsv.formats.records.recipe import Recipe
 from sascsv.formats.values.unusual import Unusual
+from sascsv.value_labels import ValueLabels
 
 RECORD_VERSION = 1
 _ALWAYS_STATED = ("name", "type", "label", "format", "length")
@@ -140,14 +141,26 @@ def is_from_a_study(output: Path) -> bool:
 
 def columns_to_json(columns: Iterable[Column]) -> list[Json]:
     return [
-        {key: value for key, value in vars(column).items() if value or key in _ALWAYS_STATED}
+        {
+            key: value
+            for key, value in vars(column).items()
+            if key in _ALWAYS_STATED or (value and key != "value_labels")
+        }
+        | column.value_labels.to_json()
         for column in columns
     ]
 
 
 def columns_from_json(entries: Iterable[Json]) -> list[Column]:
-    known = {spec.name for spec in fields(Column)}
-    return [Column(**{key: entry[key] for key in known & entry.keys()}) for entry in entries]
+    known = {spec.name for spec in fields(Column)} - {"value_labels"}
+
+    def column(entry: Json) -> Column:
+        stated = {key: entry[key] for key in known & entry.keys()}
+        if len(stated) < len(entry):
+            stated["value_labels"] = ValueLabels.from_json(entry, entry.get("type") == "text")
+        return Column(**stated)
+
+    return list(map(column, entries))
 
 
 def _unusual_to_json(unusual: Unusual) -> Json:

@@ -9,9 +9,11 @@ from sascsv.sas7bdat.metadata import Metadata
 def describe(source: Source, metadata: Metadata) -> None:
     header, codec = metadata.header, metadata.codec
     source.label, source.total_rows = metadata.label, metadata.rows
+    source.encoding = codec.python_name
     source.unusual_file = metadata.unusual
     source.details = {
         "name": metadata.name,
+        "proof": "the rows found equal the header's count",
         "encoding": codec.name,
         "encoding_assumed": codec.assumed,
         "compression": metadata.compression,

@@ -2,68 +2,75 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+import math
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
-from functools import cache
-from pathlib import Path
-from typing import BinaryIO
 
+from sascsv.errors import FETCH_AGAIN, SasCsvError
+from sascsv.file_bytes import FileBytes
+from sascsv.formats.location import Location
 from sascsv.formats.sas.describe import describe
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.source.clock_formats import settle_clock_formats
 from sascsv.options import Options
-from sascsv.sas7bdat.metadata import Metadata
-from sascsv.sas7bdat.reader import ALL_ROWS, Chunk, Decoder, SasFile
+from sascsv.sas7bdat.kernel_rows import ALL_ROWS, Decoder
+from sascsv.sas7bdat.metadata import Metadata, read_metadata
+from sascsv.sas7bdat.reader import Chunk, SasFile
 
 
-def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
+def open_source(place: Location, options: Options, start_only: bool = False) -> Source:
     with ExitStack() as resources:
-        source = source_of(resources.enter_context(path.open("rb", buffering=0)), path, options)
-        settle_clock_formats(source, may_read=True)
+        data = resources.enter_context(place.open_bytes())
+        source = source_of(SasFile(data, _metadata(place, data, options)), options)
+        settle_clock_formats(source, may_read=not (start_only and place.packing))
         source.resources.push(resources.pop_all())
     return source
 
 
-def source_of(stream: BinaryIO, path: Path, options: Options) -> Source:
-    file = open_file(stream, path, options)
+def source_of(file: SasFile, options: Options) -> Source:
     if options.reader == "pyreadstat":
         from sascsv.formats.sas.second_reader import SecondReader
 
         return SecondReader(file, options)
-    return SasSource(path, options, file.metadata, lambda: file)
+    return SasSource(file, options)
 
 
-def open_file(stream: BinaryIO, path: Path, options: Options) -> SasFile:
-    return SasFile(stream, path, options.encoding, options.invalid_text == "replace")
+def _metadata(place: Location, data: FileBytes, options: Options) -> Metadata:
+    text = options.encoding, options.invalid_text == "replace"
+    if not place.packing:
+        return read_metadata(data.read, data.size_up_to(math.inf), *text)
+    # Some of it may lie at the file's end, and to pass through there needs no scratch.
+    with place.open_stream() as stream:
+
+        def read(offset: int, size: int) -> bytes:
+            stream.seek(offset)
+            if len(found := stream.read(size)) < size:
+                raise SasCsvError(f"the packed file is cut off. {FETCH_AGAIN}")
+            return found
+
+        return read_metadata(read, None, *text)
 
 
 class SasSource(Source):
     has_parts = True
 
-    def __init__(
-        self, path: Path, options: Options, metadata: Metadata, get_file: Callable[[], SasFile]
-    ) -> None:
-        super().__init__(path, options, metadata.columns)
-        describe(self, metadata)
-        self._get_file = cache(get_file)
-        self._deleted = 0
-
-    @property
-    def file(self) -> SasFile:
-        """A packed file is unpacked only once its rows are needed."""
-        return self._get_file()
+    def __init__(self, file: SasFile, options: Options) -> None:
+        super().__init__(file.data.path, options, file.metadata.columns)
+        describe(self, file.metadata)
+        self.file, self._deleted = file, 0
 
     def pieces(self, size: int) -> Generator[tuple[Piece, float]]:
         file, options = self.file, self.options
-        decoder = Decoder(file, self.positions, self.stored_columns, options.raw)
+        decoder = file.decoder(self.positions, self.stored_columns, options.raw)
         pages, step = file.pages_of(*options.part or (1, 1)), file.pages_per_chunk(size)
         ranges = (pages[start : start + step] for start in range(0, len(pages), step))
         self._deleted = 0
         if options.rows:
             yield from self._chunks_of_rows(decoder, ranges, *options.rows)
         else:
+            file.data.expect(file.metadata.header.file_size)
             for some in ranges:
-                yield Chunk(decoder, some), (some.stop - pages.start) / len(pages)
+                yield Chunk(file, decoder, some), (some.stop - pages.start) / len(pages)
 
     def _chunks_of_rows(
         self, decoder: Decoder, ranges: Iterator[range], start: int, stop: int | None
@@ -75,11 +82,14 @@ class SasSource(Source):
             # Rows to the very end get the full proof, so the last pages are not skipped.
             if live >= stop and stop < self.file.metadata.rows:
                 return
-            counted = Chunk(decoder, some)
+            counted = Chunk(self.file, decoder, some)
             counted.count()
             if live + counted.live > start and live < stop:
                 share = (live + counted.live) / max(1, min(stop, self.file.metadata.rows))
-                yield Chunk(decoder, some, max(0, start - live), stop - live), min(1, share)
+                yield (
+                    Chunk(self.file, decoder, some, max(0, start - live), stop - live),
+                    min(1, share),
+                )
             live, deleted = live + counted.live, deleted + counted.deleted
         self.file.prove(live, deleted)
 
@@ -88,6 +98,6 @@ class SasSource(Source):
         self._deleted += piece.deleted
 
     def prove(self) -> None:
-        self.file.check_unchanged()
+        self.file.data.check(to_the_end=self.reaches_the_end)
         if not self.options.rows and (self.options.part or (1, 1)) == (1, 1):
             self.file.prove(self.rows_read, self._deleted)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,9 @@ import pyarrow as pa
 import pyreadstat
 
 from sascsv.columns import Column
-from sascsv.errors import CellError, SasCsvError
+from sascsv.errors import FETCH_AGAIN, CellError, NotChecked, PlacedError, SasCsvError
 from sascsv.formats.values.sas_numbers import MISSING, as_arrow
 from sascsv.formats.values.unusual import Unusual
-from sascsv.sas7bdat.header import FETCH_AGAIN
 from sascsv.sas7bdat.text import Codec, InvalidText
 
 # Latin-1 hands over each byte unchanged, so that every reader decodes text by the same rules.
@@ -31,6 +31,20 @@ def call(function: Callable[..., Any], *args: Any, **settings: Any) -> Any:
         raise SasCsvError(f"pyreadstat cannot handle it: {str(error).rstrip('.')}.") from None
     except (ValueError, OverflowError, LookupError, TypeError):
         raise SasCsvError(f"pyreadstat cannot handle its metadata. {FETCH_AGAIN}") from None
+
+
+def read(path: Path, function: Callable[..., Any], *args: Any, **settings: Any) -> Any:
+    """Of a file that our own reader has opened."""
+    try:
+        return call(function, *args, **settings)
+    except PlacedError:
+        raise
+    except SasCsvError as error:
+        raise not_checked(path, str(error).removesuffix(FETCH_AGAIN).strip()) from None
+
+
+def not_checked(path: Path, cause: str) -> NotChecked:
+    return NotChecked(f"{path}: not checked, for the second reader cannot open it: {cause}")
 
 
 def to_stored(values: Sequence[Any], column: Column) -> pa.Array:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 import pyreadstat
@@ -19,24 +19,48 @@ from sascsv.formats.sas.describe import describe
 from sascsv.formats.source.arrow import ArrowSource
 from sascsv.formats.values.unusual import Unusual
 from sascsv.options import Options
-from sascsv.sas7bdat.reader import Chunk, Decoder, SasFile
+from sascsv.sas7bdat.reader import Chunk, SasFile
+
+
+class _WithKnownRelease(io.RawIOBase):
+    """The file, under a release that pyreadstat knows and that tells it how rows are aligned.
+
+    It refuses 9.0401B0 for its spelling, and guesses from the release what the metadata states.
+    """
+
+    def __init__(self, file: SasFile) -> None:
+        header = file.metadata.header
+        self._data, self._size, self._at = file.data, header.file_size, 0
+        known = b"9.0401M0" if file.metadata.pads_mix_page else b"9.0000M0"
+        self._start = file.data.read(0, header.release_offset) + known
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._at = offset + (0, self._at, self._size)[whence]
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        at, left = self._at, max(0, self._size - self._at)
+        found = self._data.read(at, left if size < 0 else min(size, left))
+        self._at += len(found)
+        start = self._start[at : self._at]
+        return start + found[len(start) :]
 
 
 class SecondReader(ArrowSource):
     has_parts = True
 
     def __init__(self, file: SasFile, options: Options) -> None:
-        super().__init__(file.path, options, file.metadata.columns)
+        super().__init__(file.data.path, options, file.metadata.columns)
         describe(self, file.metadata)
         self._file = file
-        self._counter = Decoder(file, [], [], raw=True)
+        self._counter = file.decoder([], [], raw=True)
 
     def read_batches(self, rows: int) -> Iterator[pa.RecordBatch]:
         file = self._file
         pages = file.pages_of(*self.options.part or (1, 1))
         step = file.pages_per_chunk(8 * readstat.CELLS_PER_CALL)
         if len(pages) == file.metadata.header.page_count <= step:
-            yield self._read(file.file)
+            yield self._read(_WithKnownRelease(file))
             return
         opening = self._count(range(1, file.metadata.last_metadata[0] + 1))
         before = sum(
@@ -47,7 +71,7 @@ class SecondReader(ArrowSource):
             window = self._count(pages[start : start + step])
             if window.live and (window.moved or opening.moved):
                 # A moved row lies outside its window, so only the whole file will do.
-                yield self._read(file.file, row_offset=before, row_limit=window.live)
+                yield self._read(_WithKnownRelease(file), row_offset=before, row_limit=window.live)
             elif window.live:
                 yield self._read_window(opening, window, before)
             before += window.live
@@ -56,7 +80,7 @@ class SecondReader(ArrowSource):
         return readstat.decode_batch(batch, self.stored_columns, self._file.metadata.codec, unusual)
 
     def prove(self) -> None:
-        self._file.check_unchanged()
+        self._file.data.check(to_the_end=self.reaches_the_end)
         if not self.options.rows and not self.options.part:
             # pyreadstat checks neither page numbers nor rows past the header's count.
             count, step = self._file.metadata.header.page_count, self._file.pages_per_chunk(2**22)
@@ -66,7 +90,7 @@ class SecondReader(ArrowSource):
         super().prove()
 
     def _count(self, pages: range) -> Chunk:
-        chunk = Chunk(self._counter, pages)
+        chunk = Chunk(self._file, self._counter, pages)
         chunk.count()
         return chunk
 
@@ -75,7 +99,7 @@ class SecondReader(ArrowSource):
         stop = window.first_page + window.page_count
         later = range(max(window.first_page, opening.page_count + 1), stop)
         numbers = sorted({*range(1, opening.page_count + 1), *later, *metadata.amendment_pages})
-        small = bytearray(self._file.read(0, header.size))
+        small = bytearray(_WithKnownRelease(self._file).read(header.size))
         small += b"".join(map(window.fetch_page, numbers))
 
         rest = self._count(later)
@@ -95,9 +119,9 @@ class SecondReader(ArrowSource):
             )
         return batch.slice(min(before, opening.live), window.live)
 
-    def _read(self, file: IO[bytes], **settings: Any) -> pa.RecordBatch:
-        file.seek(0)
-        data, _ = readstat.call(
+    def _read(self, file: io.IOBase, **settings: Any) -> pa.RecordBatch:
+        data, _ = readstat.read(
+            self.path,
             pyreadstat.read_sas7bdat,
             file,
             user_missing=True,

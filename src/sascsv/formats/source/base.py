@@ -50,6 +50,7 @@ class Source(ABC):
             raise SasCsvError("--part and --rows cannot be combined. Use one of them.")
         self.path, self.options = path, options
         self.label = ""
+        self.encoding = "utf-8"  # of its text as stored
         self.total_rows: int | None = None  # in the whole file, if its metadata says
         self.details: dict[str, Any] = {}  # for `info` and the record
         self.unusual_file: Unusual = Counter()
@@ -60,8 +61,6 @@ class Source(ABC):
         names = [column.name for column in columns]
         self.positions = find_columns(names, options.columns) or list(range(len(names)))
         declared = _declare(columns, options)
-        self.stored_columns = [declared[position] for position in self.positions]
-        self.columns = self.stored_columns
         self.declared_types = {
             names[position]: said.type
             for position, said in declarations(names, options).items()
@@ -71,10 +70,7 @@ class Source(ABC):
         self._whole_days = {
             name for name, kind in self.declared_types.items() if kind == "date" and not options.raw
         }
-        if options.catalog or options.value_labels:
-            from sascsv.formats.values.labels import with_value_labels
-
-            self.stored_columns, self.columns = with_value_labels(self.stored_columns, options)
+        self.set_columns([declared[position] for position in self.positions])
 
         self.threads = options.threads or allowed_threads()
         self.on_progress: Callable[[float], None] = lambda fraction: None
@@ -90,6 +86,22 @@ class Source(ABC):
     @abstractmethod
     def pieces(self, size: int) -> Generator[tuple[Piece, float]]:
         """Pieces of about `size` bytes, each with the share of the work that it completes."""
+
+    def set_columns(self, stored: list[Column]) -> None:
+        """`columns` follow: as they are written, some are text in place of numbers or codes."""
+
+        def written(column: Column) -> Column:
+            is_labelled = self.options.value_labels and column.value_labels
+            is_spelt = column.type != "text" and self.declared_types.get(column.name) == "text"
+            return Column(column.name, "text", column.label) if is_labelled or is_spelt else column
+
+        self.stored_columns, self.columns = stored, list(map(written, stored))
+        self._has_spelt = any(a is not b for a, b in zip(stored, self.columns, strict=True))
+
+    @property
+    def reaches_the_end(self) -> bool:
+        stop = self.options.rows and self.options.rows[1]
+        return stop is None or (self.total_rows is not None and stop >= self.total_rows)
 
     def narrowed(self, keep: Sequence[int]) -> Self:
         """The same open file, with only the columns at these places in `columns`."""
@@ -150,15 +162,20 @@ class Source(ABC):
             from sascsv.formats.values.sas_numbers import blank_letters
 
             arrays = blank_letters(arrays, self.stored_columns, piece.unusual)
-        if self.options.value_labels:
-            from sascsv.formats.values.labels import apply_labels
+        if self._has_spelt:
+            from sascsv.formats.values.labels import as_text
 
-            arrays = list(map(apply_labels, arrays, self.stored_columns))
+            arrays = [
+                array if written is column else as_text(array, column, self.options.value_labels)
+                for array, column, written in zip(
+                    arrays, self.stored_columns, self.columns, strict=True
+                )
+            ]
         return arrays
 
     def csv(self, piece: Piece, delimiter: bytes, out: bytearray) -> int:
         """Puts the piece's lines at the start of `out`, and returns their size."""
-        if not self.options.value_labels:
+        if not self._has_spelt:
             size = piece.to_csv(delimiter, self.options.special_missing == "keep", out)
             if not any(piece.unusual["kept_as_number", name] for name in self._whole_days):
                 return size
@@ -198,7 +215,10 @@ def _declare(columns: Sequence[Column], options: Options) -> list[Column]:
             column = replace(
                 column, format=str(shown), type=column.type if keeps_type else shown.type
             )
-        if declared.type and (declared.type == "text") != (column.type == "text"):
+        if declared.type == "text":  # numbers stay so as stored, and are then spelt out
+            result[position] = column
+            continue
+        if declared.type and column.type == "text":
             raise SasCsvError(
                 f"column {column.name} is stored as {column.type}, so it cannot be declared "
                 f"{declared.type}. A study's `tables` setting converts between text and numbers."

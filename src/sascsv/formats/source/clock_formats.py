@@ -24,7 +24,7 @@ def settle_clock_formats(source: Source, may_read: bool) -> None:
         for place, column in enumerate(source.stored_columns)
         if column.type == "time"
         and DisplayFormat.parse(column.format).shows_clock
-        and column.name not in source.declared_types
+        and source.declared_types.get(column.name, "text") == "text"
     ]
     if not places or not may_read:
         source.types_are_certain = not places
@@ -36,8 +36,7 @@ def settle_clock_formats(source: Source, may_read: bool) -> None:
             if (abs(as_numpy(array)) > _LONGEST_DURATION).any():
                 column = source.stored_columns[place]
                 source.stored_columns[place] = replace(column, type="datetime")
-                if source.columns[place].type == "time":
-                    source.columns[place] = source.stored_columns[place]
+    source.set_columns(source.stored_columns)
 
 
 def _sample(view: Source) -> Iterator[list[pa.Array]]:

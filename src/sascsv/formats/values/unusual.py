@@ -16,6 +16,9 @@ MEANINGS = {
     "names_with_replaced_text": "names with invalid bytes, written with U+FFFD",
     "labels_with_replaced_text": "labels with invalid bytes, written with U+FFFD",
     "dataset_label_only_in_record": "dataset label too long for XPT, kept in the record",
+    "written_as_xpt_version_8": "file in XPT version 8, since version 5 cannot hold this table",
+    "format_not_applied": "format(s) that cannot be applied exactly, so values stay as they are",
+    "short_lines": "lines with too few fields, whose last values are missing",
     "bytes_after_last_page": "bytes after the last page, ignored",
     "special_missing": "special missing values (.A to .Z, ._)",
     "deleted_rows": "rows deleted in SAS, left out",
@@ -25,6 +28,7 @@ MEANINGS = {
 _REMEDIES = {
     "kept_as_number": "To drop fractions of a day, give --type {column}=date (in a config: "
     "options: {{declare: {{{column}: {{type: date}}}}}}).",
+    "written_as_xpt_version_8": "SAS opens it with %XPT2LOC, not with the XPORT engine.",
     "replaced_text": "Check --encoding.",
     "names_with_replaced_text": "Check --encoding.",
     "labels_with_replaced_text": "Check --encoding.",

@@ -54,6 +54,8 @@ def _write(source: Source, path: Path, columns: list[Column]) -> Written:
     if len(label.encode()) > _MAX_SHORT_LABEL:
         label = ""
         written.unusual["dataset_label_only_in_record", ""] = 1
+    if not _fits_version_5(columns):
+        written.unusual["written_as_xpt_version_8", ""] = 1
     encoder = _Encoder(path, columns, label)
     with path.open("wb") as file:
         file.write(header := encoder.encode([])[0])

@@ -13,6 +13,7 @@ from typing import Any
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError, about
 from sascsv.formats.convert import write_unstaged
+from sascsv.formats.opening import open_source
 from sascsv.formats.records.checksum import Checksum, Json, files_of
 from sascsv.formats.records.guard import SIGNATURE
 from sascsv.formats.records.recipe import Recipe
@@ -22,7 +23,6 @@ from sascsv.formats.records.record import (
     required_record,
     write_record,
 )
-from sascsv.formats.registry import open_source
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import columns_of
 from sascsv.options import Options

@@ -284,11 +284,13 @@ def _refuse_day_alone(moment: Node, how: str, other: Node, other_kind: str) -> N
 
 
 def _refuse_label(column: Column, text: str | None) -> None:
-    if text and text not in column.value_labels:
-        for code in (code for code, label in column.value_labels.items() if label == text):
+    lines = column.value_labels.lines() if text else []
+    if all(code != text for code, _ in lines):
+        for code in (code for code, label in lines if label == text):
+            is_text = column.type == "text" and " " not in code and code != "OTHER"
             raise SasCsvError(
                 f"{text!r} is a label of {column.name}, and queries see its codes. Write "
-                f"{literal(code) if column.type == 'text' else code}."
+                f"{literal(code) if is_text else code}."
             )
 
 

@@ -156,6 +156,21 @@ def looks_like_path(name: str) -> bool:
     return bool(re.search(r"/\*+$|\.(csv|tsv|txt|parquet|jsonl?|gz|zst)$", name, re.IGNORECASE))
 
 
+def takes_every_column(sql: str) -> bool:
+    """Whether it may use a column that it does not name."""
+    if (tree := parse(sql)) is None or {"natural", "pivot", "unpivot"} & words(sql):
+        return True
+    found = list(nodes(tree))
+    tables = [n for n in found if n.get("type") == "BASE_TABLE"]
+    rows = {name.casefold() for n in tables for name in (n["alias"], n["table_name"])}
+    return any(n.get("column_name_alias") for n in tables) or any(
+        node.get("class") in ("STAR", "POSITIONAL_REFERENCE")
+        or node.get("type") == "SHOW_REF"
+        or column_of(node) in rows - {""}  # a table's name stands for its whole row
+        for node in found
+    )
+
+
 def tokens(sql: str) -> list[tuple[int, str]]:
     """Each token, after the offset of its first byte. For SQL that has no tree."""
     data = sql.encode()

@@ -17,6 +17,7 @@ from sascsv.queries.tables.casts import SQL_TYPES, converted, padded
 from sascsv.queries.tables.relation import ROW, ROW_BITS, SOURCE_DATASET, Relation, listed
 from sascsv.queries.tables.table import ColumnSetting, Member, MemberFiles, Table
 from sascsv.sas7bdat.display import zero_pad
+from sascsv.value_labels import agreed
 
 Load = Callable[[Member], MemberFiles]
 # Makes a parser known to DuckDB, and returns its name there.
@@ -208,17 +209,13 @@ def _merged(versions: Sequence[_Found]) -> Column:
     column = alike[0] if alike else Column(first.stored.name, first.type)
     labels = [f.setting.label for f in versions] + [f.stored.label for f in versions]
     formats = [f.setting.format for f in versions] + [c.format for c in alike]
-    meanings: dict[str, set[str]] = {}
-    for code, text in (pair for c in alike for pair in c.value_labels.items()):
-        meanings.setdefault(code, set()).add(text)
     return replace(
         column,
         name=first.name,
         label=next(filter(None, labels), ""),
         format=next(filter(None, formats), ""),
         length=max((c.length for c in alike), default=0),
-        # A code whose meaning differs between the datasets gets no label.
-        value_labels={code: min(texts) for code, texts in meanings.items() if len(texts) == 1},
+        value_labels=agreed([c.value_labels for c in alike]),
         absent_in={k: v for found in versions for k, v in found.stored.absent_in.items()},
     )
 

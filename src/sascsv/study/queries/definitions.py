@@ -17,8 +17,9 @@ from sascsv.columns import Column, ColumnFinder, matches_any
 from sascsv.config.folder import Study
 from sascsv.config.model import known_formats
 from sascsv.errors import SasCsvError, nearest
+from sascsv.formats.opening import open_source
 from sascsv.formats.records.record import record_path
-from sascsv.formats.registry import FORMATS, open_source
+from sascsv.formats.registry import FORMATS
 from sascsv.options import Declaration, by_position
 from sascsv.queries.code_lists.match import RowMatch
 from sascsv.queries.code_lists.read import CodeList

@@ -13,10 +13,12 @@ from sascsv.config.folder import Study
 from sascsv.errors import SasCsvError
 from sascsv.formats.convert import convert_file
 from sascsv.formats.inputs import Dataset
+from sascsv.formats.location import file_of
+from sascsv.formats.opening import open_source
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import Recipe, as_json, digest_of
 from sascsv.formats.records.record import Record, record_path
-from sascsv.formats.registry import FORMATS, open_source
+from sascsv.formats.registry import FORMATS
 from sascsv.options import Options
 from sascsv.study.steps.base import Step, Task, write_text
 from sascsv.study.steps.inputs import Input
@@ -45,7 +47,7 @@ class Conversion(Step):
         if FORMATS[self.dataset.format].is_typed_by_record:
             files["record"] = Input("file", record_path(self.dataset.path))  # it gives the types
         if self.options.catalog:
-            files["catalog"] = Input("file", Path(self.options.catalog))
+            files["catalog"] = Input("file", file_of(Path(self.options.catalog)))
         return files
 
     @property
@@ -159,7 +161,9 @@ def conversion(study: Study, dataset: Dataset, extension: str) -> Conversion:
     shard_mb = study.config.shard_mb or FORMATS[extension].shard_mb or math.inf
     count = math.ceil(dataset.size / (shard_mb * 1e6))
     # A packed input would be unpacked whole by every shard.
-    can_shard = dataset.format == "sas7bdat" and FORMATS[extension].shard_mb
+    can_shard = (
+        dataset.format == "sas7bdat" and not dataset.is_packed and FORMATS[extension].shard_mb
+    )
     if count <= 1 or not can_shard or options.rows or options.sas_program:
         return whole
     if count > MAX_SHARDS:

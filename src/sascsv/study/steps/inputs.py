@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sascsv.errors import SasCsvError
+from sascsv.formats.location import file_of
 from sascsv.formats.records.changes import FileState, state_of
 from sascsv.formats.records.checksum import Checksum, files_of
 from sascsv.formats.records.recipe import Recipe, as_json
 from sascsv.formats.records.record import read_record
-from sascsv.formats.registry import archive_of
 
 _START_BYTES, _END_BYTES, _PLACES, _BLOCK_BYTES = 2**18, 2**19, 16, 2**12
 _HASHED_WHOLE = 2**26
@@ -38,7 +38,7 @@ class Input:
                 record = read_record(path)
                 return record.made_from.digest if record and record.made_from else "unknown"
             if self.kind == "source" or path.stat().st_size > _HASHED_WHOLE:
-                files = files_of(archive_of(path) or path)
+                files = files_of(file_of(path))
                 return ", ".join(_fingerprint(file, state_of(file)) for file in files)
             return f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}"
         except (OSError, SasCsvError):

@@ -20,12 +20,12 @@ from sascsv.formats.records.guard import (
     start_of,
 )
 from sascsv.formats.records.record import Record, is_from_a_study, read_record, record_path
-from sascsv.formats.registry import extensions
+from sascsv.formats.registry import WRITTEN
 
 _SIGNED = (".sql", ".svg")  # they have no record of their own
 UNRECORDED = (*_SIGNED, "")  # nor has the folder of a split
 QUERY_SUFFIXES = (
-    *(f".{name}" for name in extensions("writers")),
+    *(f".{name}" for name in WRITTEN),
     *(".hits.csv", ".models.csv", *UNRECORDED),
 )
 
@@ -96,7 +96,7 @@ def remove(output: Path) -> None:
 
 
 def _records(folder: Path, planned: Collection[Path]) -> Iterator[tuple[Path, Record]]:
-    for top in (*extensions("writers"), "queries", ".work"):
+    for top in (*WRITTEN, "queries", ".work"):
         for parent, _, names in os.walk(folder / top):
             outputs = (Path(parent, name[:-5]) for name in names if name.endswith(".json"))
             for output in (o for o in outputs if o not in planned and o.parent not in planned):

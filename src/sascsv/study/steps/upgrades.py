@@ -8,9 +8,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from sascsv.errors import SasCsvError
+from sascsv.formats.location import file_of
+from sascsv.formats.opening import open_source
 from sascsv.formats.records.recipe import Recipe, as_json
 from sascsv.formats.records.record import Record, record_path
-from sascsv.formats.registry import archive_of, open_source, split_extension
+from sascsv.formats.registry import split_input
 from sascsv.formats.source.base import Source
 from sascsv.options import Options
 
@@ -21,11 +23,12 @@ def is_still_right(record: Record, recipe: Recipe, path: Path) -> bool:
     """`path` is the input, and `recipe` what the output would be made from today."""
     said, options = record.source, Options.from_json(recipe.settings)
     try:
-        status = (archive_of(path) or path).stat()
+        status = (file_of(path)).stat()
         if (
             record.options != as_json(options.to_json())
             or (said.get("bytes"), said.get("mtime_ns")) != (status.st_size, status.st_mtime_ns)
             or set(recipe.versions.values()) != {1}
+            or (options.catalog and options.value_labels)  # ranges were misread
             or record.format == "xlsx"  # it had 16 digits
         ):
             return False
@@ -40,7 +43,7 @@ def _agrees(record: Record, source: Source) -> bool:
     dates = {name for name, kind in source.declared_types.items() if kind == "date"}
     if any(record.unusual["kept_as_number", name] for name in dates):
         return False  # a declared date now loses its fraction of a day
-    is_foreign_parquet = split_extension(source.path.name)[1] == "parquet" and (
+    is_foreign_parquet = split_input(source.path.name).format == "parquet" and (
         not record_path(source.path).exists()
     )
     if is_foreign_parquet and any(column.type == "datetime" for column in source.columns):

@@ -22,6 +22,7 @@ from sascsv.formats.convert import save
 from sascsv.formats.csv.cells import Cells
 from sascsv.formats.csv.header import MAX_LINE, Header
 from sascsv.formats.csv.read import with_inferred_types
+from sascsv.formats.location import locate
 from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.record import Record, write_record
 from sascsv.formats.values.sas_numbers import flags
@@ -155,7 +156,7 @@ class _TextTable(Cells):
     """Cells that are already parsed."""
 
     def __init__(self, context: Context, sql: str, names: list[str]) -> None:
-        super().__init__(Path(), None, context.threads)
+        super().__init__(locate(Path()), None, context.threads)
         self._context, self._sql = context, sql
         self.header = Header(",", 1, names)
 
@@ -179,6 +180,7 @@ def typed_copy(context: Context, text: Relation, known: Sequence[Column]) -> Res
     cells = _TextTable(context, text.select(text.columns), [c.name for c in text.columns])
     options = Options(declare=declared, decimal=".", threads=context.threads)
     typed = context.scratch() / "typed.parquet"
-    save(with_inferred_types(Path(f"query {context.scope.name}"), options, cells), typed)
+    name = Path(f"query {context.scope.name}")
+    save(with_inferred_types(name, options, cells, is_exported=False), typed)
     result = context.read(typed)
     return Result(f"FROM {result.view}", [*inherited, *result.columns])

@@ -1,0 +1,82 @@
+"""A file that SQL names by its path, as a table. Only what the SQL may use is decoded."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from sascsv.formats.convert import write_unstaged
+from sascsv.formats.inputs import find_datasets, holds_data
+from sascsv.formats.location import file_of
+from sascsv.formats.opening import open_source
+from sascsv.formats.records.record import read_record
+from sascsv.formats.registry import split_input
+from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.values.unusual import describe_unusual
+from sascsv.options import Options
+from sascsv.queries.sql import syntax
+from sascsv.queries.tables.table import Member, Table
+
+
+def names_files(name: str) -> bool:
+    """DuckDB reads other programs' Parquet itself, and globs of CSV as one table."""
+    path, said = Path(os.path.expanduser(name)), split_input(name)
+    if said.format == "parquet" and not said.packing:
+        return path.exists() and read_record(path) is not None
+    if not file_of(path).is_file():
+        return said.format in ("sas7bdat", "xpt") or said.packing in ("zip", "bz2")
+    return ("." in name or "/" in name) and holds_data(file_of(path))
+
+
+def file_table(
+    name: str, sql: str, options: Options, folder: Path, say: Callable[[str], None]
+) -> tuple[Table, list[Path]]:
+    """With the files behind it. Those that a glob matches are stacked."""
+    paths = {name: Path(os.path.expanduser(name))}
+    if is_glob := glob.has_magic(name) and not file_of(paths[name]).is_file():
+        paths = {dataset.name: dataset.path for dataset in find_datasets([name]).values()}
+    named = {word.removesuffix(LETTER_SUFFIX) for word in syntax.words(sql)} | syntax.words(sql)
+    takes_all, members = syntax.takes_every_column(sql), []
+    options = replace(options, value_labels=False, rows=options.rows or _first_rows(sql))
+    folder.mkdir()
+    for number, (title, path) in enumerate(paths.items()):
+        with open_source(path, options) as whole:
+            used = [
+                i for i, c in enumerate(whole.columns) if takes_all or c.name.casefold() in named
+            ]
+            # Even a bare count of rows needs some column.
+            source = whole.narrowed(used or range(len(whole.columns))[:1])
+            record = write_unstaged(source, copy := folder / f"{number}.parquet")
+        for sentence in describe_unusual(record.unusual).values():
+            say(f"{title}: {sentence}")
+        members.append(Member(name=title, path=str(copy)))
+    return Table(name=name, members=members, stacked=is_glob), list(paths.values())
+
+
+def _first_rows(sql: str) -> tuple[int, int] | None:
+    """For SELECT a, b FROM 'file' LIMIT n, with nothing else."""
+    tree = syntax.parse(sql) or {}
+    words = [token.casefold() for _, token in syntax.tokens(syntax.without_semicolon(sql))]
+    is_plain = (
+        tree.get("from_table", {}).get("type") == "BASE_TABLE"
+        and all(item["class"] in ("STAR", "COLUMN_REF") for item in tree["select_list"])
+        and not {
+            "(",
+            "distinct",
+            "with",
+            "where",
+            "group",
+            "having",
+            "order",
+            "qualify",
+            "sample",
+            "tablesample",
+        }
+        & set(words)
+    )
+    return (
+        (0, int(words[-1])) if is_plain and words[-2] == "limit" and words[-1].isdigit() else None
+    )

@@ -1,0 +1,47 @@
+"""A study's table or result as a Polars LazyFrame."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from sascsv.commands.study_tables import StudyTables
+from sascsv.config.model import Origin
+from sascsv.errors import explaining
+from sascsv.parallel import allowed_threads
+from sascsv.queries.engine.context import open_context
+from sascsv.queries.engine.database import quoted
+from sascsv.queries.model import Query
+from sascsv.queries.tables.relation import ROW, listed
+
+_BATCH_ROWS = 2**17
+
+
+def scan_table(name: str, folder: Path) -> pl.LazyFrame:
+    with explaining("read", folder), chdir(folder):
+        study = StudyTables(Origin(), partial(print, file=sys.stderr))
+        scope = study.scope_for(Query.model_validate({"kind": "", "from": [name]}))
+        table = scope.tables[name.casefold()]
+        members = [m.model_copy(update={"path": os.path.abspath(m.path)}) for m in table.members]
+        scope.tables[name.casefold()] = table.model_copy(update={"members": members})
+
+    def batches(
+        wanted: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        with open_context(scope, allowed_threads(), study.memory_mb) as context:
+            fields = listed(map(quoted, wanted)) if wanted else f"* EXCLUDE ({ROW})"
+            rows = context.connection.sql(f"SELECT {fields} FROM {context.relation([name]).view}")
+            reader = (rows if limit is None else rows.limit(limit)).to_arrow_reader(_BATCH_ROWS)
+            yield pl.DataFrame(reader.schema.empty_table())
+            for frame in map(pl.DataFrame, reader):
+                yield frame if predicate is None else frame.filter(predicate)
+
+    [empty] = batches(None, None, 0, None)
+    return register_io_source(batches, schema=empty.schema)

@@ -1,0 +1,57 @@
+"""An open input's bytes, at any offset and on any thread."""
+
+from __future__ import annotations
+
+import os
+import threading
+from pathlib import Path
+from typing import IO
+
+from sascsv import _kernel
+from sascsv.errors import FETCH_AGAIN, SasCsvError, explaining
+
+
+class FileBytes:
+    """`path` is the file's name in messages."""
+
+    def __init__(self, file: IO[bytes], path: Path) -> None:
+        self.file, self.path = file, path
+        self._opened_as = self._size_and_time()
+        self._buffers = threading.local()
+
+    def size_up_to(self, limit: float) -> int:
+        """Its size, or `limit` if that is less. To know all of it may mean to unpack all of it."""
+        return int(min(limit, self._opened_as[0]))
+
+    def read(self, offset: int, size: int) -> bytes:
+        buffer = bytearray(size)
+        self._read_into(memoryview(buffer), offset)
+        return bytes(buffer)
+
+    def read_for_kernel(self, offset: int, size: int) -> bytearray:
+        """In a buffer with spare bytes at its end, which the thread's next call overwrites."""
+        if len(getattr(self._buffers, "held", b"")) < size + _kernel.SLACK:
+            self._buffers.held = bytearray(size + _kernel.SLACK)
+        held: bytearray = self._buffers.held
+        self._read_into(memoryview(held)[:size], offset)
+        return held
+
+    def expect(self, size: int) -> None:
+        """All of it will be read, and its header says how much that is."""
+
+    def check(self, to_the_end: bool) -> None:
+        """Raises if what was read cannot be trusted."""
+        if self._size_and_time() != self._opened_as:
+            raise SasCsvError("the file changed while it was read. Run again once it is complete.")
+
+    def _size_and_time(self) -> tuple[int, int]:
+        status = os.fstat(self.file.fileno())
+        return status.st_size, status.st_mtime_ns
+
+    def _read_into(self, buffer: memoryview, offset: int) -> None:
+        with explaining("read", self.path):
+            while buffer:
+                count = os.preadv(self.file.fileno(), [buffer], offset)
+                if count == 0:
+                    raise SasCsvError(f"the file is cut off at byte {offset:,}. {FETCH_AGAIN}")
+                buffer, offset = buffer[count:], offset + count

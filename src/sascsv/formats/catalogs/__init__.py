@@ -1,0 +1,1 @@
+"""Value labels, from a format catalog or a control dataset."""

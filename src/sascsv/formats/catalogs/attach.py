@@ -1,0 +1,85 @@
+"""Gives a source's columns the labels of their formats."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from sascsv.columns import Column
+from sascsv.errors import SasCsvError, about, explaining
+from sascsv.formats.catalogs.control import ControlDataset, is_control
+from sascsv.formats.catalogs.definition import Catalog, Resolver, Unusable
+from sascsv.formats.catalogs.sas7bcat import MAX_BYTES, SasCatalog, is_catalog
+from sascsv.formats.location import Location, locate
+from sascsv.formats.source.base import Source
+from sascsv.formats.xpt.members import members_of
+from sascsv.options import Declaration, Options
+from sascsv.sas7bdat.display import DisplayFormat
+from sascsv.sas7bdat.text import Codec
+from sascsv.value_labels import NO_LABELS, ValueLabels
+
+OpenDataset = Callable[[Location, Options, bool], Source]
+
+
+def attach_labels(source: Source, path: Path, open_dataset: OpenDataset) -> None:
+    @cache
+    def labels_of(name: str) -> tuple[ValueLabels, str]:
+        """With what keeps it from being applied, in whole or in part."""
+        resolver = Resolver(catalog)
+        try:
+            labels = resolver.labels(name)
+        except Unusable as kind:
+            return NO_LABELS, f"{name}: {kind}"
+        return labels, f"{resolver.lacking[0]}, inside {name}" if resolver.lacking else ""
+
+    def labelled(column: Column) -> Column:
+        name = DisplayFormat.parse(column.format).name
+        labels, obstacle = (
+            labels_of(name) if name.startswith("$") == (column.type == "text") else (NO_LABELS, "")
+        )
+        if obstacle:
+            source.unusual_file["format_not_applied", f"{column.name} ({obstacle})"] = 1
+        return replace(column, value_labels=labels) if labels or obstacle else column
+
+    with about(path), explaining("read", path):
+        catalog = cache(_open(locate(path), source, open_dataset))
+        source.set_columns(list(map(labelled, source.stored_columns)))
+
+
+def _open(place: Location, source: Source, open_dataset: OpenDataset) -> Catalog:
+    options = source.options
+    with place.open_stream() as stream:
+        if is_catalog(data := stream.read(256)):
+            while len(data) <= MAX_BYTES and (more := stream.read(len(data) + 2**20)):
+                data += more
+            if len(data) > MAX_BYTES:
+                raise SasCsvError(f"it is larger than the limit, {MAX_BYTES:,} bytes.")
+            # A catalog declares no encoding, and comes from where its datasets do.
+            encoding = options.catalog_encoding or source.encoding
+            return SasCatalog(
+                data, Codec.for_file(0, encoding, options.invalid_text == "replace")
+            ).definition
+    as_text = Options(
+        encoding=options.catalog_encoding or options.encoding,
+        invalid_text=options.invalid_text,
+        raw=True,
+        declare={"*": Declaration("text")},
+    )
+    with open_dataset(_control_member(place), as_text, False) as control:
+        if not is_control([column.name for column in control.columns]):
+            raise SasCsvError(
+                "this is not a SAS format catalog, nor a dataset with FMTNAME, START and LABEL."
+            )
+        return ControlDataset(control).definition
+
+
+def _control_member(place: Location) -> Location:
+    """Formats often travel as one member of the data's own transport file."""
+    if not place.member and place.true_format() == "xpt":
+        with place.open_bytes() as data:
+            for member in members_of(data):
+                if is_control([variable.name.decode("latin_1") for variable in member.variables]):
+                    return replace(place, member=member.name)
+    return place

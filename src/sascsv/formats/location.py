@@ -1,0 +1,116 @@
+"""Where a dataset is: in a file, perhaps packed, and perhaps as one member of several."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from sascsv.errors import SasCsvError, nearest
+from sascsv.file_bytes import FileBytes
+from sascsv.formats.registry import split_input
+
+if TYPE_CHECKING:
+    from sascsv.formats.archives.streams import Entry
+
+_STARTS = {b"HEADER RECORD*******LIB": "xpt", bytes(12) + b"\xc2\xea\x81\x60": "sas7bdat"}
+
+
+@dataclass(frozen=True)
+class Location:
+    path: Path  # as the user names it, such as delivery.zip/trial.xpt/AE
+    file: Path  # on the disk
+    format: str | None  # as its name says
+    packing: str = ""
+    entry: Entry | None = None
+    member: str = ""  # of a transport file
+
+    @contextmanager
+    def open_stream(self) -> Iterator[IO[bytes]]:
+        """Its bytes from the start, unpacked."""
+        if not self.packing:
+            with self.file.open("rb") as file:
+                yield file
+            return
+        from sascsv.formats.archives.streams import open_packed, unpacking
+
+        with unpacking(), open_packed(self.file, self.packing, self.entry) as stream:
+            yield stream
+
+    @contextmanager
+    def open_bytes(self) -> Iterator[FileBytes]:
+        with self.open_stream() as stream:
+            if not self.packing:
+                yield FileBytes(stream, self.path)
+                return
+            from sascsv.formats.archives.unpack import UnpackedBytes
+
+            with tempfile.TemporaryFile() as scratch:
+                yield UnpackedBytes(stream, scratch, self.path, self.file.stat().st_size)
+
+    def true_format(self) -> str | None:
+        """SAS's own files are told by their first bytes, for they come under any name."""
+        if self.format in (None, "sas7bdat", "xpt"):
+            with suppress(SasCsvError, OSError), self.open_stream() as stream:
+                start = stream.read(80)
+                return next((f for s, f in _STARTS.items() if start.startswith(s)), self.format)
+        return self.format
+
+
+def file_of(path: Path) -> Path:
+    """The file that holds what `path` names, which may be one of its members."""
+    return path if path.exists() else next(filter(Path.is_file, path.parents), path)
+
+
+def locate(path: Path, member: str | None = None) -> Location:
+    file = file_of(path)
+    inside = "/".join(filter(None, [*path.relative_to(file).parts, member]))
+    name = split_input(file.name)
+    if name.packing != "zip":
+        return Location(path, file, name.format, name.packing, member=inside)
+    datasets = datasets_in_zip(file, everything=bool(inside))
+    if not datasets:
+        raise SasCsvError("the archive holds no file in a format that sascsv reads.")
+    if not inside and len(datasets) > 1:
+        raise SasCsvError(
+            f"the archive holds {len(datasets)} datasets. Convert it into a folder with --to, "
+            f"or name one, as in --member {min(datasets)}."
+        )
+    entry, rest = _find_entry(list(datasets), inside)
+    return replace(datasets[entry], path=path, member=rest)
+
+
+def datasets_in_zip(archive: Path, everything: bool = False) -> dict[str, Location]:
+    """Its SAS7BDAT files; or if it has none, or with `everything`, all that we can read."""
+    from sascsv.formats.archives.streams import entries_of
+
+    found = {
+        name: Location(archive / name, archive, split_input(name).format, "zip", entry)
+        for name, entry in entries_of(archive).items()
+        if not split_input(name).packing
+    }
+    plain = {name: place for name, place in found.items() if place.format == "sas7bdat"}
+    if plain and not everything:
+        return plain
+    return {name: place for name, place in found.items() if place.format or place.true_format()}
+
+
+def _find_entry(names: list[str], inside: str) -> tuple[str, str]:
+    """The entry, and what is left of `inside` to name a member of it."""
+    above, _, last = inside.rpartition("/")
+    for wanted, rest in ((inside, ""), (above, last)):
+        if wanted in names:
+            return wanted, rest
+        found = [name for name in names if wanted.casefold() in _spellings(name.casefold())]
+        if len(found) > 1:
+            raise SasCsvError(f"{wanted} could be {' or '.join(found[:3])}. Give its whole name.")
+        if found or (not wanted and len(names) == 1):
+            return (found or names)[0], rest
+    raise SasCsvError(f"the archive has no such dataset.{nearest(inside, names)}")
+
+
+def _spellings(name: str) -> list[str]:
+    return [s for own in (name, name.rpartition("/")[2]) for s in (own, split_input(own).stem)]

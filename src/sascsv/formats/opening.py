@@ -1,0 +1,42 @@
+"""Opens any input as a source, with its value labels."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from sascsv.errors import SasCsvError, about, explaining
+from sascsv.formats.location import Location, locate
+from sascsv.formats.registry import reader_for
+from sascsv.formats.source.base import Source
+from sascsv.options import Options
+
+
+def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
+    """With `start_only` it is good for its columns alone, and little of the file is read."""
+    with about(path), explaining("read", path), ExitStack() as resources:
+        source = resources.enter_context(_open(_located(path, options), options, start_only))
+        if options.catalog:
+            from sascsv.formats.catalogs.attach import attach_labels
+
+            attach_labels(source, Path(options.catalog), _open)
+        elif options.value_labels and not any(c.value_labels for c in source.stored_columns):
+            raise SasCsvError("there are no value labels to write. Name their file with --catalog.")
+        resources.pop_all()
+    return source
+
+
+def _located(path: Path, options: Options) -> Location:
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise SasCsvError("this is a pipe or a device. Save it as a file first.")
+    if path.suffix.lower() in (".xlsx", ".xls"):
+        raise SasCsvError("Excel files can be written, but not read. Save the sheet as CSV.")
+    return locate(path, options.member)
+
+
+def _open(place: Location, options: Options, start_only: bool) -> Source:
+    # The SAS7BDAT reader takes what is unknown, since it can say what such a file really is.
+    extension = place.true_format() or "sas7bdat"
+    if place.member and extension != "xpt":
+        raise SasCsvError(f"it holds one dataset, and has no member {place.member!r}.")
+    return reader_for(extension)(place, options, start_only)

@@ -1,0 +1,113 @@
+"""Fixed-width rows on their way through the kernel, from SAS7BDAT pages or a transport file."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sascsv import _kernel
+from sascsv.columns import Column
+from sascsv.errors import CellError, damaged
+from sascsv.sas7bdat.fields import new_tallies, read_tallies
+from sascsv.sas7bdat.text import Codec, InvalidText
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+ALL_ROWS = 2**63
+_MAX_GUESS = 2**26
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """Some of a file's columns, in the form that the kernel takes. See _kernel.pyi."""
+
+    columns: Sequence[Column]
+    codec: Codec
+    layout: bytes
+    fields: bytes
+    texts: bytes = b""
+    rows_per_page: float = 1
+
+
+class KernelRows(ABC):
+    """Consecutive pages, and which of their live rows to decode."""
+
+    def __init__(
+        self, decoder: Decoder, pages: range, first_row: int = 0, stop_row: int = ALL_ROWS
+    ) -> None:
+        self._decoder, self._columns = decoder, decoder.columns
+        self.layout, self.fields, self.texts = decoder.layout, decoder.fields, decoder.texts
+        self.characters, self.keeps_ascii = decoder.codec.kernel_table()
+        self.first_page, self.page_count = pages.start, len(pages)
+        self.first_row, self.stop_row = first_row, stop_row
+        self.pages = bytearray()
+        self.live = 0
+        self.unusual: Counter[tuple[str, str]] = Counter()
+
+    @abstractmethod
+    def read_pages(self) -> bytearray: ...
+
+    def take(self, counts: _kernel.Counts) -> None:
+        self.live = counts[0]
+
+    def fetch_page(self, number: int) -> bytes:
+        """Only SAS7BDAT rows can lie on another page."""
+        raise NotImplementedError
+
+    @property
+    def rows(self) -> int:
+        """How many rows were decoded."""
+        return max(0, min(self.live, self.stop_row) - self.first_row)
+
+    def to_csv(self, delimiter: bytes, keep_letters: bool, out: bytearray) -> int:
+        """Returns how many bytes of `out` it used."""
+        tallies = new_tallies(self._columns)
+        with self._loaded():
+            counts, size = _kernel.pages_to_csv(self, delimiter, keep_letters, tallies, out)
+        self.take(counts)
+        self.unusual += read_tallies(tallies, self._columns)
+        return size
+
+    def to_arrays(self) -> list[pa.Array]:
+        import pyarrow as pa
+
+        # Arrow's memory pool reuses pages, and a good guess at the size saves growing.
+        guess = int(1.1 * self.page_count * self._decoder.rows_per_page)
+        sizes = [(min(c.length, 64), 4) if c.type == "text" else (8, 0) for c in self._columns]
+        rows = min(guess, _MAX_GUESS // max(1, sum(map(sum, sizes))))
+        buffers = tuple(
+            pa.allocate_buffer(rows * size + 8, resizable=True) for pair in sizes for size in pair
+        )
+        with self._loaded():
+            self.take(_kernel.pages_to_columns(self, buffers))
+        return [
+            pa.Array.from_buffers(pa.string(), self.rows, [None, offsets, values])
+            if column.type == "text"
+            else pa.Array.from_buffers(pa.float64(), self.rows, [None, values])
+            for column, values, offsets in zip(
+                self._columns, buffers[::2], buffers[1::2], strict=True
+            )
+        ]
+
+    def decode_cell(self, cell: bytes, position: int, row: int) -> bytes:
+        column = self._columns[position]
+        try:
+            text, finding = self._decoder.codec.decode(cell, len(cell) == column.length)
+        except InvalidText as error:
+            raise CellError(row, column.name, f"the text {error}") from None
+        if finding:
+            self.unusual[finding, column.name] += 1
+        return text.encode()
+
+    @contextmanager
+    def _loaded(self) -> Iterator[None]:
+        self.pages = self.read_pages()
+        try:
+            yield
+        except _kernel.PageError as error:
+            raise damaged(str(error)) from None

@@ -1,0 +1,101 @@
+"""CSV as SAS and Excel export it."""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+from support.commands import cli, read_csv
+
+import sascsv
+
+
+def converted(text, **options):
+    Path("in.csv").write_text(text, "utf-8")
+    sascsv.convert("in.csv", "out.csv", **options)
+    return read_csv("out.csv")
+
+
+def column(cells, delimiter=",", name="pay", **options):
+    lines = [f"n{delimiter}{name}", *(f'A{delimiter}"{cell}"' for cell in cells)]
+    return [row[1] for row in converted("\n".join(lines), **options)[1:]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["22,600,000", "1,500", "7", ""], {}, ["22600000", "1500", "7", ""]),
+        (
+            ["$1,200.50", "-$3.00", "($45.10)", "$-2", ".A"],
+            {},
+            ["1200.5", "-3", "-45.1", "-2", ".A"],
+        ),
+        (["$45,200", "$107,200"], {}, ["45200", "107200"]),
+        (["1.234,50 €", "12,00 €", "."], {"delimiter": ";"}, ["1234.5", "12", ""]),
+        (["1 234,75", "5,5"], {"delimiter": ";"}, ["1234.75", "5.5"]),
+        (["1'234.5"], {}, ["1234.5"]),
+        (["1,500"], {"decimal": "."}, ["1500"]),
+        (["1,500"], {"decimal": ","}, ["1.5"]),
+        (["1.234.567", "2.000"], {"decimal": ",", "delimiter": ";"}, ["1234567", "2000"]),
+        (["01JAN60", "31dec25"], {"year_cutoff": 1926}, ["1960-01-01", "2025-12-31"]),
+        (["01JAN26:10:00:00"], {"year_cutoff": 1926}, ["1926-01-01 10:00:00"]),
+        (["1/31/99", "2/1/2003"], {"year_cutoff": 1950}, ["1999-01-31", "2003-02-01"]),
+    ],
+)
+def test_amounts_and_short_years(cells, options, expected):
+    assert column(cells, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        (["$5", "€5"], {}),
+        (["192.168.100.200"], {}),
+        (["612 345 678"], {}),
+        (["250,401,428"], {"name": "dx_list"}),
+        (["012,345,678"], {}),
+        (["123456789012345.678901"], {"decimal": "."}),
+    ],
+)
+def test_what_only_looks_like_an_amount_stays_text(cells, options):
+    assert column(cells, **options) == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "option"),
+    [(["1,500"], "--decimal"), (["€1.500"], "--decimal"), (["01JAN60"], "--year-cutoff")],
+)
+def test_a_doubt_names_its_option(cells, option):
+    with pytest.raises(sascsv.SasCsvError, match=option):
+        column(cells)
+
+
+def test_separators_that_come_late_in_a_long_file():
+    assert column(["7"] * 70_000 + ["1,200.50"])[-2:] == ["7", "1200.5"]
+
+
+@pytest.mark.parametrize("ending", ["\r\n\x1a", "\x1a"])
+def test_a_final_ctrl_z(ending):
+    assert converted(f"a\r\n1\r\n3{ending}") == [["a"], ["1"], ["3"]]
+
+
+@pytest.mark.parametrize("text", ["1,2\n3,4\n", "Ann,F\nBob,M\nCat,F\n", "A01,Ann\nB02,Bob\n"])
+def test_no_header(text):
+    with pytest.raises(sascsv.SasCsvError, match="--no-header"):
+        converted(text)
+    rows = [line.split(",") for line in text.split()]
+    assert converted(text, no_header=True) == [["column_1", "column_2"], *rows]
+    cli("convert", "in.csv", "-o", "named.csv", "--no-header", "--names", "a,b")
+    assert read_csv("named.csv") == [["a", "b"], *rows]
+    with pytest.raises(sascsv.SasCsvError, match="--names gives 3"):
+        converted(text, names=["a", "b", "c"])
+
+
+def test_a_sas_number_as_text_gives_its_digits():
+    sascsv.write(
+        pl.DataFrame({"ean": [4006381333931, None], "zip": [501, 7]}),
+        "t.sas7bdat",
+        declare={"zip": {"format": "Z5."}},
+    )
+    cli("convert", "t.sas7bdat", "-o", "t.parquet", "--type", "*=text")
+    assert pl.read_parquet("t.parquet").rows() == [("4006381333931", "00501"), (None, "00007")]
+    cli("verify", "t.sas7bdat", "t.parquet")
