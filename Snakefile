@@ -11,7 +11,7 @@ rule all:
     default_target: True
     input:
         _study.wanted,
-        f"{_study.out}/report.html",
+        _study.path("report.html"),
 
 
 include: "workflow/rules/convert.smk"

@@ -6,7 +6,18 @@ from importlib import import_module
 
 from benchmarks import harness
 
-NAMES = ["convert", "parquet", "flush", "scaling", "to_sas", "shards", "makespan", "dry_run"]
+NAMES = [
+    "convert",
+    "parquet",
+    "xpt",
+    "file_sql",
+    "flush",
+    "scaling",
+    "to_sas",
+    "shards",
+    "makespan",
+    "dry_run",
+]
 NAMES += ["sample", "cohort", "kinds", "reshape", "big_join", "mixture", "corpus"]
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

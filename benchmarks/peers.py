@@ -12,6 +12,13 @@ def peers(source, output):
     how = "csv(sys.argv[2])"
     if output.endswith(".parquet"):
         how = "parquet(sys.argv[2], compression='zstd', compression_level=3)"
+    if source.suffix == ".xpt":  # sas7bdat-cli reads none
+        return {
+            "polars-readstat": python(f"{_POLARS}.sink_{how}", source, output),
+            "pyreadstat": python(
+                f"{_PYREADSTAT.replace('sas7bdat', 'xport')}.write_{how}", source, output
+            ),
+        }
     return {
         "polars-readstat": python(f"{_POLARS}.sink_{how}", source, output),
         "sas7bdat-cli": [BIN / "sas7bdat", "convert", source, "--out", output],

@@ -54,6 +54,15 @@ def test_the_way_back():
     assert Path("for_sas.sas").exists()
 
 
+def test_the_idioms_of_sas():
+    run_shell("docs/from-sas.md")
+    claims = read_dicts("claims.csv")
+    diabetic = {row["ENROLID"] for row in claims if row["DX1"].startswith("E11")}
+    assert diabetic
+    assert sascsv.info("onset.sas7bdat")["rows"] == len(diabetic)
+    assert {row["ENROLID"] for row in read_dicts("cohort.csv")} <= diabetic
+
+
 def test_the_python_example():
     subprocess.run([sys.executable, "-c", *blocks("docs/commands.md", "python")], check=True)
     assert sascsv.info("costly.sas7bdat")["rows"] > 0

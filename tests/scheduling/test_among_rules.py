@@ -85,6 +85,7 @@ def test_a_users_rule_makes_the_delivery(small):
     add_rules('  shell: "cp {input} {output}"\n' + COUNT)
     snakemake("-c1", "count.txt")
     assert Path("count.txt").read_text() == "3\n"
+    assert not rules_run("count.txt")
     snakemake("-c1", "-f", "results/parquet/a.parquet")  # now newer than all that follows
     small.add("b", {"ID": [1], "DX": ["E11"]})
     os.rename("data/b.sas7bdat", "sent")
@@ -185,3 +186,56 @@ def test_other_threads_and_a_moved_delivery_redo_nothing(small):
     small.configure(input="moved", formats=["csv"], queries=QUERIES, max_threads=1)
     assert not rules_run("-c2", "--set-threads", "convert=2")
     assert "0 waiting" in cli("status").stdout
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ['config["claims"]', '{**config["claims"], "max_threads": 1}'],
+)
+def test_a_module_gets_the_part_of_a_file_that_it_is_given_as_it_was_typed(small, setting):
+    small.add("a", {"DX": ["0123", "83"]})
+    query = "{kind: exact, from: a, columns: DX, values: [0123]}"
+    Path("all.yaml").write_text(f"claims: {{input: data, output: out, queries: {{q: {query}}}}}")
+    Path("Snakefile").write_text('configfile: "all.yaml"\n' + MODULE % f"config: {setting}")
+    snakemake("-c1", "claims_all")
+    assert read_csv("out/queries/q.csv") == [["DX"], ["0123"]]
+
+
+def test_a_configfile_above_the_include_is_the_studys_and_the_output_may_be_here(small):
+    Path("my.yaml").write_text("input: data\noutput: .\nformats: [tsv]")
+    Path("Snakefile").write_text('configfile: "my.yaml"\n' + Path("Snakefile").read_text())
+    snakemake("-c1")
+    assert Path("tsv/a.tsv").exists()
+
+
+def test_a_benchmark_that_a_user_adds_to_our_rule(small):
+    added = (
+        'use rule convert from claims as claims_convert with:\n  benchmark: "{format}-{dataset}"'
+    )
+    Path("Snakefile").write_text(MODULE % "" + added + "\n")
+    snakemake("-c1", "results/csv/a.csv")
+    assert Path("csv-a").exists()
+
+
+def test_a_rerun_upstream_reaches_a_query_that_is_due(small):
+    add_rules('rule codes:\n  input: "raw"\n  output: "codes.txt"\n  shell: "cp raw codes.txt"\n')
+    query = {"kind": "exact", "from": "a", "columns": "DX", "codes": "c"}
+    small.configure(codes={"c": "codes.txt"}, queries={"q": query})
+    for code, rows in (("E11", 2), ("I10", 1)):
+        Path("raw").write_text(code)
+        snakemake("-c1")
+        assert len(read_dicts("results/queries/q.csv")) == rows
+        shutil.rmtree("results")
+
+
+def test_a_users_rule_is_redone_if_our_output_was_deleted_and_its_input_replaced(small):
+    add_rules(COUNT.replace("queries/hit", "csv/a") + 'rule my_verify:\n  input: "count.txt"\n')
+    snakemake("-c1", "count.txt")
+    shutil.rmtree("results")
+    small.add("a", {"ID": [1], "DX": ["E11"]})
+    os.utime("data/a.sas7bdat", (1e9, 1e9))
+    snakemake("-c1", "count.txt")
+    assert Path("count.txt").read_text() == "2\n"
+    Path("results/csv/a.csv").write_text("")
+    snakemake("-c1", "my_verify")
+    assert Path("count.txt").read_text() == "2\n"

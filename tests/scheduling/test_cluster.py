@@ -272,3 +272,12 @@ def test_the_pbs_profile_notices_a_killed_job(cluster, hold):
     cluster.ask("qdel", hold())
     finish(process)
     assert len(cluster.jobs()) == 2
+
+
+def test_a_crowd_is_one_job(cluster):
+    new_study()
+    Path("config/config.yaml").write_text("input: data")
+    for number in range(205):
+        os.link("data/a.sas7bdat", f"data/{number}.sas7bdat")
+    finish(start(cluster))
+    assert (len(cluster.jobs()), len(list(Path("results/csv").glob("*.csv")))) == (1, 206)

@@ -102,6 +102,10 @@ def test_shards_give_the_same_bytes_and_leave_nothing_behind():
     assert not [path for path in Path("results/.work").rglob("*") if path.is_file()]
     assert "Nothing to be done" in snakemake()
     snakemake("verify")
+    BUILT.write("data/big.sas7bdat")
+    Path("logs/parquet/big/29990101T000000.000000-local.log").touch()  # as kill -9 may leave one
+    snakemake()
+    assert Path("results/parquet/big.parquet").is_file()
 
 
 def test_a_failed_shard_is_redone_alone():
@@ -157,6 +161,8 @@ def test_a_crowd_of_small_files_shares_a_job_and_each_is_still_a_target():
         os.link("data/0.sas7bdat", f"data/{number}.sas7bdat")
     Path("data/bad.sas7bdat").write_bytes(BUILT.to_bytes()[:-100])
     assert redone("results/csv/7.csv") == {"7.csv"}
+    assert os.listdir("logs/csv") == ["7"]
+    assert " ".join(snakemake("-n", "--until", "convert").split()).count("convert 210 ") == 2
     said = snakemake(ok=False)
     assert said.count("rule convert_batch:") == 1
     assert "data/bad.sas7bdat: the file is cut off" in said

@@ -1,13 +1,13 @@
 # A job costs Snakemake more than converting a small file does, so a crowd of them shares jobs.
-# A member that is asked for by its path still has its `convert` job, which moves it into place.
+# A member that is asked for by its path still has its own `convert` job.
 
 
+# Converts up to 2,500 small files ahead, in a folder of its own.
 rule convert_batch:
-    """Converts up to 2,500 small files ahead, in a folder of its own."""
     input:
         _study.members,
     output:
-        data=temp(directory(f"{_study.out}/.work/batches/{{batch}}")),
+        data=temp(directory(_study.path(".work/batches/{batch}"))),
     wildcard_constraints:
         batch="[0-9a-f]+",
     priority: _study.size
@@ -25,8 +25,8 @@ rule convert_batch:
 # Moves the other members into place.
 use rule convert_batch as publish_batch with:
     input:
-        f"{_study.out}/.work/batches/{{published}}",
+        _study.path(".work/batches/{published}"),
     output:
-        data=temp(f"{_study.out}/.work/batches/{{published}}.published"),
+        data=temp(_study.path(".work/batches/{published}.published")),
     wildcard_constraints:
         published="[0-9a-f]+",

@@ -7,26 +7,32 @@ include: "engine.smk"
 def _read_study():
     from pathlib import Path
 
-    from sascsv.config.model import Origin
-    from sascsv.scheduling.wiring import Host, Wiring
+    from snakemake.common.configfile import load_configfile
+    from snakemake.io import flag
 
-    # The files are read again as text, since Snakemake makes 83 of the code 0123.
-    files, overrides = workflow.overwrite_configfiles or [], workflow.config_settings.config
-    origin = Origin(tuple(map(Path, files)), overrides)
-    if workflow.modifier.skip_configfile:  # a module with a config of its own
-        origin = Origin((), dict(config), uses_default=False)
-        if workflow.configfiles and config == workflow.config:
-            origin = Origin(tuple(map(Path, workflow.configfiles)), overrides)
+    from sascsv.scheduling.origin import origin_of
+    from sascsv.scheduling.wiring import Host, Wiring, plain_faults
+
+    modifier, verify = workflow.modifier, workflow.modifier.modify_rulename("verify")
+    with plain_faults():
+        origin = origin_of(
+            named=list(map(Path, workflow.overwrite_configfiles or [])),
+            loaded={Path(file): load_configfile(file) for file in workflow.configfiles},
+            overrides=workflow.config_settings.config,
+            of_module=config if modifier.skip_configfile else None,
+            prefix=modifier.path_modifier.prefix,
+        )
     host = Host(
         workflow.is_main_process,
         ancient,
-        lambda: any(str(target).endswith("verify") for target in workflow.dag_settings.targets),
+        lambda path: flag(path, "judged"),
+        lambda: set(workflow.dag_settings.targets) == {verify},
         lambda path: any(rule.is_producer(path) for rule in workflow.rules),
     )
     study = Wiring(origin, host)
     if study.config.user is not None:
         config.setdefault("user", study.config.user)
-        workflow.config.setdefault("user", study.config.user)
+        (modifier.parent_modifier or modifier).globals["config"].setdefault("user", config["user"])
     if study.config.max_io_jobs and "io" not in workflow.global_resources:
         workflow.register_resource("io", study.config.max_io_jobs)
     _join_engine(study)

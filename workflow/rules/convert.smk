@@ -1,10 +1,10 @@
+# One CSV file for each SAS7BDAT file, and one in each other format of the config.
 rule convert:
-    """One CSV file for each SAS7BDAT file, and one in each other format of the config."""
     input:
         unpack(_study.inputs),
     output:
-        data=f"{_study.out}/{{format}}/{{dataset}}.{{format}}",
-        record=f"{_study.out}/{{format}}/{{dataset}}.{{format}}.json",
+        data=_study.path("{format}/{dataset}.{format}"),
+        record=_study.path("{format}/{dataset}.{format}.json"),
     wildcard_constraints:
         format=_study.unsharded(),
         dataset=".+",
@@ -23,7 +23,7 @@ rule convert:
 # Queries see codes, not labels, and a CSV file's text as their table types it.
 use rule convert as copy_for_queries with:
     output:
-        data=f"{_study.out}/.work/tables/{{table}}.parquet",
-        record=f"{_study.out}/.work/tables/{{table}}.parquet.json",
+        data=_study.path(".work/tables/{table}.parquet"),
+        record=_study.path(".work/tables/{table}.parquet.json"),
     wildcard_constraints:
         table=".+",

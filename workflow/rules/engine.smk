@@ -15,6 +15,7 @@ def _join_engine(study):
     from contextlib import ExitStack
 
     from snakemake.executors import local
+    from snakemake.io import _IOFile, is_flagged
     from snakemake.jobs import Job
     from snakemake.persistence import PersistenceBase
     from snakemake.utils import available_cpu_count
@@ -35,7 +36,7 @@ def _join_engine(study):
 
     def run_wrapper(rule, input, output, params, wildcards, threads, resources, *rest):
         each, step = ours(rule, output) or (None, None)
-        if not (each and each.runs_in_place(step, not rule.workflow.local_exec)):
+        if rule.benchmark or not (each and each.runs_in_place(step, not rule.workflow.local_exec)):
             return run_in_shell(rule, input, output, params, wildcards, threads, resources, *rest)
         if not each.run_in_place(step, threads, resources.mem_mb):
             raise subprocess.CalledProcessError(1, f"sascsv make {shlex.quote(output[0])}")
@@ -47,7 +48,17 @@ def _join_engine(study):
             else trigger(self, job, file)
         )
 
+    async def is_newer(file, time):
+        return not is_flagged(file, "judged") and await was_newer(file, time)
+
+    async def remove(file, remove_non_empty_dir=False, **settings):
+        """Parquet that was a folder of shards may be due as one file."""
+        is_ours = file.rule and ours(file.rule, [file]) and not os.path.islink(file)
+        await remove_plainly(file, remove_non_empty_dir or bool(is_ours), **settings)
+
     if not hasattr(Job, "has_sascsv"):
+        was_newer, remove_plainly = _IOFile.is_newer, _IOFile.remove
+        _IOFile.is_newer, _IOFile.remove = is_newer, remove
         Job.has_sascsv, was_local, run_in_shell = True, Job.is_local, local.run_wrapper
         Job.is_local, local.run_wrapper = property(is_local), run_wrapper
         PersistenceBase.input_changed = unless_ours(PersistenceBase.input_changed)
@@ -57,6 +68,8 @@ def _join_engine(study):
         # Our outputs are whole or absent, so a killed run needs no --rerun-incomplete.
         workflow.dag_settings.force_incomplete = True
         executor = executor_plugin.common_settings
+        for each in workflow.sascsv_studies:
+            each.may_batch = not (workflow.dag_settings.until or executor.touch_exec)
         if not workflow.is_main_process or executor.dryrun_exec or executor.touch_exec:
             return execute_plainly(executor_plugin=executor_plugin, **settings)
         with ExitStack() as stack:

@@ -1,7 +1,7 @@
 # A query's inputs are its tables, code lists and SQL files. Its result is a CSV file.
 
-_QUERY = f"{_study.out}/queries/{{query}}"
-_TYPED = f"{_study.out}/.work/results/{{query}}.parquet"  # the copy that later queries read
+_QUERY = _study.path("queries/{query}")
+_TYPED = _study.path(".work/results/{query}.parquet")  # the copy that later queries read
 _RESULT = {
     "csv": [f"{_QUERY}.csv", f"{_QUERY}.csv.json"],
     "sql": f"{_QUERY}.sql",  # what was run
@@ -11,8 +11,8 @@ _HITS = [f"{_QUERY}.hits.csv", f"{_QUERY}.hits.csv.json"]  # how often each code
 _FIGURE = report(f"{_QUERY}.svg", category="Figures", labels={"query": "{query}"})
 
 
+# Rows that meet a condition.
 rule query_filter:
-    """Rows that meet a condition."""
     input:
         unpack(_study.inputs),
     output:
@@ -173,7 +173,7 @@ for _own in _study.in_other_formats():
 # Row-wise kinds scan each dataset apart, so that a new year costs only its own scan.
 use rule join_shards as scan_dataset with:
     output:
-        data=f"{_study.out}/.work/pieces/{{portion}}",
-        record=f"{_study.out}/.work/pieces/{{portion}}.json",
+        data=_study.path(".work/pieces/{portion}"),
+        record=_study.path(".work/pieces/{portion}.json"),
     wildcard_constraints:
         portion=".+[.](?:parquet|zst)",

@@ -3,25 +3,21 @@
 
 use rule convert as shard with:
     output:
-        data=temp(
-            f"{_study.out}/.work/shards/{{format}}/{{dataset}}.{{format}}/{{part}}.{{format}}"
-        ),
-        record=temp(
-            f"{_study.out}/.work/shards/{{format}}/{{dataset}}.{{format}}/{{part}}.{{format}}.json"
-        ),
+        data=temp(_study.path(".work/shards/{format}/{dataset}.{format}/{part}.{format}")),
+        record=temp(_study.path(".work/shards/{format}/{dataset}.{format}/{part}.{format}.json")),
     wildcard_constraints:
         format="[^/]+",
         dataset=".+",
         part="[0-9]+-of-[0-9]+",
 
 
+# Proves that no row is lost or doubled, and joins the shards into the output.
 rule join_shards:
-    """Proves that no row is lost or doubled, and joins the shards into the output."""
     input:
         unpack(_study.inputs),
     output:
-        data=f"{_study.out}/{{format}}/{{dataset}}.{{format}}",
-        record=f"{_study.out}/{{format}}/{{dataset}}.{{format}}.json",
+        data=_study.path("{format}/{dataset}.{format}"),
+        record=_study.path("{format}/{dataset}.{format}.json"),
     wildcard_constraints:
         format=_study.sharded(as_folder=False),
         dataset=".+",
@@ -40,8 +36,8 @@ rule join_shards:
 # Parquet shards become a folder, and must share a schema, which depends on all their values.
 use rule join_shards as join_parquet_shards with:
     output:
-        data=directory(f"{_study.out}/{{format}}/{{dataset}}.{{format}}"),
-        record=f"{_study.out}/{{format}}/{{dataset}}.{{format}}.json",
+        data=directory(_study.path("{format}/{dataset}.{format}")),
+        record=_study.path("{format}/{dataset}.{format}.json"),
     wildcard_constraints:
         format=_study.sharded(as_folder=True),
         dataset=".+",
@@ -49,7 +45,7 @@ use rule join_shards as join_parquet_shards with:
 
 use rule join_shards as survey with:
     output:
-        data=temp(f"{_study.out}/.work/shards/parquet/{{surveyed}}.parquet/shape"),
-        record=temp(f"{_study.out}/.work/shards/parquet/{{surveyed}}.parquet/shape.json"),
+        data=temp(_study.path(".work/shards/parquet/{surveyed}.parquet/shape")),
+        record=temp(_study.path(".work/shards/parquet/{surveyed}.parquet/shape.json")),
     wildcard_constraints:
         surveyed=".+",

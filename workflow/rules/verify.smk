@@ -6,7 +6,7 @@ rule verify:
 
 use rule join_shards as verify_output with:
     output:
-        data=f"{_study.out}/.work/verified/{{checked}}.txt",
-        record=f"{_study.out}/.work/verified/{{checked}}.txt.json",
+        data=_study.path(".work/verified/{checked}.txt"),
+        record=_study.path(".work/verified/{checked}.txt.json"),
     wildcard_constraints:
         checked=".+",

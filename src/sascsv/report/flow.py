@@ -96,7 +96,8 @@ class Flow:
                 node.line, placed[node.name] = len(placed), node
 
         for name in definitions.study.config.queries:
-            place(self.nodes[name])
+            if name in self.nodes:  # one with a fault has none
+                place(self.nodes[name])
         self.nodes = placed
         last_read = {source: node.line for node in placed.values() for source in node.inputs}
         busy_until: dict[int, int] = {}

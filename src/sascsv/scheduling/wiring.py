@@ -16,6 +16,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from sascsv.columns import unique_names
 from sascsv.config.model import Origin
 from sascsv.errors import SasCsvError, explaining, printable
 from sascsv.formats.location import file_of
@@ -28,6 +29,7 @@ from sascsv.scheduling import resources
 from sascsv.study.plan import Plan
 from sascsv.study.runs.attempts import discard_unfinished, run_step
 from sascsv.study.runs.lock import STATE, SUPERSEDED, is_superseded
+from sascsv.study.runs.logs import LOGS
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.batches import CROWD, Batch, Publishing
 from sascsv.study.steps.conversions import Conversion, JoinShards
@@ -74,7 +76,8 @@ class Host:
 
     is_main: bool  # false in a cluster job, which is told what to run and judges nothing
     ancient: Callable[[str], Any]
-    verifies: Callable[[], bool]  # whether `verify` is a target
+    judged: Callable[[str], Any]  # an input that is never newer, but does pass a rerun on
+    only_verifies: Callable[[], bool]
     has_rule_for: Callable[[str], bool]
 
 
@@ -82,14 +85,15 @@ class Wiring:
     def __init__(self, origin: Origin, host: Host) -> None:
         self._host, self._is_main = host, host.is_main
         self._verdicts: dict[Step, str | None] = {}
+        self.may_batch = False  # only in a run that is to make everything
         self._reasons: set[Path] = set()
         self._slots = threading.Semaphore(allowed_threads())
         with plain_faults():
             if not host.is_main and is_superseded():
                 raise SasCsvError(SUPERSEDED)
             self.plan = Plan(origin)
-            self.config, self.out = self.plan.study.config, str(self.plan.study.output)
-            if any(re.search("[{}]", name) for name in (self.out, *self.config.queries)):
+            self.config = self.plan.study.config
+            if any(re.search("[{}]", name) for name in (self.config.output, *self.config.queries)):
                 raise SasCsvError("Snakemake allows no braces in `output` or in a query's name.")
             if host.is_main:
                 self.plan.check()
@@ -99,8 +103,13 @@ class Wiring:
 
     # What the targets are, and which rule makes each.
 
+    def path(self, pattern: str) -> str:
+        """Below the output folder."""
+        return str(self.plan.study.output / pattern)
+
     def wanted(self, _: Wildcards) -> list[str]:
-        steps = (self._batches[s].publishing if s in self._batches else s for s in self.plan.wanted)
+        batches = self._batches if self.may_batch else {}
+        steps = (batches[s].publishing if s in batches else s for s in self.plan.wanted)
         return [str(path) for step in dict.fromkeys(steps) for path in self._files_of(step)]
 
     def verified(self, _: Wildcards) -> list[str]:
@@ -122,11 +131,14 @@ class Wiring:
         return _one_of(result.query_name for result in plain if result.query.kind in kinds)
 
     def in_other_formats(self) -> Iterator[OwnRule]:
-        for name, result in self.plan.results.items():
+        results = self.plan.results
+        rules = unique_names(
+            re.sub(r"\W", "_", f"query_{r.query.kind}_{n}") for n, r in results.items()
+        )
+        for (name, result), rule in zip(results.items(), rules, strict=True):
             if result.query.result_formats != ["csv"]:
                 ends = [path.name.removeprefix(name) for path in result.further_outputs]
                 ends += [f"{end}.json" for end in ends if end not in UNRECORDED]
-                rule = re.sub(r"\W", "_", f"query_{result.query.kind}_{Path(result.name).name}")
                 yield OwnRule(rule, [end for end in ends if end != ".sql"], re.escape(name))
 
     # A job's inputs and resources.
@@ -145,10 +157,9 @@ class Wiring:
             found["source"] = self._timed(files.pop("source"), step)
         found["files"] = [self._timed(path, step) for path in files.values()]
         if self._is_main and (reason := self._outdated(step)):
-            if batch := self._batches.get(step):
-                found["batch"] = str(batch.output)
+            if self.may_batch and (batch := self._batches.get(step)):
                 batch.publishing.left_out.add(step)
-            if any(path.exists() for path in self._files_of(step)):
+            if self._was_made_before(step):
                 found["outdated"] = self._newer_than_all(reason)
         return found
 
@@ -165,7 +176,7 @@ class Wiring:
     def threads(self, wildcards: Wildcards, attempt: int) -> int:
         step = self._step(wildcards)
         # Each round of the scheduler visits every ready job, so a crowd goes out in one round.
-        if not step or (len(self._steps) > CROWD and self._is_small(step)):
+        if not step or (len(self._steps) > CROWD and self._is_small(step) and not step.needs_a_job):
             return 0
         return resources.threads(step, self.config, attempt)
 
@@ -180,7 +191,7 @@ class Wiring:
     def io(self, wildcards: Wildcards) -> int:
         """Its share of `max_io_jobs`."""
         step = self._step(wildcards)
-        return int(isinstance(step, Conversion | Batch) and step not in self._batches)
+        return int(isinstance(step, Conversion | Batch))
 
     # Running.
 
@@ -206,10 +217,9 @@ class Wiring:
         """Returns whether it succeeded. If not, the cause is printed, as its command would."""
         try:
             with self._slots:
-                if isinstance(step, Conversion) and step in self._batches:
-                    self._batches[step].publish(step, memory_mb)
-                else:
-                    run_step(step, max(threads, 1), memory_mb)
+                if step is not self._report and self._follows_a_users_rule(step):
+                    step = Plan(self.plan.origin).step_for(step.output)  # its inputs may be new
+                run_step(step, max(threads, 1), memory_mb)
         except SasCsvError as error:
             print(f"sascsv: {error}", file=sys.stderr)
             return False
@@ -219,7 +229,7 @@ class Wiring:
     def running(self) -> Iterator[None]:
         """Around a real run. Its end says what was found, and what failed."""
         for step in self.plan.steps.values():
-            if not self._host.verifies() and not self._outdated(step):
+            if not self._host.only_verifies() and not self._outdated(step):
                 step.renew_records()
         before = {step: _written(step) for step in self.plan.steps.values()}
         has_failed = True
@@ -245,7 +255,7 @@ class Wiring:
 
     def _step(self, wildcards: Wildcards) -> Step | None:
         values = dict(wildcards.items())
-        return self.makes(f"{self.out}/" + _OUTPUTS[tuple(sorted(values))].format(**values))
+        return self.makes(self.path(_OUTPUTS[tuple(sorted(values))].format(**values)))
 
     @cached_property
     def _others(self) -> dict[Path, Step]:
@@ -270,7 +280,7 @@ class Wiring:
     def _outdated(self, step: Step) -> str | None:
         if step not in self._verdicts:
             # `verify` is there to report an output that was changed, not to make it again.
-            self._verdicts[step] = step.outdated(check_contents=not self._host.verifies())
+            self._verdicts[step] = step.outdated(check_contents=not self._host.only_verifies())
         return self._verdicts[step]
 
     def _timed(self, path: Path, step: Step) -> Any:
@@ -278,18 +288,23 @@ class Wiring:
         name = self._without_braces(path)
         if not self._is_main or not path.exists():
             return name
-        limit = time.time_ns()
-        if not isinstance(step, Batch) and step.output.exists():
-            limit = limit if self._outdated(step) else _time_of(step.output)
-        elif not path.is_relative_to(self.plan.study.output):
-            limit = 0  # or Snakemake would judge it by the outputs of later steps
-        if _time_of(Path(name)) <= limit:
-            return name
-        is_done = not isinstance(step, Batch) and not self._outdated(step)
-        return name if is_done and self._follows_a_users_rule(step) else self._host.ancient(name)
+        if os.stat(name).st_mtime > time.time():
+            return self._host.ancient(name)  # or Snakemake would fail the job for a skewed clock
+        # Where a result is missing, Snakemake rightly compares times with what was made from it.
+        is_visible = step in self._wanted or ".work" not in step.output.parts
+        return name if is_visible and not step.output.exists() else self._host.judged(name)
+
+    def _was_made_before(self, step: Step) -> bool:
+        """Then a user's rule may hold what it was, even if the output has been deleted."""
+        if any(path.exists() for path in self._files_of(step)):
+            return True
+        return step in self._wanted and (LOGS / step.name).exists()
+
+    @cached_property
+    def _wanted(self) -> set[Step]:
+        return set(self.plan.wanted)
 
     def _follows_a_users_rule(self, step: Step) -> bool:
-        """That rule may run now, and an ancient input would not pass its rerun on."""
         steps = [step]
         for each in steps:
             steps += [needed for needed in each.needs if needed not in steps]
@@ -331,12 +346,6 @@ class Wiring:
 
 def _one_of(names: Iterable[str]) -> str:
     return f"(?:{'|'.join(map(re.escape, sorted(names, reverse=True))) or _NOTHING})"
-
-
-def _time_of(path: Path) -> int:
-    """As Snakemake reads it."""
-    stamp = path / ".snakemake_timestamp"
-    return max(os.lstat(path).st_mtime_ns, (stamp if stamp.exists() else path).stat().st_mtime_ns)
 
 
 def _written(step: Step) -> int | None:

@@ -92,7 +92,13 @@ class Plan:
     @cached_property
     def batches(self) -> list[Batch]:
         most = self.study.config.in_place_mb * 1e6
-        small = [s for s in self.steps.values() if type(s) is Conversion and 0 < s.size <= most]
+        # What a query reads is asked for by its path, and so has a job of its own.
+        read = {member.path for result in self.results.values() for member in result.scope.members}
+        small = [
+            step
+            for step in self.conversions
+            if type(step) is Conversion and 0 < step.size <= most and str(step.output) not in read
+        ]
         return batches(small, self.study.work)
 
     @property

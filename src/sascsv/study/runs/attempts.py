@@ -27,7 +27,8 @@ def run_step(step: Step, threads: int, memory_mb: int) -> None:
 
 
 @contextmanager
-def attempt(step: Step, threads: int, memory_mb: int, beats: bool = True) -> Iterator[Task]:
+def attempt(step: Step, threads: int, memory_mb: int, is_ahead: bool = False) -> Iterator[Task]:
+    """One that `is_ahead` is part of a batch, and does not write the output itself."""
     if is_superseded():
         raise SasCsvError(SUPERSEDED)
     log = Log(step, threads)
@@ -38,8 +39,9 @@ def attempt(step: Step, threads: int, memory_mb: int, beats: bool = True) -> Ite
             watch(step.versions, step.settings, step.inputs),
         )
         step.check(guard)
-        discard_unfinished(step)
-        heartbeat = log.heartbeat(_stop_if_superseded) if beats else nullcontext()
+        if not is_ahead:
+            discard_unfinished(step)
+        heartbeat = nullcontext() if is_ahead else log.heartbeat(_stop_if_superseded)
         with heartbeat, explaining("write", step.output):
             yield Task(threads, memory_mb, log.write, log.set_progress, guard, origin)
     except BaseException as error:

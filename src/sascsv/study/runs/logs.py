@@ -104,7 +104,7 @@ def attempts_at(step: Step) -> Iterator[Attempt]:
     for path in paths:
         try:
             attempt, settings = _parse(step.name, path)
-        except (OSError, ValueError, KeyError, TypeError, OverflowError):
+        except (OSError, ValueError, LookupError, TypeError, OverflowError):
             continue  # just begun, or not ours
         if settings == _digest(step):
             yield attempt
@@ -113,7 +113,7 @@ def attempts_at(step: Step) -> Iterator[Attempt]:
 def _parse(step: str, path: Path) -> tuple[Attempt, str]:
     text = path.read_text("utf-8").replace("\n    ", "\r")
     entries = [(*line.split(" ", 2), "")[:3] for line in text.split("\n") if line]
-    (start, _, facts), (end, word, detail) = (entries or [("", "", "")])[0], entries[-1]
+    (start, _, facts), (end, word, detail) = entries[0], entries[-1]
     started, ended = (datetime.fromisoformat(moment).timestamp() for moment in (start, end))
     known = json.loads(facts) | (json.loads(detail) if word == "done" else {})
     state: State = "done" if word == "done" else "failed"

@@ -16,6 +16,7 @@ from sascsv.study.runs.attempts import attempt, run_step
 from sascsv.study.steps.base import Step, Task
 from sascsv.study.steps.conversions import Conversion
 from sascsv.study.steps.inputs import watch
+from sascsv.study.steps.ownership import remove
 
 # Up to this many, a job for each is quick enough.
 CROWD = 200
@@ -36,17 +37,6 @@ class Batch(Step):
     def place_of(self, member: Conversion) -> Path:
         return self.output / digest_of(member.name) / member.output.name
 
-    def publish(self, member: Conversion, memory_mb: int) -> None:
-        prepared = self.place_of(member)
-        made_from = watch(member.versions, member.settings, member.inputs)()
-        if not (record := read_record(prepared)) or record.made_from != made_from:
-            run_step(member, 1, memory_mb)  # it failed, or its input has changed since
-            return
-        member.check(Guard([], redoes_changed=True))
-        with explaining("write", member.output):
-            member.output.parent.mkdir(parents=True, exist_ok=True)
-            move_staged(prepared.parent, member.output.parent)
-
     def check(self, guard: Guard) -> None:
         """It writes only into its own folder."""
 
@@ -56,7 +46,10 @@ class Batch(Step):
         for number, member in enumerate(self.members):
             task.progress(number / len(self.members))
             if member.outdated():
-                with suppress(SasCsvError), attempt(member, 1, task.memory_mb, beats=False) as own:
+                with (
+                    suppress(SasCsvError),
+                    attempt(member, 1, task.memory_mb, is_ahead=True) as own,
+                ):
                     member.convert(self.place_of(member), own)
 
 
@@ -74,12 +67,24 @@ class Publishing(Step):
         for member in self._batch.members:
             if member not in self.left_out and member.outdated():
                 try:
-                    self._batch.publish(member, task.memory_mb)
+                    self._publish(member, task.memory_mb)
                 except SasCsvError as error:
                     faults.append(str(error))
         if faults:
             raise SasCsvError("\n".join(faults))
         self.output.touch()
+
+    def _publish(self, member: Conversion, memory_mb: int) -> None:
+        member.check(Guard([], redoes_changed=True))
+        remove(member.output)
+        prepared = self._batch.place_of(member)
+        made_from = watch(member.versions, member.settings, member.inputs)()
+        if (record := read_record(prepared)) and record.made_from == made_from:
+            with explaining("write", member.output):
+                member.output.parent.mkdir(parents=True, exist_ok=True)
+                move_staged(prepared.parent, member.output.parent)
+        else:
+            run_step(member, 1, memory_mb)  # it failed, or its input has changed since
 
 
 def batches(small: Sequence[Conversion], folder: Path) -> list[Batch]:
