@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,9 @@ def call(function: Callable[..., Any], *args: Any, **settings: Any) -> Any:
 def read(path: Path, function: Callable[..., Any], *args: Any, **settings: Any) -> Any:
     """Of a file that our own reader has opened."""
     try:
-        return call(function, *args, **settings)
+        # pyreadstat drops an exception that is raised while it reads, as a signal's would be.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(call, function, *args, **settings).result()
     except PlacedError:
         raise
     except SasCsvError as error:
