@@ -28,10 +28,10 @@ sanitize: .venv/built .venv/tools
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	$(BIN)/pytest -n auto -m kernel
 
-# All benchmarks, or some: make bench ONLY="convert parquet"
+# All benchmarks, the main ones (make bench QUICK=1), or some (make bench ONLY="convert parquet").
 bench: .venv/built
 	$(PIP) -r benchmarks/requirements.txt
-	$(BIN)/python -m benchmarks $(ONLY)
+	$(BIN)/python -m benchmarks $(if $(QUICK),--quick) $(ONLY)
 
 # Each fuzz target for SECONDS. Needs clang with libFuzzer.
 SECONDS ?= 600

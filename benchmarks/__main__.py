@@ -6,24 +6,15 @@ from importlib import import_module
 
 from benchmarks import harness
 
-NAMES = [
-    "convert",
-    "parquet",
-    "xpt",
-    "file_sql",
-    "flush",
-    "scaling",
-    "to_sas",
-    "shards",
-    "makespan",
-    "dry_run",
-]
-NAMES += ["sample", "cohort", "kinds", "reshape", "big_join", "mixture", "corpus"]
+QUICK_NAMES = ["convert", "parquet", "cohort", "storage"]
+NAMES = [*QUICK_NAMES, "xpt", "file_sql", "flush", "scaling", "to_sas", "shards", "makespan"]
+NAMES += ["dry_run", "sample", "kinds", "reshape", "big_join", "mixture", "corpus"]
 
-if unknown := set(sys.argv[1:]) - set(NAMES):
+chosen = [word for word in sys.argv[1:] if word != "--quick"]
+if unknown := set(chosen) - set(NAMES):
     sys.exit(f"There is no benchmark {unknown.pop()}. There are: {' '.join(NAMES)}")
 compileall.compile_dir(harness.ROOT / "src", quiet=1)  # as an installed package is
-for name in sys.argv[1:] or NAMES:
+for name in chosen or (QUICK_NAMES if harness.QUICK else NAMES):
     module = import_module(f"benchmarks.{name}")
     print(f"\n## {name}: {module.__doc__.splitlines()[0]}", flush=True)
     with harness.in_empty_folder():

@@ -1,10 +1,22 @@
-"""A cohort on 20 million rows, from five SAS files to its table."""
+"""A cohort on 60 million rows, from 15 SAS files to its table."""
+
+from pathlib import Path
 
 import polars as pl
 from polars.testing import assert_frame_equal
 
 from benchmarks import data
-from benchmarks.harness import SNAKEMAKE, configure, hold, link, measure, python, remove
+from benchmarks.harness import (
+    QUICK,
+    SNAKEMAKE,
+    configure,
+    hold,
+    link,
+    measure,
+    python,
+    strongest,
+    warm,
+)
 
 DX = ["DX1", "DX2", "DX3", "DX4"]
 KEPT = ["ENROLID", "SVCDATE"]
@@ -22,36 +34,40 @@ QUERIES = {
     "table1": {"kind": "summary", "from": "after", "by": "REGION"}
     | {"distinct": "ENROLID", "sum": "PAY"},
 }
-PANDAS = f"""
-import glob, sys, pandas as pd, pyreadstat
-DX = {DX}
-only = sys.argv[1:] or None
-frames = []
-for path in sorted(glob.glob("data/*")):
-    frame, _ = pyreadstat.read_sas7bdat(path, usecols=only, disable_datetime_conversion=True)
-    frames.append(frame[{NEEDED}])
-claims = pd.concat(frames, ignore_index=True)
-dm = claims[pd.concat([claims[c].str.startswith("E11") for c in DX], axis=1).any(axis=1)]
-ckd = claims.ENROLID[claims[DX].isin(["N184", "N187"]).any(axis=1)]
-onset = dm.groupby("ENROLID").SVCDATE.min().rename("ONSET").reset_index()
-after = claims.merge(onset[~onset.ENROLID.isin(ckd)], on="ENROLID")
-after = after[(after.SVCDATE - after.ONSET).between(0, 90)]
-after.groupby("REGION").agg(
-    rows=("PAY", "size"), distinct_ENROLID=("ENROLID", "nunique"), sum_PAY=("PAY", "sum")
-).to_csv("pandas.csv")
+# Lazy, it scans the files twice. With a second argument it keeps the columns in memory instead.
+POLARS = f"""
+import glob, sys, polars as pl, polars_readstat
+DX, start = {DX}, sys.argv[1]
+claims = pl.concat([polars_readstat.scan_readstat(p) for p in sorted(glob.glob("data/*"))])
+if sys.argv[2:]:
+    claims = claims.select({NEEDED}).collect(engine="streaming").lazy()
+dm = pl.any_horizontal(pl.col(DX).str.starts_with(start))
+ckd = pl.any_horizontal(pl.col(DX).is_in(["N184", "N187"]))
+found = claims.select("ENROLID", "SVCDATE", dm=dm, ckd=ckd).filter(pl.col("dm") | pl.col("ckd"))
+onset = pl.when("dm").then("SVCDATE").min()
+people = found.group_by("ENROLID").agg(pl.col("ckd").any(), ONSET=onset)
+cohort = people.filter(~pl.col("ckd")).drop_nulls("ONSET").collect(engine="streaming")
+after = claims.select("ENROLID", "SVCDATE", "REGION", "PAY").join(cohort.lazy(), on="ENROLID")
+after = after.filter((pl.col("SVCDATE") - pl.col("ONSET")).dt.total_days().is_between(0, 90))
+after.group_by("REGION").agg(
+    rows=pl.len(), distinct_ENROLID=pl.col("ENROLID").n_unique(), sum_PAY=pl.col("PAY").sum()
+).sort("REGION").collect(engine="streaming").write_csv("polars.csv")
 """
 
 
 def run():
-    for year in range(5):
+    for year in range(5 if QUICK else 15):
         link(data.claims_year(year), f"data/claims_{year}.sas7bdat")
-    study = {"input": "data", "formats": [], "tables": {"claims": "claims_*"}, "queries": QUERIES}
-    for only in ([], NEEDED):
-        remove("results")
-        configure(**study, options={"columns": only})
-        ours, peer = measure(SNAKEMAKE), measure(python(PANDAS, *only))
-        assert_frame_equal(pl.read_csv("results/queries/table1.csv"), pl.read_csv("pandas.csv"))
-        print(f"Both told which {len(only)} columns they need:" if only else "Default settings:")
-        print(f"  {'sascsv':28}{ours}\n  {'pyreadstat and pandas':28}{peer}")
-        if not only:
-            hold("cohort, speed-up", peer.seconds / ours.seconds, at_least=5)
+    study = {"input": "data", "formats": [], "tables": {"claims": "claims_*"}}
+    for what, start, target in (("first run", "E11", 0.8), ("other codes", "E12", 1.1)):
+        configure(**study, queries=QUERIES | {"dm": QUERIES["dm"] | {"values": [start]}})
+        commands = {"sascsv": SNAKEMAKE, "Polars, lazy": python(POLARS, start)}
+        commands["Polars, collecting"] = python(POLARS, start, "collect")
+        found = {}
+        for name, command in commands.items():
+            warm(*Path("data").iterdir())
+            found[name] = measure(command)
+            print(f"  {name:28}{found[name]}")
+        assert_frame_equal(pl.read_csv("results/queries/table1.csv"), pl.read_csv("polars.csv"))
+        speed_up = strongest(found).seconds / found["sascsv"].seconds
+        hold(f"cohort, {what}, speed-up", speed_up, at_least=target)

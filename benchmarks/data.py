@@ -100,6 +100,7 @@ SHAPES = {
     "claims, RDC": (claims, _writer(compress=True)),
     "survey": (survey, _writer()),
     "text, UTF-8": (text, _writer()),
+    "text, RLE": (text, _writer(row_compress=True)),
     "text, cp1252": (text, _write_cp1252),
 }
 
@@ -120,11 +121,8 @@ def sas_file(shape):
 
 
 def claims_year(number):
-    """Other rows about the same people."""
-    name = f"claims_{number}.sas7bdat"
-    return (
-        kept(name, lambda path: _writer()(claims(number), path)) if number else sas_file("claims")
-    )
+    """Other rows about the same people. sascsv writes them, since that is far quicker."""
+    return kept(f"year_{number}.sas7bdat", lambda path: sascsv.write(claims(number), path))
 
 
 def claims_times(count):

@@ -16,6 +16,8 @@ from sascsv.parallel import allowed_threads
 ROOT = Path(__file__).resolve().parents[1]
 WORK = Path(os.environ.get("SASCSV_BENCH", ROOT / "build" / "bench")).absolute()
 BIN = Path(sys.executable).parent
+# Fewer rounds, a third of the cohort's rows, and no peer that is far behind.
+QUICK = "--quick" in sys.argv
 CORES = allowed_threads()
 SNAKEMAKE = [BIN / "snakemake", "-s", ROOT / "Snakefile", "--cores", CORES]
 
@@ -26,6 +28,7 @@ log = (os.POSIX_SPAWN_DUP2, 2, 1)
 start = time.perf_counter()
 child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[log])
 _, status, usage = os.wait4(child, 0)
+os.sync()  # sascsv flushes its outputs, so all are timed with theirs flushed
 print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 sys.exit(bool(status))
 """
@@ -37,12 +40,14 @@ class Timing(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_mb: float  # of the largest process
+    output_mb: float = 0
 
     def __str__(self):
         return f"{self.seconds:7.2f} s {self.cpu_seconds:7.2f} CPU s {self.peak_mb:7,.0f} MB"
 
 
 def measure(command):
+    os.sync()  # or this run would wait for the last one's blocks to be freed
     words = [sys.executable, "-S", "-c", _STOPWATCH, *map(str, command)]
     done = subprocess.run(words, capture_output=True, text=True)
     if done.returncode:
@@ -60,20 +65,38 @@ def convert(source, output, *options):
 
 def race(commands, output, rounds=5, once=(), check=lambda: None):
     """Each command's best time and worst memory. `check` sees the output of "sascsv"."""
-    found = {name: [] for name in commands}
-    for turn in range(rounds):
+    commands = {name: words for name, words in commands.items() if not (QUICK and name in once)}
+    found, sizes = {name: [] for name in commands}, {}
+    for turn in range(2 if QUICK else rounds):
         for name, command in commands.items():
             if turn == 0 or name not in once:
                 remove(output, f"{output}.json")
-                os.sync()  # or this run would wait for the last one's blocks to be freed
                 found[name].append(measure(command))
+                sizes[name] = Path(output).stat().st_size / 1e6
                 if turn == 0 and name == "sascsv":
                     check()
     remove(output, f"{output}.json")
-    best = {n: min(ts)._replace(peak_mb=max(t.peak_mb for t in ts)) for n, ts in found.items()}
+    best = {
+        name: min(times)._replace(peak_mb=max(t.peak_mb for t in times), output_mb=sizes[name])
+        for name, times in found.items()
+    }
     for name, timing in best.items():
-        print(f"  {name:28}{timing}", flush=True)
+        print(f"  {name:28}{timing}, writes {timing.output_mb:,.0f} MB", flush=True)
     return best
+
+
+def strongest(found):
+    """The fastest peer's timing."""
+    return min(timing for name, timing in found.items() if name not in ("sascsv", "file copy"))
+
+
+def warm(*paths):
+    """An idle page cache may be dropped within minutes."""
+    buffer = bytearray(2**22)
+    for path in paths:
+        with open(path, "rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
 
 
 def seconds_of(function):

@@ -1,15 +1,22 @@
-"""SAS7BDAT to Parquet, all with zstd at level 3."""
+"""SAS7BDAT to Parquet, all with Zstandard."""
+
+from functools import partial
 
 from benchmarks import data
-from benchmarks.harness import convert, hold, race
+from benchmarks.harness import convert, hold, race, strongest
 from benchmarks.peers import peers
+
+TARGETS = {"claims": (3, 1), "survey": (1.4, 1.1), "text, UTF-8": (1.2, 2)}  # speed, size
 
 
 def run():
-    source, output = data.sas_file("claims"), "out.parquet"
-    others = peers(source, output)
-    commands = {"sascsv": convert(source, output)} | others
-    found = race(commands, output, once=["pyreadstat"], check=lambda: data.check("claims", output))
-    fastest = min(found[name].seconds for name in others)
-    hold("Parquet, speed-up", fastest / found["sascsv"].seconds, at_least=1.2)
-    hold("Parquet, MB", found["sascsv"].peak_mb, at_most=500)
+    for shape, (speed_up, size) in TARGETS.items():
+        source, output = data.sas_file(shape), "out.parquet"
+        print(shape)
+        commands = {"sascsv": convert(source, output)} | peers(source, output)
+        check = partial(data.check, shape, output)
+        found = race(commands, output, once=["pyreadstat"], check=check)
+        ours, peer = found["sascsv"], strongest(found)
+        hold(f"{shape} to Parquet, speed-up", peer.seconds / ours.seconds, at_least=speed_up)
+        hold(f"{shape} to Parquet, size", ours.output_mb / peer.output_mb, at_most=size)
+        hold(f"{shape} to Parquet, MB", ours.peak_mb, at_most=300)

@@ -7,7 +7,7 @@ import sascsv
 from benchmarks import data
 from benchmarks.harness import CORES, convert, hold, race, remove
 from sascsv import _kernel
-from sascsv.formats.records import record
+from sascsv.formats.records import checksum
 
 
 def run():
@@ -41,7 +41,7 @@ def shares(source):
 
     # These release the GIL. Everything else counts as serial.
     calls = [(_kernel, "pages_to_csv"), (os, "preadv"), (os, "pwrite")]
-    undo = [timed(*call) for call in [*calls, (record, "crc32")]]
+    undo = [timed(*call) for call in [*calls, (checksum, "crc32")]]
     start = time.process_time()
     sascsv.convert(source, "out.csv", threads=1)
     total = time.process_time() - start

@@ -6,11 +6,8 @@ from pathlib import Path
 import sascsv
 from benchmarks import data
 from benchmarks.harness import convert, race, remove, seconds_of
-from sascsv.formats.opening import open_source
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.shards import join_parts
-from sascsv.formats.source.to_arrow import survey
-from sascsv.options import Options
 
 
 def run():
@@ -25,9 +22,6 @@ def run():
             seconds_of(partial(join_parts, parts, Path(f"{n}-{whole}"), Guard([])))
             for n in range(3)
         )
-        if extension == "parquet":
-            with open_source(source, Options()) as opened:
-                added += seconds_of(partial(survey, opened))
         size = sum(part.stat().st_size for part in parts) / source.stat().st_size
         print(f"       output {size:.0%} of the input; sharding adds {added:.2f} s")
         remove(*Path().iterdir())

@@ -3,7 +3,7 @@
 import pyreadstat
 
 from benchmarks import data
-from benchmarks.harness import convert, hold, race
+from benchmarks.harness import convert, hold, race, strongest
 from benchmarks.peers import peers
 
 
@@ -16,6 +16,6 @@ def run():
     others = peers(source, "out.csv")
     commands = {"sascsv": convert(source, "out.csv")} | others
     found = race(commands, "out.csv", 3, ["pyreadstat"], lambda: data.check("claims", "out.csv"))
-    fastest = min(found[name].seconds for name in others)
+    fastest = strongest(found).seconds
     hold("XPT, speed-up", fastest / found["sascsv"].seconds, at_least=3)
     hold("XPT, MB", found["sascsv"].peak_mb, at_most=300)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support.commands import BIN, ROOT, read_dicts
+from support.studies import every_column, run_snakemake
 
 import sascsv
 from sascsv.cli import main
@@ -82,8 +83,10 @@ def test_query_examples(study, page):
     sample = re.sub(rf"^  ({'|'.join(names)}): {{kind.*\n", "", sample, flags=re.M)
     Path("config/config.yaml").write_text(sample + re.sub(r"^(?=.)", "  ", examples, flags=re.M))
     study.run()
+    with every_column():
+        run_snakemake(output="whole")
     for name in names:
-        assert study.result(name), name
+        assert study.result(name) == read_dicts(f"whole/queries/{name}.csv") != [], name
 
 
 def test_the_reference_is_in_step_with_the_code():

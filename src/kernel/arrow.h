@@ -66,17 +66,12 @@ private:
     void add_text(size_t index, const u8* rows, size_t count) {
         Column& column = columns[index];
         const size_t stride = layout.row_size, width = column.field.length;
-        const bool is_short = width <= 16 && decoder.keeps_ascii;
         const u8* cell = rows + column.field.offset;
         u8* ends = column.offsets->reserve(4 * count);
         u8* to = column.values->reserve(count * width * TextDecoder::GROWTH);
         const u8* start = column.values->start;
         for (size_t i = 0; i < count; i++, cell += stride) {
-            Block block = load<Block>(cell);
-            size_t length = trimmed_length(cell, width);
-            store(to, block);
-            if (LIKELY(is_short && !(top_bits(block) & first_bits(length)))) to += length;
-            else to = decoder.decode(to, cell, length, index, row_number + i);
+            to = decoder.decode_cell(to, cell, width, index, row_number + i);
             store(ends + 4 * i, i32(to - start));
         }
         column.values->used = size_t(to - start);
@@ -106,10 +101,7 @@ inline Tally type_numbers(const u8* stored, size_t count, Type type, u8* valid, 
     for (size_t i = 0; i < count && type != Type::number; i++) {
         u64 bits = load<u64>(stored + 8 * i);
         double value = as_double(bits & -u64(!is_missing(bits)));
-        std::optional<i64> result = type == Type::date       ? to_unix_day(value)
-                                    : type == Type::datetime ? to_unix_micros(value, tally)
-                                                             : to_micros(value, tally);
-        if (type == Type::time && result && (*result < 0 || *result >= DAY_MICROS)) result.reset();
+        std::optional<i64> result = to_clock_value(value, type, tally);
         tally.kept_as_number += !result;
         if (type == Type::date) store(typed + 4 * i, i32(result.value_or(0)));
         else store(typed + 8 * i, result.value_or(0));

@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
+#include <new>
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -71,6 +73,21 @@ protected:
     size_t capacity = 0;
     virtual void grow(size_t at_least) = 0;
     ~Output() = default;
+};
+
+class OwnedOutput final : public Output {
+public:
+    OwnedOutput() = default;
+    OwnedOutput(const OwnedOutput&) = delete;
+    ~OwnedOutput() { std::free(start); }
+
+private:
+    void grow(size_t at_least) override {
+        void* grown = std::realloc(start, at_least + capacity);
+        if (!grown) throw std::bad_alloc();
+        start = static_cast<u8*>(grown);
+        capacity += at_least;
+    }
 };
 
 }  // namespace sascsv

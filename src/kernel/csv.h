@@ -32,16 +32,28 @@ inline u8* quote(u8* text, u8* end, Block delimiter) {
         quotes |= top_bits(block == '"') & inside;
     }
     if (!(breaks | quotes)) return end;
-    u8* closing = end + 1;
-    if (quotes) {
-        closing += std::count(text, end, '"');
-        for (u8* to = closing; end > text;)
-            if ((*--to = *--end) == '"') *--to = '"';
-    } else {
+    if (!quotes) {
         std::memmove(text + 1, text, length);
+        *text = end[1] = '"';
+        return end + 2;
     }
-    *text = *closing = '"';
-    return closing + 1;
+    // The text moves so far ahead that what is written never catches up with what is still to read.
+    const u8* from = static_cast<u8*>(std::memcpy(end + 33, text, length));
+    u8* to = text;
+    *to++ = '"';
+    while (length) {
+        Block low = load<Block>(from), high = load<Block>(from + 16);
+        store(to, low);
+        store(to + 16, high);
+        u64 found = (top_bits(low == '"') | top_bits(high == '"') << 16) & ((u64(1) << std::min<size_t>(length, 32)) - 1);
+        size_t count = found ? size_t(__builtin_ctzll(found)) + 1 : std::min<size_t>(length, 32);
+        to[count] = '"';
+        to += count + (found != 0);
+        from += count;
+        length -= count;
+    }
+    *to = '"';
+    return to + 1;
 }
 
 // Turns the last delimiter into the line's end. Readers skip an empty line, so that gets quotes.

@@ -6,6 +6,7 @@
 #include "arrow.h"
 #include "csv.h"
 #include "padding.h"
+#include "parquet.h"
 #include "parse.h"
 #include "transport.h"
 
@@ -129,6 +130,15 @@ Object pages_to_columns(PyObject* args) {
     return chunk.walk(sink);
 }
 
+// Takes values and offsets, two buffers for each column, and keeps them alive in `views`.
+ArrowColumn next_column(PyObject* buffers, std::deque<View>& views, Type type, Py_ssize_t rows) {
+    View& values = views.emplace_back(item(buffers, views.size()).get());
+    View& offsets = views.emplace_back(item(buffers, views.size()).get());
+    require(type == Type::text ? offsets.size() / 4 > size_t(rows) : values.size() / 8 >= size_t(rows),
+            "a column is shorter than the row count");
+    return {values.data(), values.size(), offsets.data()};
+}
+
 Object arrow_to_csv(PyObject* args) {
     PyObject *packed, *buffers, *counters, *array;
     Py_ssize_t rows;
@@ -139,13 +149,7 @@ Object arrow_to_csv(PyObject* args) {
     std::vector<Field> fields = read_fields(packed);
     std::deque<View> views;
     std::vector<ArrowColumn> columns;
-    for (const Field& field : fields) {
-        View& values = views.emplace_back(item(buffers, views.size()).get());
-        View& offsets = views.emplace_back(item(buffers, views.size()).get());
-        require(field.type == Type::text ? offsets.size() / 4 > size_t(rows) : values.size() / 8 >= size_t(rows),
-                "a column is shorter than the row count");
-        columns.push_back({values.data(), values.size(), offsets.data()});
-    }
+    for (const Field& field : fields) columns.push_back(next_column(buffers, views, field.type, rows));
     View tallies(counters, PyBUF_WRITABLE);
     PythonOutput out(array);
     {
@@ -154,6 +158,95 @@ Object arrow_to_csv(PyObject* args) {
                        tallies_in(tallies, fields.size()), out);
     }
     return own(PyLong_FromSize_t(out.used));
+}
+
+constexpr const char* ROW_GROUP = "sascsv.RowGroup";
+
+RowGroup& row_group_in(PyObject* capsule) {
+    void* group = PyCapsule_GetPointer(capsule, ROW_GROUP);
+    if (!group) throw PythonError();
+    return *static_cast<RowGroup*>(group);
+}
+
+Object new_row_group(PyObject* args) {
+    const char *types, *as_numbers;
+    Py_ssize_t count, flags;
+    int keep_letters;
+    if (!PyArg_ParseTuple(args, "y#y#p", &types, &count, &as_numbers, &flags, &keep_letters)) throw PythonError();
+    auto group = std::make_unique<RowGroup>();
+    for (Py_ssize_t i = 0; i < count; i++) {
+        require(i < flags && Type(types[i]) <= Type::text, "bad column");
+        group->emplace_back(Type(types[i]), as_numbers[i], keep_letters);
+    }
+    return own(PyCapsule_New(group.release(), ROW_GROUP, [](PyObject* self) { delete &row_group_in(self); }));
+}
+
+Object pages_to_row_group(PyObject* args) {
+    PyObject *source, *capsule, *counters;
+    if (!PyArg_ParseTuple(args, "OOO", &source, &capsule, &counters)) throw PythonError();
+    Chunk chunk(source);
+    RowGroup& group = row_group_in(capsule);
+    require(std::equal(group.begin(), group.end(), chunk.fields.begin(), chunk.fields.end(),
+                       [](const ParquetColumn& column, const Field& field) { return column.type == field.type; }),
+            "the row group has other columns");
+    View tallies(counters, PyBUF_WRITABLE);
+    RowsToRowGroup sink(chunk.layout, chunk.fields, chunk, tallies_in(tallies, group.size()), group);
+    return chunk.walk(sink);
+}
+
+Object arrow_to_row_group(PyObject* args) {
+    PyObject *buffers, *capsule, *counters;
+    Py_ssize_t rows;
+    if (!PyArg_ParseTuple(args, "OnOO", &buffers, &rows, &capsule, &counters)) throw PythonError();
+    RowGroup& group = row_group_in(capsule);
+    std::deque<View> views;
+    std::vector<ArrowColumn> columns;
+    for (const ParquetColumn& column : group) columns.push_back(next_column(buffers, views, column.type, rows));
+    View counts(counters, PyBUF_WRITABLE);
+    Tally* tallies = tallies_in(counts, group.size());
+    {
+        WithoutGil released;
+        for (size_t i = 0; i < group.size(); i++) column_to_row_group(columns[i], size_t(rows), tallies[i], group[i]);
+    }
+    return own(Py_BuildValue(""));
+}
+
+Object pages_of(ColumnChunk& chunk, Type type) {
+    using ssize = Py_ssize_t;
+    Object pages = own(PyList_New(0));
+    OwnedOutput page;
+    size_t nulls = 0;
+    std::pair<Text, Text> ends{"", ""};
+    while (size_t rows = chunk.next_page_rows()) {
+        {
+            WithoutGil released;
+            nulls += chunk.write_page(page);
+            if (chunk.values.used && !chunk.next_page_rows()) ends = chunk.extremes(type);
+        }
+        Object entry = own(Py_BuildValue("ny#", ssize(rows), page.start, ssize(page.used)));
+        if (PyList_Append(pages.get(), entry.get()) != 0) throw PythonError();
+    }
+    const size_t entries = chunk.is_plain ? 0 : chunk.entries;
+    const auto [least, most] = ends;
+    return own(Py_BuildValue("ny#Ony#y#", ssize(entries), entries ? chunk.values.start : page.start,
+                             ssize(entries ? chunk.values.used : 0), pages.get(), ssize(nulls), least.data(),
+                             ssize(least.size()), most.data(), ssize(most.size())));
+}
+
+Object take_pages(PyObject* args) {
+    PyObject* capsule;
+    Py_ssize_t index;
+    if (!PyArg_ParseTuple(args, "On", &capsule, &index)) throw PythonError();
+    ParquetColumn& column = row_group_in(capsule).at(size_t(index));
+    require(column.chunk.rows(), "the row group is empty");
+    Object letters = own(Py_BuildValue(""));
+    if (column.letters.rows()) {
+        column.letters.pad_to(column.chunk.rows());
+        letters = pages_of(column.letters, Type::text);
+    }
+    Object values = pages_of(column.chunk, column.written_as);
+    column.clear();
+    return own(Py_BuildValue("OO", values.get(), letters.get()));
 }
 
 Object numbers_to_arrow(PyObject* args) {
@@ -209,6 +302,10 @@ PyMethodDef methods[] = {
     {"pages_to_csv", guarded<pages_to_csv>, METH_VARARGS, nullptr},
     {"pages_to_columns", guarded<pages_to_columns>, METH_VARARGS, nullptr},
     {"arrow_to_csv", guarded<arrow_to_csv>, METH_VARARGS, nullptr},
+    {"new_row_group", guarded<new_row_group>, METH_VARARGS, nullptr},
+    {"pages_to_row_group", guarded<pages_to_row_group>, METH_VARARGS, nullptr},
+    {"arrow_to_row_group", guarded<arrow_to_row_group>, METH_VARARGS, nullptr},
+    {"take_pages", guarded<take_pages>, METH_VARARGS, nullptr},
     {"numbers_to_arrow", guarded<numbers_to_arrow>, METH_VARARGS, nullptr},
     {"parse_numbers", guarded<parse_numbers>, METH_VARARGS, nullptr},
     {},

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "decompress.h"
@@ -80,7 +82,8 @@ private:
     RowSink& sink;
     const u64 first, stop;
     const size_t header_size, pointer_size;
-    std::vector<u8> run, other_page;
+    std::vector<u8> run, second_row, other_page;
+    std::optional<RleRow> waiting;  // the last row of the run, to be unpacked with the next
     size_t run_rows = 0, decoded = 0;
     u64 other_number = 0;
 
@@ -171,7 +174,7 @@ private:
             if (decoded > MAX_DECODED)
                 throw DamagedPage(page.number, "unpacks to more than the limit, 256 MiB of values");
         }
-        flush();
+        flush(page);
     }
 
     // A stored row can start with any bytes, a signature too, so position decides where it can.
@@ -209,24 +212,40 @@ private:
         u64 row = live++;
         if (row < first || row >= stop) return;
         size_t size = layout.row_size;
-        if (run.empty()) run.resize(RUN_BYTES + size + SLACK);
+        if (run.empty()) run.resize(RUN_BYTES + 2 * size + SLACK);
         u8* to = run.data() + run_rows * size;
-        bool whole;
-        if (pointer.code == STORED || pointer.code == MOVED_STORED) {
-            whole = pointer.length == size;
+        bool whole = true;
+        if (pointer.code == PACKED && layout.compression == Compression::rle) {
+            if (!waiting) {
+                waiting.emplace(body, pointer.length, to, size);
+                run_rows++;
+                return;
+            }
+            // Unpacking spills past a row's end, so the second cannot go straight behind the first.
+            second_row.resize(size + SLACK);
+            whole = RleRow::finish_both(*std::exchange(waiting, {}), {body, pointer.length, second_row.data(), size});
+            std::memcpy(to, second_row.data(), size);
+        } else if (pointer.code == STORED || pointer.code == MOVED_STORED) {
+            whole = finish_waiting() && pointer.length == size;
             if (whole) std::memcpy(to, body, size);
-        } else if (layout.compression == Compression::rle) {
-            whole = unpack_rle(body, pointer.length, to, size);
         } else {
-            whole = unpack_rdc(body, pointer.length, to, size);
+            auto unpack_row = layout.compression == Compression::rle ? unpack_rle : unpack_rdc;
+            whole = finish_waiting() && unpack_row(body, pointer.length, to, size);
         }
-        if (!whole)
-            throw DamagedPage(page.number, "has a row that does not unpack to its " +
-                                               std::to_string(size) + " bytes");
-        if (++run_rows * size >= RUN_BYTES) flush();
+        require_whole(whole, page);
+        if (++run_rows * size >= RUN_BYTES) flush(page);
     }
 
-    void flush() {
+    bool finish_waiting() { return !waiting || std::exchange(waiting, {})->finish(); }
+
+    void require_whole(bool whole, const Page& page) const {
+        if (whole) return;
+        throw DamagedPage(page.number, "has a row that does not unpack to its " +
+                                           std::to_string(layout.row_size) + " bytes");
+    }
+
+    void flush(const Page& page) {
+        require_whole(finish_waiting(), page);
         if (run_rows) decoded = sink.add(run.data(), run_rows);
         run_rows = 0;
     }

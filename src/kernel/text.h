@@ -48,10 +48,21 @@ public:
     // of UTF-8, then their count. A count of 0 leaves the cell to `decode_unusual`.
     const u8* table = nullptr;
     bool keeps_ascii = true;
+    u64 unusual_cells = 0;
 
     u8* decode(u8* to, const u8* cell, size_t length, size_t column, u64 row) {
         u8* end = table ? transcode(to, cell, length) : copy_utf8(to, cell, length);
+        unusual_cells += !end;
         return end ? end : decode_unusual(to, cell, length, column, row);
+    }
+
+    // A whole cell, with its padding. Short ASCII takes no branch that depends on its length.
+    HOT u8* decode_cell(u8* to, const u8* cell, size_t width, size_t column, u64 row) {
+        const Block block = load<Block>(cell);
+        const size_t length = trimmed_length(cell, width);
+        store(to, block);
+        if (LIKELY(width <= 16 && keeps_ascii && !(top_bits(block) & first_bits(length)))) return to + length;
+        return decode(to, cell, length, column, row);
     }
 
 protected:

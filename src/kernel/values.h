@@ -84,4 +84,12 @@ HOT std::optional<i64> to_unix_micros(double value, Tally& tally) {
     return *micros + (unix_day(day) - day) * DAY_MICROS;
 }
 
+// As Arrow and Parquet count it: days or microseconds since 1970, or microseconds into one day.
+HOT std::optional<i64> to_clock_value(double value, Type type, Tally& tally) {
+    if (type == Type::date) return to_unix_day(value);
+    if (type == Type::datetime) return to_unix_micros(value, tally);
+    auto micros = to_micros(value, tally);
+    return micros && *micros >= 0 && *micros < DAY_MICROS ? micros : std::nullopt;
+}
+
 }  // namespace sascsv

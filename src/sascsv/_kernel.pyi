@@ -46,6 +46,23 @@ def arrow_to_csv(
 ) -> int:
     """Takes values and offsets, two buffers per column. Returns the bytes of `out` used."""
 
+class RowGroup:
+    """Opaque, and for one thread at a time."""
+
+# The dictionary's entries and its page; each data page, after its rows; the nulls; and the least
+# and greatest value.
+Pages = tuple[int, bytes, list[tuple[int, bytes]], int, bytes, bytes]
+
+def new_row_group(types: bytes, as_numbers: bytes, keep_letters: bool, /) -> RowGroup:
+    """Takes a byte for each column: its type, and whether a date or time is written as stored."""
+
+def pages_to_row_group(chunk: _Chunk, group: RowGroup, tallies: Buffer, /) -> Counts: ...
+def arrow_to_row_group(
+    buffers: Sequence[Buffer], rows: int, group: RowGroup, tallies: Buffer, /
+) -> None: ...
+def take_pages(group: RowGroup, column: int, /) -> tuple[Pages, Pages | None]:
+    """Empties a column. Returns its values, and its special missings if it has any."""
+
 def numbers_to_arrow(
     stored: Buffer, type: int, valid: Buffer, letters: Buffer, typed: Buffer, /
 ) -> tuple[int, int, int]:

@@ -9,6 +9,8 @@ from typing import IO
 
 from sascsv import _kernel
 from sascsv.errors import FETCH_AGAIN, SasCsvError, explaining
+from sascsv.parallel import waiting
+from sascsv.shared_reads import Sharer
 
 
 class FileBytes:
@@ -28,13 +30,19 @@ class FileBytes:
         self._read_into(memoryview(buffer), offset)
         return bytes(buffer)
 
-    def read_for_kernel(self, offset: int, size: int) -> bytearray:
-        """In a buffer with spare bytes at its end, which the thread's next call overwrites."""
-        if len(getattr(self._buffers, "held", b"")) < size + _kernel.SLACK:
-            self._buffers.held = bytearray(size + _kernel.SLACK)
-        held: bytearray = self._buffers.held
-        self._read_into(memoryview(held)[:size], offset)
-        return held
+    def read_for_kernel(self, offset: int, size: int, sharer: Sharer | None = None) -> bytearray:
+        """In a buffer with spare bytes at its end, which the thread's next call may overwrite."""
+
+        def filled(buffer: bytearray) -> bytearray:
+            self._read_into(memoryview(buffer)[:size], offset)
+            return buffer
+
+        with waiting():
+            if sharer:
+                return sharer.read(offset, size, lambda: filled(bytearray(size + _kernel.SLACK)))
+            if len(getattr(self._buffers, "held", b"")) < size + _kernel.SLACK:
+                self._buffers.held = bytearray(size + _kernel.SLACK)
+            return filled(self._buffers.held)
 
     def expect(self, size: int) -> None:
         """All of it will be read, and its header says how much that is."""

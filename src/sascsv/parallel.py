@@ -14,6 +14,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_worker = threading.local()
 
 
 def allowed_threads() -> int:
@@ -48,23 +49,51 @@ def cpu_quotas(
 
 
 def ordered_map(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int,
+    spare: int = 0,
+    cores: threading.Semaphore | None = None,
 ) -> Generator[Result]:
-    """Like `map`, on threads. Items start in order, and only a few are ever in memory."""
-    if threads == 1:
+    """Like `map`, on threads. Items start in order, and only a few are ever in memory.
+
+    `spare` threads compute only while others are `waiting`. Several maps may share their `cores`.
+    """
+    if threads + spare == 1:
         yield from map(work, items)
         return
+    shared = cores or threading.Semaphore(threads)
+
+    def run(item: Item) -> Result:
+        _worker.cores = shared
+        with shared:
+            return work(item)
+
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(threads + spare)
     try:
         for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
+            pending.append(pool.submit(run, item))
+            if len(pending) > 2 * threads + spare:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def waiting() -> Iterator[None]:
+    """Lends this thread's core to another, while it waits for the disk or for its turn."""
+    if not (cores := vars(_worker).pop("cores", None)):
+        yield
+        return
+    cores.release()
+    try:
+        yield
+    finally:
+        cores.acquire()
+        _worker.cores = cores
 
 
 class Turns:

@@ -39,7 +39,7 @@ def kernel_target(name):
 seconds, *targets = sys.argv[1:]
 write_seeds(WORK)
 (HERE / "found").mkdir(exist_ok=True)
-for target in targets or [*TARGETS, "pages", "rle", "rdc"]:
+for target in targets or [*TARGETS, "pages", "parquet", "rle", "rdc"]:
     command, settings = python_target(target) if target in TARGETS else kernel_target(target)
     command += [f"-max_total_time={seconds}", "-timeout=20", "-max_len=12000", "-verbosity=0"]
     command += [

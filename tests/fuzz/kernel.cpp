@@ -1,4 +1,4 @@
-// libFuzzer targets for the kernel, chosen with -DTARGET=pages, rle or rdc.
+// libFuzzer targets for the kernel, chosen with -DTARGET=pages, parquet, rle or rdc.
 // Every buffer is as small as the kernel's contract allows, so that the sanitizers see a slip.
 #include <cstdlib>
 #include <fstream>
@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "csv.h"
+#include "parquet.h"
 
 using namespace sascsv;
 using Bytes = std::vector<u8>;
@@ -72,12 +73,35 @@ template <auto fast, auto plain> static void compare(const u8* data, size_t leng
     }
 }
 
-void rle(const u8* data, size_t size) { compare<unpack_rle, plain_rle>(data, size); }
+// Two rows in step give what each gives alone.
+static void compare_pair(const u8* data, size_t length) {
+    const size_t lengths[2] = {length, length / 2};
+    Bytes in[2], alone[2], paired[2];
+    bool whole = true;
+    for (int i : {0, 1}) {
+        in[i] = with_slack(data, lengths[i]);
+        try {
+            alone[i] = plain_rle(Bytes(data, data + lengths[i]));
+        } catch (const std::out_of_range&) {
+            whole = false;
+        }
+        paired[i].resize(alone[i].size() + SLACK);
+    }
+    auto row = [&](int i) { return RleRow(in[i].data(), lengths[i], paired[i].data(), alone[i].size()); };
+    if (RleRow::finish_both(row(0), row(1)) != whole) std::abort();
+    for (int i : {0, 1})
+        if (whole && !std::equal(alone[i].begin(), alone[i].end(), paired[i].begin())) std::abort();
+}
+
+void rle(const u8* data, size_t size) {
+    compare<unpack_rle, plain_rle>(data, size);
+    compare_pair(data, size);
+}
 void rdc(const u8* data, size_t size) { compare<unpack_rdc, plain_rdc>(data, size); }
 
 struct TightOutput final : Output {
     void grow(size_t at_least) override {
-        if (at_least > 1 << 22) throw std::length_error("enough");
+        if (at_least > 1 << 23) throw std::length_error("enough");
         start = static_cast<u8*>(std::realloc(start, capacity = at_least));
     }
     ~TightOutput() { std::free(start); }
@@ -126,6 +150,89 @@ void pages(const u8* data, size_t size) {
     std::vector<RowsToColumns::Column> columns;
     for (size_t i = 0; i < fields.size(); i++) columns.push_back({fields[i], &buffers[2 * i], &buffers[2 * i + 1]});
     walk(RowsToColumns(layout, columns, file));
+    RowGroup group;
+    for (const Field& field : fields) group.emplace_back(field.type, layout.page_mask & 2, true);
+    walk(RowsToRowGroup(layout, fields, file, tallies, group));
+}
+
+// One of Parquet's runs, or lists of packed bits, read a bit at a time.
+static std::vector<u32> plain_numbers(const Bytes& page, size_t& at, size_t count, size_t width) {
+    size_t header = 0;
+    for (size_t shift = 0; header |= size_t(page.at(at) & 0x7F) << shift, page.at(at++) & 0x80;) shift += 7;
+    if (header >> 1 != (header & 1 ? (count + 7) / 8 : count)) std::abort();
+    std::vector<u32> numbers(count);
+    for (size_t i = 0; i < count * width; i++) {
+        size_t bit = header & 1 ? i : i % width;
+        numbers[i / width] |= u32(page.at(at + bit / 8) >> bit % 8 & 1) << i % width;
+    }
+    at += header & 1 ? (header >> 1) * width : (width + 7) / 8;
+    return numbers;
+}
+
+// The values of a chunk's pages. Null is empty.
+static std::vector<std::string> plain_values(ColumnChunk& chunk, bool is_text) {
+    auto listed = [=](const Bytes& bytes, size_t at) {
+        std::vector<std::string> values;
+        for (size_t size; at < bytes.size(); at += size) {
+            size = is_text ? load<u32>(&bytes.at((at += 4) - 4)) : 8;
+            values.emplace_back(&bytes.at(at), &bytes.at(at + size - 1) + 1);
+        }
+        return values;
+    };
+    const Bytes dictionary(chunk.values.start, chunk.values.start + (chunk.is_plain ? 0 : chunk.values.used));
+    std::vector<std::string> all;
+    while (size_t rows = chunk.next_page_rows()) {
+        TightOutput out;
+        const size_t present = rows - chunk.write_page(out);
+        const Bytes page(out.start, out.start + out.used);
+        size_t at = 4, next = 0;
+        const std::vector<u32> levels = plain_numbers(page, at, rows, 1);
+        if (at != 4 + load<u32>(page.data())) std::abort();
+        std::vector<std::string> values;
+        if (chunk.is_plain) {
+            values = listed(page, at);
+        } else if (present) {
+            const auto entries = listed(dictionary, 0);
+            const size_t width = page.at(at++);
+            for (u32 id : plain_numbers(page, at, present, width)) values.push_back(entries.at(id));
+        }
+        for (u32 level : levels) all.push_back(level ? values.at(next++) : "");
+        if (next != values.size()) std::abort();
+    }
+    return all;
+}
+
+// Each 10 bytes of input are a cell, a number of rows, and how often the cell counts up in them.
+void parquet(const u8* data, size_t size) {
+    Bytes rows;
+    for (size_t at = 0; at + 10 <= size && rows.size() < 1 << 20; at += 10)
+        for (u64 i = 0; i <= u64(data[at + 8]) * data[at + 8] / 2; i++) {
+            u64 step = i * data[at + 9] / 128, cell = load<u64>(data + at);
+            for (int byte = 0; byte < 3; byte++) cell ^= (step >> 6 * byte & 63) << 8 * byte;
+            rows.resize(rows.size() + 8);
+            store(&rows[rows.size() - 8], cell);
+        }
+    const size_t count = rows.size() / 16;
+    if (count == 0) return;
+    rows.resize(rows.size() + SLACK);
+    Layout layout{};
+    layout.row_size = 16;
+    const std::vector<Field> fields{{Type::number, 0, 8, 0}, {Type::text, 8, 4, 0}, {Type::text, 0, 11, 0}};
+    File file;
+    Tally tallies[3] = {};
+    RowGroup group;
+    for (const Field& field : fields) group.emplace_back(field.type, false, true);
+    RowsToRowGroup sink(layout, fields, file, tallies, group);
+    for (size_t row = 0; row < count; row += 300) sink.add(&rows[16 * row], std::min<size_t>(300, count - row));
+    for (size_t i = 0; i < fields.size(); i++) {
+        const auto values = plain_values(group[i].chunk, i > 0);
+        for (size_t row = 0; row < count; row++) {
+            const u8* cell = &rows[16 * row + fields[i].offset];
+            u8 text[128], *end = std::copy_n(cell, is_missing(load<u64>(cell)) ? 0 : 8, text);
+            if (i > 0) end = file.decode(text, cell, trimmed_length(cell, fields[i].length), i, row);
+            if (values.at(row) != text_at(text, size_t(end - text))) std::abort();
+        }
+    }
 }
 
 #ifdef TARGET
@@ -139,7 +246,7 @@ int main(int count, char** names) {
     for (int i = 1; i < count; i++) {
         std::ifstream file(names[i], std::ios::binary);
         Bytes data(std::istreambuf_iterator<char>(file), {});
-        for (auto target : {pages, rle, rdc}) target(data.data(), data.size());
+        for (auto target : {pages, parquet, rle, rdc}) target(data.data(), data.size());
     }
 }
 #endif

@@ -42,6 +42,7 @@ def write_seeds(folder):
     short = member("A", columns, cells, formats={"x": "DATE"})
     long = member("A", columns, cells, 8, {"n": b"x" * 50})
     seeds["xpt"] = [library(short), library(short, short), library(long, long)]
+    seeds["parquet"] = [b"abc d  \xc3" + bytes([200, step]) for step in (0, 60, 128)]
     for target, inputs in (seeds | {"rle": map(rle, rows), "rdc": map(rdc, rows)}).items():
         (folder / target).mkdir(parents=True, exist_ok=True)
         for number, data in enumerate(inputs):

@@ -37,7 +37,13 @@ def redone(study, text=""):
 
 
 def test_parquet_is_made_only_for_datasets_that_a_query_reads(done):
-    assert sorted(path.stem for path in Path("results/parquet").glob("*.parquet")) == [
+    assert sorted(
+        path.stem
+        for path in (
+            *Path("results").glob("parquet/*.parquet"),
+            *Path("results").glob(".work/tables/*/*.parquet"),
+        )
+    ) == [
         "people",
         "y_1",
         "y_2",

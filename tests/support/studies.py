@@ -11,7 +11,8 @@ from snakemake.scheduling import greedy
 from snakemake.settings import types as settings
 
 import sascsv
-from sascsv.scheduling import wiring
+from sascsv.study.queries import definitions
+from sascsv.study.runs.one_pass import OnePass
 from support.built_files import write_table
 from support.commands import read_dicts
 
@@ -28,6 +29,11 @@ def run_snakemake(*targets, **config):
             scheduling_settings=settings.SchedulingSettings(scheduler="greedy"),
             scheduler_settings=greedy.SchedulerSettings(),
         )
+
+
+def every_column():
+    """While this lasts, queries see all columns, whichever they seem to use."""
+    return mock.patch.object(definitions, "with_use", lambda member, *_: member)
 
 
 class StudyFolder:
@@ -52,16 +58,16 @@ class StudyFolder:
             self.configure(text, **config)
         ran, faults = set(), []
 
-        def watched(step, *_, run_step=wiring.run_step):
+        def watched(self, step, *_, run=OnePass.run):
             ran.add(step.name)
             try:
-                run_step(step, threads, memory_mb)
+                run(self, step, threads, memory_mb)
             except Exception as error:
                 faults.append(error)
                 raise
 
         try:
-            with mock.patch.object(wiring, "run_step", watched):
+            with mock.patch.object(OnePass, "run", watched):
                 run_snakemake(in_place_mb=10**6)
         except SystemExit as stop:  # a fault that was found while planning
             raise sascsv.SasCsvError(str(stop).removeprefix("sascsv: ")) from None

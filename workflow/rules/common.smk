@@ -27,6 +27,7 @@ def _read_study():
         ancient,
         lambda path: flag(path, "judged"),
         lambda: set(workflow.dag_settings.targets) == {verify},
+        lambda: workflow.dag_settings.forceall,
         lambda path: any(rule.is_producer(path) for rule in workflow.rules),
     )
     study = Wiring(origin, host)

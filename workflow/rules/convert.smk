@@ -1,4 +1,5 @@
 # One CSV file for each SAS7BDAT file, and one in each other format of the config.
+# Formats that are due together share one read: the first one's job makes the others ahead.
 rule convert:
     input:
         unpack(_study.inputs),
@@ -20,7 +21,7 @@ rule convert:
         "sascsv convert {input.source:q} -o {output.data:q} --study --threads {threads} {params.config}"
 
 
-# Queries see codes, not labels, and a CSV file's text as their table types it.
+# Parquet of just the columns that the queries use, with codes in place of labels.
 use rule convert as copy_for_queries with:
     output:
         data=_study.path(".work/tables/{table}.parquet"),

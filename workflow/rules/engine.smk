@@ -8,16 +8,20 @@
 
 
 def _join_engine(study):
+    import atexit
+    import gc
     import os
     import shlex
     import subprocess
     import sys
+    import threading
     from contextlib import ExitStack
 
     from snakemake.executors import local
     from snakemake.io import _IOFile, is_flagged
     from snakemake.jobs import Job
     from snakemake.persistence import PersistenceBase
+    from snakemake.scheduling.job_scheduler import JobScheduler
     from snakemake.utils import available_cpu_count
 
     from sascsv.study.runs.lock import STATE, only_run
@@ -52,11 +56,25 @@ def _join_engine(study):
         return not is_flagged(file, "judged") and await was_newer(file, time)
 
     async def remove(file, remove_non_empty_dir=False, **settings):
-        """Parquet that was a folder of shards may be due as one file."""
+        found = file.rule and ours(file.rule, [file.removesuffix(".json")])
+        if found and found[0].is_running and found[1].extends_output:
+            return
+        # Parquet that was a folder of shards may be due as one file.
         is_ours = file.rule and ours(file.rule, [file]) and not os.path.islink(file)
         await remove_plainly(file, remove_non_empty_dir or bool(is_ours), **settings)
 
+    def look_again(scheduler, delay):
+        """Snakemake's own timer keeps every run and every cluster job alive for a last second."""
+        timer = threading.Timer(delay, scheduler._open_jobs.release)
+        timer.daemon = True
+        timer.start()
+
     if not hasattr(Job, "has_sascsv"):
+        JobScheduler._schedule_reevalutation = look_again
+        # Most objects are Snakemake's modules, and to search those for garbage takes a second.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         was_newer, remove_plainly = _IOFile.is_newer, _IOFile.remove
         _IOFile.is_newer, _IOFile.remove = is_newer, remove
         Job.has_sascsv, was_local, run_in_shell = True, Job.is_local, local.run_wrapper

@@ -33,7 +33,7 @@ rule join_shards:
         "sascsv make {output.data:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
 
 
-# Parquet shards become a folder, and must share a schema, which depends on all their values.
+# Parquet shards become a folder.
 use rule join_shards as join_parquet_shards with:
     output:
         data=directory(_study.path("{format}/{dataset}.{format}")),
@@ -41,11 +41,3 @@ use rule join_shards as join_parquet_shards with:
     wildcard_constraints:
         format=_study.sharded(as_folder=True),
         dataset=".+",
-
-
-use rule join_shards as survey with:
-    output:
-        data=temp(_study.path(".work/shards/parquet/{surveyed}.parquet/shape")),
-        record=temp(_study.path(".work/shards/parquet/{surveyed}.parquet/shape.json")),
-    wildcard_constraints:
-        surveyed=".+",

@@ -59,7 +59,6 @@ def make_output(
     from sascsv.parallel import allowed_threads
     from sascsv.report.page import Report
     from sascsv.study.plan import Plan
-    from sascsv.study.runs.attempts import run_step
 
     plan = Plan(origin)
     config = plan.study.config
@@ -72,4 +71,4 @@ def make_output(
         os.environ["TMPDIR"] = scratch = os.path.expandvars(config.scratch)
         with explaining("write", scratch):
             os.makedirs(scratch, exist_ok=True)
-    run_step(step, threads or allowed_threads(), memory_mb or config.query_memory_mb)
+    plan.one_pass.run(step, threads or allowed_threads(), memory_mb or config.query_memory_mb)

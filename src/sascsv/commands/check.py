@@ -17,7 +17,7 @@ from sascsv.formats.registry import FORMATS
 from sascsv.report.status import statuses
 from sascsv.study.plan import Plan
 from sascsv.study.steps.base import Step
-from sascsv.study.steps.conversions import Conversion, Shard, Survey
+from sascsv.study.steps.conversions import Conversion, Shard
 
 
 def check_study(origin: Origin, say: Callable[[str], None] = print) -> str:
@@ -71,7 +71,7 @@ def check_study(origin: Origin, say: Callable[[str], None] = print) -> str:
 
 
 def _disk_space(step: Step, csv_bytes: dict[str, float]) -> float:
-    if not isinstance(step, Conversion) or isinstance(step, Shard | Survey):
+    if not isinstance(step, Conversion) or isinstance(step, Shard):
         return 0
     as_csv = csv_bytes.get(step.dataset.name, 0)
     if step.extension in ("sas7bdat", "xpt"):

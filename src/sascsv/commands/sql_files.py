@@ -14,7 +14,7 @@ from sascsv.formats.location import file_of
 from sascsv.formats.opening import open_source
 from sascsv.formats.records.record import read_record
 from sascsv.formats.registry import split_input
-from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.values.unusual import describe_unusual
 from sascsv.options import Options
 from sascsv.queries.sql import syntax

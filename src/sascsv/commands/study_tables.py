@@ -15,7 +15,7 @@ from sascsv.report.findings import findings
 from sascsv.study.plan import Plan
 from sascsv.study.queries.definitions import Definitions
 from sascsv.study.runs.attempts import run_step
-from sascsv.study.steps.conversions import Conversion
+from sascsv.study.steps.conversions import Conversion, JoinShards
 
 
 class StudyTables:
@@ -34,13 +34,18 @@ class StudyTables:
         definitions, plan = self._definitions, self._plan
         names = [*query.from_, *query.reads(definitions.table_names())]
         tables = {n.casefold(): definitions.table(n) for n in names if n not in without}
+        definitions.note_uses("sql", query, tables)
         scope = definitions.scope("sql", query, tables)
         for member in scope.members:
             if not (step := plan.maker(Path(member.path))).outdated():
                 step.renew_records()
             elif isinstance(step, Conversion):
                 self._say(f"Converting {member.name} to Parquet, for this and later queries.")
-                whole = Conversion(step.name, step.output, step.dataset, "parquet", step.options)
+                whole = step
+                if isinstance(step, JoinShards):
+                    whole = Conversion(
+                        step.name, step.output, step.dataset, "parquet", step.options
+                    )
                 whole.check(Guard(plan.files_read(), redoes_changed=True))
                 run_step(whole, allowed_threads(), 0)
                 for line in findings(plan, [whole]):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from sascsv.formats.records.record import Record, Written
 from sascsv.formats.source.base import Source
 
-Writer = Callable[[Source, Path], Written]
+Writer = Callable[..., Written]  # of a source and a path
 Joiner = Callable[[Sequence[Path], Sequence[Record], Path], Written]
 
 

@@ -13,17 +13,17 @@ from pydantic import Field
 from sascsv.columns import Column, UnknownColumn, find_columns, matching_columns
 from sascsv.errors import SasCsvError, nearest
 from sascsv.formats.records.record import Record
-from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.values.unusual import some_of
 from sascsv.queries.engine.context import Context
-from sascsv.queries.engine.database import quoted
 from sascsv.queries.engine.save_result import keep
 from sascsv.queries.engine.scope import Rival
 from sascsv.queries.kinds import MODULES
 from sascsv.queries.sql.condition import Condition
-from sascsv.queries.sql.syntax import looks_like_path, paths_named
-from sascsv.queries.tables.relation import SOURCE_DATASET, Relation, Result, listed
+from sascsv.queries.sql.syntax import looks_like_path, paths_named, takes_every_column
+from sascsv.queries.tables.relation import SOURCE_DATASET, Relation, Result
 from sascsv.queries.tables.table import Member, MemberFiles, Table
+from sascsv.queries.tables.used_columns import ALL, texts_in
 from sascsv.sas7bdat.display import zero_pad
 from sascsv.settings import Names, Settings
 from sascsv.validation import validated
@@ -42,6 +42,8 @@ class Query(Settings):
     version: ClassVar[int] = 1
     # Small input does not make it quick, so on a cluster it is always a job.
     runs_long: ClassVar[bool] = False
+    # Without `select`, its result has all the columns of `from`.
+    keeps_columns: ClassVar[bool] = True
     portion_suffix: ClassVar[str] = ".parquet"
 
     kind: str
@@ -79,7 +81,7 @@ class Query(Settings):
     def gather(self, context: Context, portions: Sequence[Member]) -> Result:
         """Makes the result from the datasets' portions. Their notes are already added up."""
         stack = self.stack_portions(context, portions)
-        return Result(f"FROM {stack.view}", stack.columns)
+        return Result(f"FROM {stack.view}", stack.columns, is_stack=self.stacks)
 
     def stack_portions(self, context: Context, portions: Sequence[Member]) -> Relation:
         return context.stacked(
@@ -115,15 +117,6 @@ class Query(Settings):
                     f"To leave them out instead, filter with where: {column.name} IS NOT NULL"
                 )
 
-    def count_missing(
-        self, context: Context, table: Relation, columns: Sequence[Column], note: str
-    ) -> None:
-        """Notes how many rows have no value in each column."""
-        counts = listed(f"count(*) - count({quoted(column.name)})" for column in columns)
-        if columns:
-            for found in context.fetch(f"SELECT {counts} FROM {table.view}"):
-                context.notes[note] = dict(zip((c.name for c in columns), found, strict=True))
-
     def check_each_dataset(self, context: Context, columns: Sequence[str]) -> None:
         """For kinds that do not stack: a column need be in one dataset, and `where` suit all."""
         names: dict[str, None] = {}
@@ -139,6 +132,20 @@ class Query(Settings):
     def reads(self, known: Sequence[str]) -> list[str]:
         """The tables that it reads whole, beside `from`. `known` lists all that there are."""
         return tables_among(Condition(self.where).tables, known) if self.where else []
+
+    def columns_used(self, table: str) -> list[str]:
+        """Texts that name or match each column that it needs of a table that it reads."""
+        is_source = table.casefold() in map(str.casefold, self.from_)
+        if (is_source and self.keeps_columns and not self.select) or any(
+            map(takes_every_column, self.sql_texts())
+        ):
+            return [ALL]
+        no_columns = {"kind", "from_", "formats", "inputs", "values", "codes", "other"}
+        return list(texts_in(list(self.model_dump(exclude=no_columns).values())))
+
+    def sql_texts(self) -> list[str]:
+        """The SQL that the user wrote for it, as whole queries."""
+        return [f"SELECT (\n{self.where}\n)"] if self.where else []
 
     def files(self) -> list[str]:
         """Globs for the files that it may read, and whose change must redo it."""
@@ -168,6 +175,11 @@ class Query(Settings):
     def has_fixed_columns(self) -> bool:
         """If not, queries that read this one can be checked only when they run."""
         return True
+
+    @property
+    def uses_person(self) -> bool:
+        """Whether it reads the study's `person` column without naming it."""
+        return bool(self.threshold)
 
     @property
     def threshold(self) -> int:

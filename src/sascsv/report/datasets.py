@@ -54,15 +54,15 @@ class Datasets:
             self.unusual.append(
                 (name, "", None, f"no encoding is declared, so {assumed} was assumed")
             )
-        for described in made[0].columns:
+        for described in made[0].source_columns or made[0].columns:
             self._columns.setdefault(described, []).append(name)
 
 
 def current_records(plan: Plan, dataset: str) -> dict[str, Record | None]:
     """By format. None where the output is missing or outdated."""
-    paths = {key: plan.study.output_of(dataset, key) for key in WRITTEN}
+    steps = {key: plan.steps_by_name.get(f"{key}/{dataset}") for key in WRITTEN}
     return {
-        key: None if plan.steps[path].outdated() else read_record(path)
-        for key, path in paths.items()
-        if path in plan.steps
+        key: None if step.outdated() else read_record(step.output)
+        for key, step in steps.items()
+        if step
     }

@@ -10,7 +10,7 @@ from sascsv.formats.values.unusual import Unusual, describe_unusual, some_of
 from sascsv.queries.disclosure.counts import Counts
 from sascsv.study.plan import Plan
 from sascsv.study.steps.base import Step
-from sascsv.study.steps.conversions import Conversion, Shard, Survey
+from sascsv.study.steps.conversions import Conversion, Shard
 
 
 def findings(plan: Plan, done: Sequence[Step]) -> Iterator[str]:
@@ -18,7 +18,7 @@ def findings(plan: Plan, done: Sequence[Step]) -> Iterator[str]:
     counts = Counts(plan.definitions.threshold if plan.definitions else 0)
     by_dataset: dict[str, Unusual] = {}
     for step in done:
-        if isinstance(step, Conversion) and not isinstance(step, Shard | Survey):
+        if isinstance(step, Conversion) and not isinstance(step, Shard):
             found = required_record(step.output).unusual
             # Each format of a dataset finds the same things.
             by_dataset[step.dataset.name] = by_dataset.get(step.dataset.name, Counter()) | found

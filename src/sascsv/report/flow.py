@@ -67,7 +67,8 @@ class Flow:
         for name, query in definitions.queries.items():
             tables = definitions.inputs[name]
             for table in (table for table in tables.values() if table.name not in self.nodes):
-                counts = [r.rows if (r := self._record(m.path)) else None for m in table.members]
+                paths = (definitions.copies.located(member).path for member in table.members)
+                counts = [r.rows if (r := self._record(path)) else None for path in paths]
                 rows = None if None in counts else sum(filter(None, counts))
                 names = [member.name for member in table.members]
                 kind = f"{len(names):,} datasets" if names[1:] else "dataset"

@@ -18,7 +18,10 @@ from sascsv.sas7bdat.text import Codec, InvalidText
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from sascsv.shared_reads import Sharer
+
 ALL_ROWS = 2**63
+SPARE_THREADS = 3
 _MAX_GUESS = 2**26
 
 
@@ -32,6 +35,7 @@ class Decoder:
     fields: bytes
     texts: bytes = b""
     rows_per_page: float = 1
+    sharer: Sharer | None = None
 
 
 class KernelRows(ABC):
@@ -73,6 +77,12 @@ class KernelRows(ABC):
         self.unusual += read_tallies(tallies, self._columns)
         return size
 
+    def to_row_group(self, group: _kernel.RowGroup) -> None:
+        tallies = new_tallies(self._columns)
+        with self._loaded():
+            self.take(_kernel.pages_to_row_group(self, group, tallies))
+        self.unusual += read_tallies(tallies, self._columns)
+
     def to_arrays(self) -> list[pa.Array]:
         import pyarrow as pa
 
@@ -111,3 +121,5 @@ class KernelRows(ABC):
             yield
         except _kernel.PageError as error:
             raise damaged(str(error)) from None
+        finally:
+            self.pages = bytearray()  # a shared buffer must not live as long as the piece

@@ -94,7 +94,8 @@ class Chunk(KernelRows):
 
     def read_pages(self) -> bytearray:
         offset = self._header.page_offset(self.first_page)
-        return self._file.data.read_for_kernel(offset, self.page_count * self._header.page_size)
+        size = self.page_count * self._header.page_size
+        return self._file.data.read_for_kernel(offset, size, self._decoder.sharer)
 
     def fetch_page(self, number: int) -> bytes:
         return self._file.data.read(self._header.page_offset(number), self._header.page_size)

@@ -18,8 +18,7 @@ _BASE_MINUTES, _LONG_MINUTES = 5, 15
 
 
 def threads(step: Step, config: Config, attempt: int = 1) -> int:
-    size = 0 if isinstance(step, Batch) else step.size
-    return min(config.max_threads, attempt * (1 + size // _BYTES_PER_THREAD))
+    return min(config.max_threads, attempt * (1 + step.size // _BYTES_PER_THREAD))
 
 
 def memory_mb(step: Step, config: Config, attempt: int = 1) -> int:

@@ -20,29 +20,32 @@ from sascsv.columns import unique_names
 from sascsv.config.model import Origin
 from sascsv.errors import SasCsvError, explaining, printable
 from sascsv.formats.location import file_of
-from sascsv.formats.records.record import record_path
+from sascsv.formats.records.checksum import size_of
+from sascsv.formats.records.record import record_path, required_record
 from sascsv.parallel import allowed_threads
 from sascsv.report.findings import findings
 from sascsv.report.page import Report
 from sascsv.report.status import describe_failures, statuses
 from sascsv.scheduling import resources
 from sascsv.study.plan import Plan
-from sascsv.study.runs.attempts import discard_unfinished, run_step
+from sascsv.study.runs.attempts import discard_unfinished
 from sascsv.study.runs.lock import STATE, SUPERSEDED, is_superseded
 from sascsv.study.runs.logs import LOGS
+from sascsv.study.runs.one_pass import can_share
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.batches import CROWD, Batch, Publishing
-from sascsv.study.steps.conversions import Conversion, JoinShards
+from sascsv.study.steps.conversions import MORE_COLUMNS, Conversion, JoinShards
 from sascsv.study.steps.ownership import UNRECORDED
 
 Wildcards = Any  # Snakemake's: their values by name
 _NOTHING = "(?!)"  # a constraint that no value meets
 _WORTH_A_BATCH = 20
+# Without a cluster, a job gains little from a Python of its own, and that takes a second to start.
+_LOCAL_FACTOR, _PARQUET_FACTOR = 64, 16
 # The output that each set of wildcards stands for, below the output folder.
 _OUTPUTS = {
     ("dataset", "format"): "{format}/{dataset}.{format}",
     ("dataset", "format", "part"): ".work/shards/{format}/{dataset}.{format}/{part}.{format}",
-    ("surveyed",): ".work/shards/parquet/{surveyed}.parquet/shape",
     ("table",): ".work/tables/{table}.parquet",
     ("batch",): ".work/batches/{batch}",
     ("published",): ".work/batches/{published}.published",
@@ -78,6 +81,7 @@ class Host:
     ancient: Callable[[str], Any]
     judged: Callable[[str], Any]  # an input that is never newer, but does pass a rerun on
     only_verifies: Callable[[], bool]
+    forces_all: Callable[[], bool]
     has_rule_for: Callable[[str], bool]
 
 
@@ -86,6 +90,8 @@ class Wiring:
         self._host, self._is_main = host, host.is_main
         self._verdicts: dict[Step, str | None] = {}
         self.may_batch = False  # only in a run that is to make everything
+        self.is_running = not host.is_main
+        self._sharing: dict[tuple[str, tuple[int, int] | None], list[Conversion]] = {}
         self._reasons: set[Path] = set()
         self._slots = threading.Semaphore(allowed_threads())
         with plain_faults():
@@ -152,6 +158,8 @@ class Wiring:
         made = [path for needed in step.needs for path in self._files_read(step, needed)]
         if step is self._report:
             made = list(map(Path, self.wanted(wildcards)))
+        if leader := self._leader_of(step):
+            made.append(leader.output)
         found: dict[str, Any] = {"made": [self._timed(path, step) for path in made]}
         if isinstance(step, Conversion):
             found["source"] = self._timed(files.pop("source"), step)
@@ -205,8 +213,13 @@ class Wiring:
         """Whether it costs less than a new Python, or than a cluster job."""
         if isinstance(step, Report | Publishing):
             return True
-        is_apart = isinstance(step, Batch) or (on_cluster and step.needs_a_job)
-        return self._is_main and self._is_small(step) and not is_apart
+        if not self._is_main or isinstance(step, Batch):
+            return False
+        if self.plan.one_pass.has_made(step):
+            return True
+        if self._is_small(step):
+            return not (on_cluster and step.needs_a_job)
+        return not (on_cluster or step.needs_a_job) and self._is_brief(step)
 
     def stays_here(self, step: Step, on_cluster: bool) -> bool:
         """A cluster job's wildcards pass through a shell, so one with an odd name stays too."""
@@ -219,7 +232,7 @@ class Wiring:
             with self._slots:
                 if step is not self._report and self._follows_a_users_rule(step):
                     step = Plan(self.plan.origin).step_for(step.output)  # its inputs may be new
-                run_step(step, max(threads, 1), memory_mb)
+                self.plan.one_pass.run(step, max(threads, 1), memory_mb)
         except SasCsvError as error:
             print(f"sascsv: {error}", file=sys.stderr)
             return False
@@ -232,13 +245,15 @@ class Wiring:
             if not self._host.only_verifies() and not self._outdated(step):
                 step.renew_records()
         before = {step: _written(step) for step in self.plan.steps.values()}
-        has_failed = True
+        self.plan.one_pass.forget_requests()
+        has_failed = self.is_running = True
         try:
             yield
             has_failed = False
         finally:
             # Snakemake keeps a batch if one of its members failed.
             shutil.rmtree(self.plan.study.work / "batches", ignore_errors=True)
+            shutil.rmtree(self.plan.one_pass.folder, ignore_errors=True)
             done = [s for s, time in before.items() if _written(s) not in (time, None)]
             for line in "\n".join([*self.plan.left_out(), *findings(self.plan, done)]).split("\n"):
                 if line:
@@ -277,6 +292,28 @@ class Wiring:
         is_known = step.size > 0 or not isinstance(step, Conversion)
         return is_known and step.size < self.config.in_place_mb * 1e6
 
+    def _is_brief(self, step: Step) -> bool:
+        most = self.config.in_place_mb * 1e6
+        if step.is_query and all(needed.output.exists() for needed in step.needs):
+            return sum(map(_stored_bytes, step.needs)) < _PARQUET_FACTOR * most
+        return isinstance(step, Conversion) and 0 < step.size < _LOCAL_FACTOR * most
+
+    def _leader_of(self, step: Step) -> Step | None:
+        """The step whose job is to make this one too: the first that Snakemake asked about."""
+        if not (self.may_batch and self._is_main and isinstance(step, Conversion)):
+            return None
+        is_due = self._host.forces_all() or (self._outdated(step) and self._outdated(step.whole))
+        if not is_due or not can_share(step) or step in self._batches:
+            return None
+        together = self._sharing.setdefault((step.dataset.name, step.part), [])
+        # What only the queries read may turn out not to be needed, so it does not lead.
+        if step not in together and (together or step.whole in self._wanted):
+            together.append(step)
+            if self.is_running and together[1:]:
+                with plain_faults():
+                    self.plan.one_pass.ask(together[0], together[1:])
+        return together[0] if step in together[1:] else None
+
     def _outdated(self, step: Step) -> str | None:
         if step not in self._verdicts:
             # `verify` is there to report an output that was changed, not to make it again.
@@ -290,9 +327,18 @@ class Wiring:
             return name
         if os.stat(name).st_mtime > time.time():
             return self._host.ancient(name)  # or Snakemake would fail the job for a skewed clock
+        if (
+            (maker := self._steps.get(path))
+            and self._only_grows(maker)
+            and not self._outdated(step)
+        ):
+            return self._host.ancient(name)
         # Where a result is missing, Snakemake rightly compares times with what was made from it.
         is_visible = step in self._wanted or ".work" not in step.output.parts
         return name if is_visible and not step.output.exists() else self._host.judged(name)
+
+    def _only_grows(self, step: Step) -> bool:
+        return step.extends_output and self._outdated(step) == MORE_COLUMNS
 
     def _was_made_before(self, step: Step) -> bool:
         """Then a user's rule may hold what it was, even if the output has been deleted."""
@@ -346,6 +392,11 @@ class Wiring:
 
 def _one_of(names: Iterable[str]) -> str:
     return f"(?:{'|'.join(map(re.escape, sorted(names, reverse=True))) or _NOTHING})"
+
+
+def _stored_bytes(step: Step) -> int:
+    paths = step.files_made(required_record(step.output))
+    return sum(size_of(path) for path in paths if path.suffix == ".parquet" and path.exists())
 
 
 def _written(step: Step) -> int | None:

@@ -16,6 +16,7 @@ from sascsv.formats.left_out import left_out
 from sascsv.formats.location import file_of
 from sascsv.formats.records.guard import Guard
 from sascsv.study.runs.logs import LOGS
+from sascsv.study.runs.one_pass import OnePass
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.batches import Batch, batches
 from sascsv.study.steps.conversions import Conversion, conversion
@@ -121,6 +122,10 @@ class Plan:
                 waiting += step.needs
         return found
 
+    @cached_property
+    def steps_by_name(self) -> dict[str, Step]:
+        return {step.name: step for step in self.steps.values()}
+
     def maker(self, path: Path) -> Step:
         """The step that writes a file which a query reads."""
         assert self.definitions
@@ -130,12 +135,13 @@ class Plan:
             if name not in self.results:
                 raise SasCsvError(f"it reads {name}, which has a fault of its own.")
             return self.results[name]
-        return self.conversion_at(path) or self.definitions.copies[path]
+        return self.conversion_at(path) or self.definitions.copies.steps[path]
 
     def step_for(self, output: Path) -> Step:
         if step := self.conversion_at(output) or self.steps.get(output):
             return step
         others: dict[Path, Step] = {s.output: s for s in self.optional_steps}
+        others |= self.definitions.copies.steps if self.definitions else {}
         others |= {path: s for s in self.results.values() for path in s.further_outputs}
         if output not in others:
             known = map(str, [*self.steps, *others])
@@ -143,6 +149,10 @@ class Plan:
                 f"{output}: the study has no such output.{nearest(str(output), known)}"
             )
         return others[output]
+
+    @cached_property
+    def one_pass(self) -> OnePass:
+        return OnePass(self.study.work / "ahead", self.step_for)
 
     def check(self) -> None:
         """Raises with every fault of the queries, or with each file that would be lost."""

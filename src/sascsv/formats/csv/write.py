@@ -7,12 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sascsv.formats.records.record import Record, Written
-from sascsv.formats.source.base import Piece, Source
+from sascsv.formats.source.base import PIECE_BYTES, Piece, Source
 from sascsv.formats.source.ordered_file import OrderedFile
-
-# Each piece costs some Python, which only one thread can run at a time. So pieces are as large as
-# memory allows, except that compressed bytes must not depend on the number of threads.
-PIECE_BYTES, _BYTES_IN_WORK = 2**20, 2**26
 
 
 def write(source: Source, path: Path) -> Written:
@@ -32,8 +28,7 @@ def join(parts: Sequence[Path], records: Sequence[Record], path: Path) -> Writte
 def fill_delimited(source: Source, file: OrderedFile, delimiter: str = ",") -> None:
     lines_of = line_maker(source, delimiter)
     file.append(opening_of(source, delimiter))
-    size = max(PIECE_BYTES, min(4 * PIECE_BYTES, _BYTES_IN_WORK // source.threads))
-    for _ in file.fill(source, lambda piece: (lines_of(piece), None), size):
+    for _ in file.fill(source, lambda piece: (lines_of(piece), None), PIECE_BYTES):
         pass
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from isal import isal_zlib
 
-from sascsv.formats.csv.write import PIECE_BYTES, line_maker, opening_of
+from sascsv.formats.csv.write import line_maker, opening_of
 from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.record import Record, Written
-from sascsv.formats.source.base import Source
+from sascsv.formats.source.base import PIECE_BYTES, Source
 from sascsv.formats.source.ordered_file import OrderedFile
 
 _HEADER = bytes.fromhex("1f8b 0800 00000000 00ff")

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import zstandard
 
-from sascsv.formats.csv.write import PIECE_BYTES, line_maker, opening_of
+from sascsv.formats.csv.write import line_maker, opening_of
 from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.record import Record, Written
-from sascsv.formats.source.base import Source
+from sascsv.formats.source.base import PIECE_BYTES, Source
 from sascsv.formats.source.ordered_file import OrderedFile
 from sascsv.parallel import allowed_threads
 
@@ -44,7 +44,7 @@ def _write_frame(texts: Iterable[bytes], path: Path, threads: int) -> Written:
         window_log=_WINDOW_LOG,
         write_checksum=1,
         threads=threads,
-        job_size=2 * PIECE_BYTES,
+        job_size=2 << _WINDOW_LOG,
         overlap_log=1,
     )
     compressor, size = zstandard.ZstdCompressor(compression_params=settings).compressobj(), 0

@@ -12,7 +12,8 @@ from polars.io.plugins import register_io_source
 
 from sascsv.errors import PlacedError, about
 from sascsv.formats.opening import open_source
-from sascsv.formats.source.to_arrow import LETTER_SUFFIX, ShapeTooNarrow, survey, typed_arrays
+from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.to_arrow import ShapeTooNarrow, arrow_schema, survey, typed_arrays
 from sascsv.options import Options
 
 SURVEY_BYTES = 2**28
@@ -22,7 +23,7 @@ _BATCH_BYTES = 2**23
 def scan_file(path: Path, options: Options, survey_all: bool) -> pl.LazyFrame:
     with open_source(path, options) as source, about(path):
         shape = survey(source, None if survey_all else SURVEY_BYTES)
-        columns, schema = source.columns, shape.schema(source.columns)
+        columns, schema = source.columns, arrow_schema(source.columns, shape)
 
     def batches(
         wanted: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
@@ -37,7 +38,7 @@ def scan_file(path: Path, options: Options, survey_all: bool) -> pl.LazyFrame:
             limited = replace(options, rows=(start, min(start + limit, stop or start + limit)))
         with open_source(path, limited) as whole:
             source = whole.narrowed(chosen[: len(columns)])
-            fields = shape.schema(source.columns)
+            fields = arrow_schema(source.columns, shape)
             try:
                 for arrays in source.map(lambda _, p: typed_arrays(source, p, shape), _BATCH_BYTES):
                     frame = pl.DataFrame(pa.Table.from_arrays(arrays, schema=fields))[:limit]

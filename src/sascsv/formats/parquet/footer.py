@@ -1,119 +1,101 @@
-"""Joins the footers of separately encoded Parquet row groups.
-
-PyArrow encodes a file on one thread. So each thread encodes its rows as a small file of their
-own, and the files' bodies are laid end to end. Only the offsets in the footer need to change.
-Field numbers are those of parquet.thrift.
-"""
+"""A Parquet file's footer. Field numbers and constants are those of parquet.thrift."""
 
 from __future__ import annotations
 
-from typing import Any
+import json
+from collections.abc import Iterator, Sequence
+from struct import pack
 
-from thrift.protocol.TCompactProtocol import TCompactProtocol
-from thrift.Thrift import TType
-from thrift.transport.TTransport import TMemoryBuffer
+from sascsv.columns import Column, ColumnType
+from sascsv.formats.parquet.row_groups import PLAIN, RLE, RLE_DICTIONARY, Chunk, RowGroup
+from sascsv.formats.parquet.thrift import FALSE, Value, binary, i32, i64, list_of, struct
+from sascsv.formats.records.record import columns_to_json
+from sascsv.formats.source.shape import Shape
 
-MAGIC = b"PAR1"
+MAGIC, METADATA_KEY = b"PAR1", b"sascsv"
 
-Struct = dict[int, list[Any]]  # field number: [type, value]
-
-_NUM_ROWS, _ROW_GROUPS = 3, 4  # in FileMetaData
-_COLUMNS, _GROUP_OFFSET, _ORDINAL = 1, 5, 7  # in RowGroup
-_CHUNK_OFFSET, _CHUNK_METADATA = 2, 3  # in ColumnChunk
-_PAGE_OFFSETS = (9, 10, 11)  # in ColumnMetaData: data, index and dictionary pages
-_SCALARS = {
-    TType.BOOL: "Bool",
-    TType.BYTE: "Byte",
-    TType.I16: "I16",
-    TType.I32: "I32",
-    TType.I64: "I64",
-    TType.DOUBLE: "Double",
-    TType.STRING: "Binary",
+_OPTIONAL, _ZSTD, _EMPTY = i32(1), i32(6), struct({})
+_LOCAL_MICROS = struct({1: FALSE, 2: struct({2: _EMPTY})})
+_PHYSICAL = {"number": i32(5), "date": i32(1), "datetime": i32(2), "time": i32(2), "text": i32(6)}
+# The converted type, which old readers need, and the logical one.
+_MEANING = {
+    "number": {},
+    "date": {6: i32(6), 10: struct({6: _EMPTY})},
+    "datetime": {10: struct({8: _LOCAL_MICROS})},
+    "time": {10: struct({7: _LOCAL_MICROS})},
+    "text": {6: i32(0), 10: struct({1: _EMPTY})},
 }
+_ENCODINGS = list_of([PLAIN, RLE]), list_of([PLAIN, RLE, RLE_DICTIONARY])
+_ZERO, _NEGATIVE_ZERO = pack("<d", 0.0), pack("<d", -0.0)
 
 
-def split_file(file: memoryview) -> tuple[memoryview, bytes]:
-    """A Parquet file's row data and its footer."""
-    start = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
-    return file[len(MAGIC) : start], bytes(file[start:-8])
+def footer(
+    groups: Sequence[RowGroup], columns: Sequence[Column], shape: Shape, label: str
+) -> bytes:
+    """For row groups that lie back to back after MAGIC."""
+    fields = shape.fields(columns)
+    schema = [struct({4: binary(b"schema"), 5: i32(len(fields))})] + [
+        struct({1: _PHYSICAL[kind], 3: _OPTIONAL, 4: binary(name.encode())} | _MEANING[kind])
+        for name, kind in fields.items()
+    ]
+    described = json.dumps({"label": label, "columns": columns_to_json(columns)}).encode()
+    _, data = struct(
+        {
+            1: i32(2),
+            2: list_of(schema),
+            3: i64(sum(group.rows for group in groups)),
+            4: list_of(list(_row_groups(groups, columns, shape))),
+            5: list_of([struct({1: binary(METADATA_KEY), 2: binary(described)})]),
+            6: binary(b"sascsv version 1.0.0 (build 0)"),  # of this layout, not of the package
+            7: list_of([struct({1: _EMPTY})] * len(fields)),  # statistics follow each type's order
+        }
+    )
+    return data + len(data).to_bytes(4, "little") + MAGIC
 
 
-class Footer:
-    def __init__(self, of_empty_file: bytes) -> None:
-        self._file = _parse(of_empty_file)
-        self._groups: list[bytes] = []
-        self._rows = 0
-
-    def add(self, footer: bytes, offset: int) -> None:
-        """Takes in a small file whose row data now starts at `offset`."""
-        file, shift = _parse(footer), offset - len(MAGIC)
-        self._rows += file[_NUM_ROWS][1]
-        for group in file[_ROW_GROUPS][1][1]:
-            group.pop(_ORDINAL, None)
-            _shift(group, (_GROUP_OFFSET,), shift)
-            for chunk in group[_COLUMNS][1][1]:
-                _shift(chunk, (_CHUNK_OFFSET,), shift)
-                _shift(chunk[_CHUNK_METADATA][1], _PAGE_OFFSETS, shift)
-            self._groups.append(_serialise(group))
-
-    def to_bytes(self) -> bytes:
-        self._file[_NUM_ROWS][1] = self._rows
-        self._file[_ROW_GROUPS][1] = (TType.STRUCT, self._groups)
-        footer = _serialise(self._file)
-        return footer + len(footer).to_bytes(4, "little") + MAGIC
-
-
-def _shift(struct: Struct, fields: tuple[int, ...], by: int) -> None:
-    for number in fields:
-        if number in struct and struct[number][1]:
-            struct[number][1] += by
+def _row_groups(
+    groups: Sequence[RowGroup], columns: Sequence[Column], shape: Shape
+) -> Iterator[Value]:
+    fields = [(list_of([binary(n.encode())]), kind) for n, kind in shape.fields(columns).items()]
+    offset = len(MAGIC)
+    for group in groups:
+        start, rows, listed = offset, i64(group.rows), []
+        for column, (values, letters) in zip(columns, group.chunks, strict=True):
+            listed.append((values, offset))
+            offset += values.size
+            if letters:
+                listed += [(letters, offset)] if column.name in shape.with_letters else []
+                offset += letters.size
+        yield struct(
+            {
+                1: list_of([_chunk(*c, *f, rows) for c, f in zip(listed, fields, strict=True)]),
+                2: i64(sum(chunk.unpacked_size for chunk, _ in listed)),
+                3: rows,
+                5: i64(start),
+                6: i64(sum(chunk.size for chunk, _ in listed)),
+            }
+        )
 
 
-def _parse(data: bytes) -> Struct:
-    protocol = TCompactProtocol(TMemoryBuffer(data))
-
-    def read(kind: int) -> Any:
-        if kind == TType.LIST:
-            item_kind, count = protocol.readListBegin()
-            items = [read(item_kind) for _ in range(count)]
-            protocol.readListEnd()
-            return item_kind, items
-        if kind != TType.STRUCT:
-            return getattr(protocol, f"read{_SCALARS[kind]}")()
-        struct = {}
-        protocol.readStructBegin()
-        while (field := protocol.readFieldBegin())[1] != TType.STOP:
-            struct[field[2]] = [field[1], read(field[1])]
-            protocol.readFieldEnd()
-        protocol.readStructEnd()
-        return struct
-
-    parsed: Struct = read(TType.STRUCT)
-    return parsed
-
-
-def _serialise(struct: Struct) -> bytes:
-    buffer = TMemoryBuffer()
-    protocol = TCompactProtocol(buffer)
-
-    def write(kind: int, value: Any) -> None:
-        if kind == TType.LIST:
-            protocol.writeListBegin(value[0], len(value[1]))
-            for item in value[1]:
-                write(value[0], item)
-            protocol.writeListEnd()
-        elif kind != TType.STRUCT:
-            getattr(protocol, f"write{_SCALARS[kind]}")(value)
-        elif isinstance(value, bytes):
-            buffer.write(value)
-        else:
-            protocol.writeStructBegin("")
-            for number, (field_kind, field) in value.items():
-                protocol.writeFieldBegin("", field_kind, number)
-                write(field_kind, field)
-                protocol.writeFieldEnd()
-            protocol.writeFieldStop()
-            protocol.writeStructEnd()
-
-    write(TType.STRUCT, struct)
-    return bytes(buffer.getvalue())
+def _chunk(chunk: Chunk, offset: int, path: Value, kind: ColumnType, rows: Value) -> Value:
+    statistics = {3: i64(chunk.nulls)}
+    if chunk.extremes:
+        least, most = chunk.extremes
+        if kind == "number":  # the format asks that a zero at either end admit both zeros
+            least = _NEGATIVE_ZERO if least == _ZERO else least
+            most = _ZERO if most == _NEGATIVE_ZERO else most
+        statistics |= {5: binary(most), 6: binary(least)}
+    described = {
+        1: _PHYSICAL[kind],
+        2: _ENCODINGS[bool(chunk.dictionary_size)],
+        3: path,
+        4: _ZSTD,
+        5: rows,
+        6: i64(chunk.unpacked_size),
+        7: i64(chunk.size),
+        9: i64(offset + chunk.dictionary_size),
+    }
+    if chunk.dictionary_size:
+        described[11] = i64(offset)
+    described[12] = struct(statistics)
+    return struct({2: i64(0), 3: struct(described)})

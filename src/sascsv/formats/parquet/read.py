@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from sascsv.errors import FETCH_AGAIN, SasCsvError
 from sascsv.formats.location import Location
-from sascsv.formats.parquet.write import METADATA_KEY
+from sascsv.formats.parquet.footer import METADATA_KEY
 from sascsv.formats.records.changes import check_record
 from sascsv.formats.records.checksum import files_of
 from sascsv.formats.records.record import columns_from_json, read_record
@@ -92,7 +92,7 @@ def _int96_unit(files: list[Path], footers: list[pq.FileMetaData]) -> str:
 def _reading() -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, ValueError, TypeError, AttributeError) as error:
+    except (pa.ArrowException, OSError, ValueError, TypeError, AttributeError, KeyError) as error:
         if getattr(error, "errno", None):
             raise
         raise SasCsvError(f"this is not a valid Parquet file. {FETCH_AGAIN}") from None

@@ -1,51 +1,49 @@
-"""Parquet, with a row group encoded on each thread."""
+"""Parquet. On each thread the kernel fills a row group, and Zstandard packs its pages."""
 
 from __future__ import annotations
 
-import json
-import os
-import shutil
+import threading
 from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from sascsv.formats.parquet.footer import MAGIC, Footer, split_file
-from sascsv.formats.records.checksum import Checksum
-from sascsv.formats.records.record import Record, Written, columns_to_json
-from sascsv.formats.source.base import Piece, Source
+from sascsv import _kernel
+from sascsv.errors import CellError
+from sascsv.formats.parquet.footer import MAGIC, footer
+from sascsv.formats.parquet.row_groups import Compressors, Encoded, RowGroup, encode, lay_out
+from sascsv.formats.records.record import Record, Written
+from sascsv.formats.source.base import PIECE_BYTES, Piece, Source
 from sascsv.formats.source.ordered_file import OrderedFile
-from sascsv.formats.source.to_arrow import Shape, ShapeTooNarrow, survey, typed_arrays
-from sascsv.formats.values.sas_numbers import as_numpy
+from sascsv.formats.source.shape import Shape
+from sascsv.sas7bdat.fields import TYPE_CODES
 
-METADATA_KEY = b"sascsv"
-_GROUP_BYTES, _MOST_GROUP_BYTES, _GROUP_ROWS = 2**25, 2**28, 2**14
-_SAMPLE = 1024
+_GROUP_BYTES, _MOST_GROUP_BYTES, _GROUP_ROWS = 2**26, 2**28, 2**14
+_MOST_ROWS = 2**19  # readers share out their work by row groups
 
 
-def write(source: Source, path: Path, shape: Shape | None = None) -> Written:
-    """Parts must share one schema, so a part needs the `shape` of the whole file, or finds it."""
-    if shape or source.options.part:
-        return _write(source, path, shape or survey(source))
-    try:
-        # Most files need nothing special, and are read just once.
-        return _write(source, path, Shape())
-    except ShapeTooNarrow:
-        return _write(source, path, survey(source))
+def write(
+    source: Source, path: Path, least: Shape | None = None, is_quick: bool = False
+) -> Written:
+    """Its shape is `least`, and what its values need. A part finds that of the whole by default.
+
+    A file that `is_quick` is about a quarter larger, and takes less time to write and to read.
+    """
+    if least is None and source.options.part:
+        from sascsv.formats.source.to_arrow import survey
+
+        least = survey(source)
+    shape = least or Shape()
+    # A date that turns out to be none changes the type of all before it. Then it starts again.
+    while not (written := _write(source, path, shape, is_quick)):
+        shape |= _needed(source)
+    return written
 
 
 def join(parts: Sequence[Path], records: Sequence[Record], folder: Path) -> Written:
-    """The parts become a folder, with no copy."""
-    folder.mkdir()
-    for number, part in enumerate(parts, 1):
-        name = folder / f"part-{number:05}.parquet"
-        try:
-            os.link(part, name)
-        except OSError:  # not every file system has hard links
-            shutil.copyfile(part, name)
-    return Written(sum((record.checksum for record in records), Checksum()))
+    from sascsv.formats.parquet.splice import join_as_folder
+
+    return join_as_folder(parts, records, folder)
 
 
 def row_group_bytes(columns: int) -> int:
@@ -53,50 +51,65 @@ def row_group_bytes(columns: int) -> int:
     return min(max(_GROUP_BYTES, 8 * columns * _GROUP_ROWS), _MOST_GROUP_BYTES)
 
 
-def _write(source: Source, path: Path, shape: Shape) -> Written:
-    schema = shape.schema(source.columns)
-    described = {"label": source.label, "columns": columns_to_json(source.columns)}
-    empty = pa.Table.from_batches([], schema.with_metadata({METADATA_KEY: json.dumps(described)}))
-    footer = Footer(_encode(empty)[1])
+def _needed(source: Source) -> Shape:
+    return Shape.needed_for(source.unusual, source.options.special_missing == "keep")
 
-    def encode(piece: Piece) -> tuple[bytes | memoryview, bytes]:
-        arrays = typed_arrays(source, piece, shape)
-        if not (arrays and piece.rows):
-            return b"", b""
-        return _encode(pa.Table.from_arrays(arrays, schema=schema))
 
-    size = row_group_bytes(len(source.columns))
+def _write(source: Source, path: Path, shape: Shape, is_quick: bool) -> Written | None:
+    """None if more columns must be kept as numbers."""
+
+    def fits() -> bool:
+        return _needed(source).kept_as_numbers <= shape.kept_as_numbers
+
+    # By the file's width, so that any choice of its columns gets the same groups of rows.
+    size = min(row_group_bytes(source.columns_in_file), _MOST_ROWS * source.row_bytes_in_file)
     if size > _GROUP_BYTES:
         source.threads = min(source.threads, _MOST_GROUP_BYTES // size)
+    shape.fields(source.columns)
     with OrderedFile.create(path) as file:
         file.append(MAGIC)
-        for offset, its_footer in file.fill(source, encode, size):
-            if its_footer:
-                footer.add(its_footer, offset)
-        file.append(footer.to_bytes())
+        encoder, groups = _Encoder(source, shape, is_quick), list[RowGroup]()
+        placed = source.map_runs(
+            lambda number, run: file.place(number, partial(encoder.row_group, run)),
+            min(size, PIECE_BYTES),
+            max(1, size // PIECE_BYTES),
+        )
+        with closing(placed):
+            for _, group in placed:
+                if not groups and not fits():
+                    return None
+                groups += [group] if group else []
+        if not fits():
+            return None
+        file.append(footer(groups, source.columns, shape | _needed(source), source.label))
     return Written(file.checksum)
 
 
-def _repeats(column: pa.ChunkedArray) -> bool:
-    """Ids and amounts would only overflow a dictionary, at a third of the cost of encoding them."""
-    if column.type != pa.float64() or len(column) < _SAMPLE:
-        return True
-    sample = as_numpy(column.chunk(0))[:_SAMPLE]
-    sample = np.sort(sample[~np.isnan(sample)])
-    return bool(np.count_nonzero(sample[1:] == sample[:-1]) > len(sample) // 10)
+class _Encoder(threading.local):
+    """Each thread keeps its memory from one row group to the next."""
 
+    def __init__(self, source: Source, shape: Shape, is_quick: bool) -> None:
+        self._source, self._compressors = source, Compressors(is_quick)
+        self._group = _kernel.new_row_group(
+            bytes(TYPE_CODES[column.type] for column in source.columns),
+            bytes(column.name in shape.kept_as_numbers for column in source.columns),
+            source.options.special_missing == "keep",
+        )
 
-def _encode(table: pa.Table) -> tuple[memoryview, bytes]:
-    sink = pa.BufferOutputStream()
-    pq.write_table(
-        table,
-        sink,
-        compression="zstd",
-        compression_level=3,
-        use_dictionary=[name for name in table.column_names if _repeats(table[name])],
-        dictionary_pagesize_limit=2**17,
-        write_batch_size=8192,
-        write_statistics=[field.name for field in table.schema if field.type != pa.string()],
-        write_page_index=False,  # Footer does not move one
-    )
-    return split_file(memoryview(sink.getvalue()).cast("B"))
+    def row_group(self, run: list[Piece]) -> tuple[bytes, RowGroup | None]:
+        columns, rows = self._source.columns, 0
+        for piece in run:
+            try:
+                self._source.add_to_row_group(piece, self._group)
+            except CellError as error:
+                error.row += rows
+                raise
+            rows += piece.rows
+        if not (rows and columns):
+            return b"", None
+        return lay_out(rows, columns, (self._take(n) for n in range(len(columns))))
+
+    def _take(self, column: int) -> tuple[Encoded, Encoded | None]:
+        values, letters = _kernel.take_pages(self._group, column)
+        pack = partial(encode, compressors=self._compressors)
+        return pack(values), pack(letters) if letters else None

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
+from typing import get_args
 
-from sascsv.columns import Column
+from sascsv.columns import Column, ColumnType
 from sascsv.errors import PlacedError, SasCsvError
 from sascsv.formats.records.checksum import Checksum, Json
 from sascsv.formats.records.recipe import Recipe
@@ -45,6 +46,7 @@ class Record:
     # In a study.
     made_from: Recipe | None = None
     stamp: str | None = None  # what version 0.1.0 wrote in its place
+    source_columns: Sequence[Column] = ()  # all of them, where it holds only those that are used
     watched: dict[str, list[int]] | None = None  # the state of each file that was verified
 
     # Of a query's result, or of one dataset's portion of it.
@@ -53,6 +55,8 @@ class Record:
     people: int | None = None
     hides: bool | None = None  # whether suppression left something out
     script: Sequence[str] = ()
+    # By dataset, the relative path of each file that holds its rows, if it has none itself.
+    portions: dict[str, str] = field(default_factory=dict)
     keeps_lines: bool | None = None  # whether a program printed only lines that it was given
     # Its other files, each with its checksum if it has no record of its own.
     files: dict[str, Checksum | None] = field(default_factory=dict)
@@ -70,6 +74,7 @@ class Record:
             "unusual": _unusual_to_json(self.unusual),
             "made_from": self.made_from and asdict(self.made_from),
             "files": {name: total and total.to_json() for name, total in self.files.items()},
+            "source_columns": columns_to_json(self.source_columns),
             "columns": columns_to_json(self.columns),
         }
         always = _OF_EVERY_CONVERSION if self.format else ()
@@ -86,6 +91,7 @@ class Record:
             unusual=_unusual_from_json(stated.get("unusual", {})),
             made_from=Recipe(**stated["made_from"]) if "made_from" in stated else None,
             files={name: total and Checksum.from_json(total) for name, total in files.items()},
+            source_columns=columns_from_json(stated.get("source_columns", [])),
             columns=columns_from_json(stated.get("columns", [])),
         )
 
@@ -156,6 +162,8 @@ def columns_from_json(entries: Iterable[Json]) -> list[Column]:
 
     def column(entry: Json) -> Column:
         stated = {key: entry[key] for key in known & entry.keys()}
+        if entry["type"] not in get_args(ColumnType):
+            raise ValueError("unknown type")
         if len(stated) < len(entry):
             stated["value_labels"] = ValueLabels.from_json(entry, entry.get("type") == "text")
         return Column(**stated)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 
 from sascsv.errors import FETCH_AGAIN, SasCsvError
 from sascsv.file_bytes import FileBytes
@@ -13,7 +14,7 @@ from sascsv.formats.sas.describe import describe
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.source.clock_formats import settle_clock_formats
 from sascsv.options import Options
-from sascsv.sas7bdat.kernel_rows import ALL_ROWS, Decoder
+from sascsv.sas7bdat.kernel_rows import ALL_ROWS, SPARE_THREADS, Decoder
 from sascsv.sas7bdat.metadata import Metadata, read_metadata
 from sascsv.sas7bdat.reader import Chunk, SasFile
 
@@ -52,7 +53,7 @@ def _metadata(place: Location, data: FileBytes, options: Options) -> Metadata:
 
 
 class SasSource(Source):
-    has_parts = True
+    has_parts, spare_threads = True, SPARE_THREADS
 
     def __init__(self, file: SasFile, options: Options) -> None:
         super().__init__(file.data.path, options, file.metadata.columns)
@@ -62,6 +63,7 @@ class SasSource(Source):
     def pieces(self, size: int) -> Generator[tuple[Piece, float]]:
         file, options = self.file, self.options
         decoder = file.decoder(self.positions, self.stored_columns, options.raw)
+        decoder = replace(decoder, sharer=self.sharer)
         pages, step = file.pages_of(*options.part or (1, 1)), file.pages_per_chunk(size)
         ranges = (pages[start : start + step] for start in range(0, len(pages), step))
         self._deleted = 0

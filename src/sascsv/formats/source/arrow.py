@@ -5,12 +5,16 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from sascsv.formats.source.base import Piece, Source
-from sascsv.formats.values.text import arrays_to_csv
+from sascsv.formats.values.text import arrays_to_csv, arrays_to_row_group
 from sascsv.formats.values.unusual import Unusual
+
+if TYPE_CHECKING:
+    from sascsv._kernel import RowGroup
 
 
 class ArrowSource(Source):
@@ -51,3 +55,6 @@ class _BatchPiece:
         return arrays_to_csv(
             self.to_arrays(), columns, raw, delimiter, keep_letters, out, self.unusual
         )
+
+    def to_row_group(self, group: RowGroup) -> None:
+        arrays_to_row_group(self.to_arrays(), self._source.stored_columns, group, self.unusual)

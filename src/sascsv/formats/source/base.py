@@ -12,6 +12,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from copy import copy
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
@@ -25,7 +26,13 @@ from sascsv.sas7bdat.display import DisplayFormat
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from sascsv._kernel import RowGroup
+    from sascsv.shared_reads import Sharer
+
 Result = TypeVar("Result")
+# Each piece costs some Python, and a request to the file system. Writers that share one pass
+# over a file must cut it alike.
+PIECE_BYTES = 2**22
 
 
 class Piece(Protocol):
@@ -37,10 +44,12 @@ class Piece(Protocol):
     def rows(self) -> int: ...
     def to_arrays(self) -> list[pa.Array]: ...
     def to_csv(self, delimiter: bytes, keep_letters: bool, out: bytearray) -> int: ...
+    def to_row_group(self, group: RowGroup) -> None: ...
 
 
 class Source(ABC):
     has_parts = False
+    spare_threads = 0  # where pieces do their own reading: they keep a slow file system busy
     types_are_certain = True  # false if it was opened for its start only, and later values count
 
     def __init__(self, path: Path, options: Options, columns: Sequence[Column]) -> None:
@@ -60,6 +69,8 @@ class Source(ABC):
 
         names = [column.name for column in columns]
         self.positions = find_columns(names, options.columns) or list(range(len(names)))
+        self.columns_in_file = len(names)
+        self.row_bytes_in_file = sum(max(8, column.length) for column in columns) or 8
         declared = _declare(columns, options)
         self.declared_types = {
             names[position]: said.type
@@ -74,6 +85,7 @@ class Source(ABC):
 
         self.threads = options.threads or allowed_threads()
         self.on_progress: Callable[[float], None] = lambda fraction: None
+        self.sharer: Sharer | None = None  # if other writers read the file at the same time
         self.rows_read = 0
         self.unusual: Unusual = Counter()
 
@@ -126,19 +138,30 @@ class Source(ABC):
 
     def map(self, work: Callable[[int, Piece], Result], size: int) -> Generator[Result]:
         """Runs `work(number, piece)` on threads. Yields the results in order, then proves them."""
+        return self.map_runs(lambda number, run: work(number, run[0]), size, 1)
 
-        def run(item: tuple[int, tuple[Piece, float]]) -> tuple[Piece, float, Result]:
-            number, (piece, share) = item
-            return piece, share, work(number, piece)
+    def map_runs(
+        self, work: Callable[[int, list[Piece]], Result], size: int, count: int
+    ) -> Generator[Result]:
+        """The same, on `count` consecutive pieces at a time."""
 
+        def do(item: tuple[int, list[tuple[Piece, float]]]) -> tuple[list[Piece], float, Result]:
+            number, run = item[0], [piece for piece, _ in item[1]]
+            return run, item[1][-1][1], work(number, run)
+
+        # A long run reads often, and holds much memory.
+        spare = self.spare_threads if count == 1 else min(1, self.spare_threads)
+        cores = self.sharer.cores if self.sharer else None
         self.rows_read, self.unusual = 0, self.unusual_file.copy()
         with about(self.path), closing(self.pieces(size)) as pieces:
+            runs = enumerate(iter(lambda: list(islice(pieces, count)), []))
             try:
-                with closing(ordered_map(run, enumerate(pieces), self.threads)) as results:
-                    for piece, share, result in results:
-                        self.rows_read += piece.rows
-                        self.unusual.update(piece.unusual)
-                        self.finished(piece)
+                with closing(ordered_map(do, runs, self.threads, spare, cores)) as results:
+                    for run, share, result in results:
+                        for piece in run:
+                            self.rows_read += piece.rows
+                            self.unusual.update(piece.unusual)
+                            self.finished(piece)
                         self.on_progress(share)
                         yield result
             except CellError as error:
@@ -186,6 +209,14 @@ class Source(ABC):
         return arrays_to_csv(
             arrays, self.columns, self.options.raw, delimiter, True, out, piece.unusual
         )
+
+    def add_to_row_group(self, piece: Piece, group: RowGroup) -> None:
+        if self._has_spelt or self._whole_days:
+            from sascsv.formats.values.text import arrays_to_row_group
+
+            arrays_to_row_group(self.arrays(piece), self.columns, group, piece.unusual)
+        else:
+            piece.to_row_group(group)
 
     def _place(self, error: CellError) -> PlacedError:
         part = self.options.part

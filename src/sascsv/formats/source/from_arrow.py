@@ -14,7 +14,7 @@ from sascsv.columns import Column, ColumnType
 from sascsv.errors import CellError, SasCsvError
 from sascsv.formats.sas.widths import refuse
 from sascsv.formats.source.arrow import ArrowSource
-from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.values import sas_numbers
 from sascsv.formats.values.text import text_buffers, without_nulls
 from sascsv.formats.values.unusual import Unusual

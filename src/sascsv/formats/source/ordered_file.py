@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.source.base import Piece, Source
-from sascsv.parallel import Turns
+from sascsv.parallel import Turns, waiting
 
 Result = TypeVar("Result")
 _COPY_BYTES = 2**22
@@ -51,10 +52,16 @@ class OrderedFile:
     ) -> Iterator[tuple[int, Result]]:
         """Appends each piece's bytes. Yields their offset, and what else `encode` returned."""
 
-        def work(number: int, piece: Piece) -> tuple[int, Result]:
-            with self._turns.expect(number):
-                data, result = encode(piece)
-                checksum = Checksum.of(data)
+        return source.map(lambda number, piece: self.place(number, partial(encode, piece)), size)
+
+    def place(
+        self, number: int, encode: Callable[[], tuple[bytes | memoryview, Result]]
+    ) -> tuple[int, Result]:
+        """Appends its bytes after those of all lower numbers."""
+        with self._turns.expect(number):
+            data, result = encode()
+            checksum = Checksum.of(data)
+            with waiting():
                 with self._turns.take(number):
                     offset = self.checksum.size
                     self.checksum += checksum
@@ -62,9 +69,7 @@ class OrderedFile:
                         self._write(data, offset)
                 if self._seekable:
                     self._write(data, offset)
-            return offset, result
-
-        return source.map(work, size)
+        return offset, result
 
     def _write(self, data: bytes | memoryview, offset: int) -> None:
         done, offset = 0, offset + self._reserved

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from sascsv import _kernel
 from sascsv.columns import Column
-from sascsv.errors import SasCsvError
-from sascsv.formats.records.checksum import Json
 from sascsv.formats.source.base import Piece, Source
+from sascsv.formats.source.shape import Shape
 from sascsv.formats.values.sas_numbers import as_numpy
 from sascsv.formats.values.text import text_buffers
 from sascsv.formats.values.unusual import Unusual
 from sascsv.sas7bdat.fields import TALLY_NAMES, TYPE_CODES
 
-LETTER_SUFFIX = "__missing"
 ARROW_TYPES = {
     "number": pa.float64(),
     "date": pa.date32(),
@@ -33,40 +31,8 @@ class ShapeTooNarrow(Exception):
     """A value needs a shape other than the one that was assumed."""
 
 
-@dataclass(frozen=True)
-class Shape:
-    """The part of a schema that depends on the values, not on the metadata."""
-
-    with_letters: frozenset[str] = frozenset()
-    kept_as_numbers: frozenset[str] = frozenset()
-
-    @classmethod
-    def needed_for(cls, unusual: Unusual) -> Shape:
-        def having(wanted: str) -> frozenset[str]:
-            return frozenset(name for kind, name in +unusual if kind == wanted)
-
-        return cls(having("special_missing"), having("kept_as_number"))
-
-    @classmethod
-    def from_json(cls, stated: Json) -> Shape:
-        return cls(frozenset(stated["with_letters"]), frozenset(stated["kept_as_numbers"]))
-
-    def to_json(self) -> Json:
-        return {key: sorted(names) for key, names in vars(self).items()}
-
-    def schema(self, columns: Sequence[Column]) -> pa.Schema:
-        fields = []
-        for column in columns:
-            as_number = column.name in self.kept_as_numbers
-            fields.append((column.name, ARROW_TYPES["number" if as_number else column.type]))
-            if column.name in self.with_letters:
-                fields.append((column.name + LETTER_SUFFIX, pa.string()))
-        seen: set[str] = set()
-        for name, _ in fields:
-            if name in seen:
-                raise SasCsvError(f"two columns would be named {name!r}. Leave one out.")
-            seen.add(name)
-        return pa.schema(fields)
+def arrow_schema(columns: Sequence[Column], shape: Shape) -> pa.Schema:
+    return pa.schema((name, ARROW_TYPES[kind]) for name, kind in shape.fields(columns).items())
 
 
 def survey(source: Source, limit: int | None = None) -> Shape:
@@ -84,13 +50,11 @@ def survey(source: Source, limit: int | None = None) -> Shape:
         for number, _ in enumerate(whole.map(look, size), 1):
             if limit and number * size >= limit:
                 break
-    shape = Shape.needed_for(whole.unusual)
-    blank = source.options.special_missing == "blank"
-    return replace(shape, with_letters=frozenset()) if blank else shape
+    return Shape.needed_for(whole.unusual, source.options.special_missing == "keep")
 
 
 def typed_arrays(source: Source, piece: Piece, shape: Shape) -> list[pa.Array]:
-    """One array for each field of `shape.schema`."""
+    """One array for each field of `arrow_schema`."""
     result = []
     for array, column in zip(source.arrays(piece), source.columns, strict=True):
         rows, name = len(array), column.name

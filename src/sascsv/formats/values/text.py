@@ -1,4 +1,4 @@
-"""Arrays as text: their CSV spelling, and the buffers of Arrow's strings."""
+"""Arrays on their way through the kernel, and the buffers of Arrow's strings."""
 
 from __future__ import annotations
 
@@ -26,18 +26,31 @@ def arrays_to_csv(
     out: bytearray,
     unusual: Unusual,
 ) -> int:
-    buffers: list[pa.Buffer] = []
-    for array, column in zip(arrays, columns, strict=True):
-        if column.type == "text":
-            values, offsets = text_buffers(array)
-            buffers += [values, offsets]
-        else:
-            buffers += [(array.buffers()[1] or b"")[8 * array.offset :], b""]
+    buffers = _buffers(arrays, columns)
     fields, tallies = pack_fields(columns, repeat(0), raw), new_tallies(columns)
     rows = len(arrays[0]) if arrays else 0
     size = _kernel.arrow_to_csv(fields, buffers, rows, delimiter, keep_letters, tallies, out)
     unusual.update(read_tallies(tallies, columns))
     return size
+
+
+def arrays_to_row_group(
+    arrays: Sequence[pa.Array], columns: Sequence[Column], group: _kernel.RowGroup, unusual: Unusual
+) -> None:
+    rows, tallies = len(arrays[0]) if arrays else 0, new_tallies(columns)
+    _kernel.arrow_to_row_group(_buffers(arrays, columns), rows, group, tallies)
+    unusual.update(read_tallies(tallies, columns))
+
+
+def _buffers(arrays: Sequence[pa.Array], columns: Sequence[Column]) -> list[pa.Buffer]:
+    """Values and offsets, as the kernel takes them."""
+    buffers: list[pa.Buffer] = []
+    for array, column in zip(arrays, columns, strict=True):
+        if column.type == "text":
+            buffers += text_buffers(array)
+        else:
+            buffers += [(array.buffers()[1] or b"")[8 * array.offset :], b""]
+    return buffers
 
 
 def numbers_as_text(array: pa.Array, column: Column) -> list[str]:

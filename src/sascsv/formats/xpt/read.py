@@ -18,7 +18,7 @@ from sascsv.formats.xpt.dataset import XptDataset
 from sascsv.formats.xpt.members import Member, members_of
 from sascsv.options import Options
 from sascsv.sas7bdat.fields import pack_fields
-from sascsv.sas7bdat.kernel_rows import Decoder, KernelRows
+from sascsv.sas7bdat.kernel_rows import SPARE_THREADS, Decoder, KernelRows
 
 _TRANSPORT = 3  # of the kernel's Compression
 
@@ -59,6 +59,8 @@ def _find_member(data: FileBytes, name: str, stop: int | None) -> Member:
 
 
 class XptSource(Source):
+    spare_threads = SPARE_THREADS
+
     def __init__(self, dataset: XptDataset, options: Options) -> None:
         super().__init__(dataset.data.path, options, dataset.columns)
         dataset.describe(self)
@@ -71,9 +73,9 @@ class XptSource(Source):
             self.stored_columns, (offsets[i] for i in self.positions), self.options.raw
         )
         layout = struct.pack("=10Q", 8, False, width, 0, 0, width, _TRANSPORT, 0, 0, 0)
-        decoder = Decoder(self.stored_columns, dataset.codec, layout, fields)
+        decoder = Decoder(self.stored_columns, dataset.codec, layout, fields, sharer=self.sharer)
         rows = range(dataset.rows)[slice(*self.options.rows or (None,))]
-        step = max(1, size // max(1, width, 8 * len(self.positions)))
+        step = max(1, size // max(1, width, 8 * self.columns_in_file))
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
             yield _Rows(dataset, decoder, some), (start + len(some)) / len(rows)
@@ -90,5 +92,5 @@ class _Rows(KernelRows):
 
     def read_pages(self) -> bytearray:
         return self._dataset.data.read_for_kernel(
-            *self._dataset.span(self.first_page, self.page_count)
+            *self._dataset.span(self.first_page, self.page_count), self._decoder.sharer
         )

@@ -184,26 +184,18 @@ class RowMatch(CodeQuery):
         if not columns:
             context.notes["hits"] = {name: {} for name in source.datasets}
             return Result(f"FROM {source.view} LIMIT 0", source.columns)
-        tests = self._tests(context, source, columns, codes)
-        named = source.get(SOURCE_DATASET)
-        kept = find(self.select) if self.select else source.columns
-        kept = list({c.name: c for c in [*kept, *columns, *filter(None, [named])]}.values())
-        condition = " OR ".join(f"{value} IN (SELECT value FROM {table})" for value, table in tests)
-        select = (
-            f"SELECT {listed(source.fields(kept))}, {ROW} FROM {source.view}\nWHERE {condition}"
-        )
-        found = context.define("found", select, keep=True)
-
-        dataset = SOURCE_DATASET if named else literal(source.datasets[0])
-        pairs = " UNION ALL ".join(
+        # A join on one column is decided once for each value in a Parquet dictionary.
+        dataset = SOURCE_DATASET if source.get(SOURCE_DATASET) else literal(source.datasets[0])
+        pairs = "\nUNION ALL\n".join(
             f"SELECT dataset, {ROW}, code FROM "
-            f"(SELECT {dataset} AS dataset, {ROW}, {value} AS value FROM {found}) "
+            f"(SELECT {dataset} AS dataset, {ROW}, {value} AS value FROM {source.view}) "
             f"JOIN {table} USING (value)"
-            for value, table in tests
+            for value, table in self._tests(context, source, columns, codes)
         )
+        found = context.define("found", pairs, keep=True)
         hits: dict[str, dict[str, int]] = {}  # rows, by dataset and code
         counts = (
-            f"SELECT dataset, code, count(DISTINCT {ROW}) FROM ({pairs}) GROUP BY ALL ORDER BY ALL"
+            f"SELECT dataset, code, count(DISTINCT {ROW}) FROM {found} GROUP BY ALL ORDER BY ALL"
         )
         for name, code, rows in context.fetch(counts):
             hits.setdefault(name, {})[code] = rows
@@ -213,7 +205,8 @@ class RowMatch(CodeQuery):
                 f"{short} of its codes are shorter than the rest. If they lost leading zeros, "
                 f"set pad under codes.{self.codes}."
             )
-        return Result(f"FROM {found}", _without_absences(source, unsearched), [ROW])
+        sql = f"FROM {source.view} WHERE {ROW} IN (SELECT {ROW} FROM {found})"
+        return Result(sql, _without_absences(source, unsearched), [ROW])
 
     def _tests(
         self, context: Context, source: Relation, columns: Sequence[Column], codes: list[str]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -108,6 +109,8 @@ class Rule:
 
 
 class SuppressingQuery(Query):
+    keeps_columns: ClassVar[bool] = False
+
     suppress_below: int | None = Field(default=None, ge=1, le=100_000)
     """Hides what rests on fewer rows, or fewer distinct people, than this."""
     person: str | None = None

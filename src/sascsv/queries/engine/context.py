@@ -15,8 +15,9 @@ import pyarrow as pa
 from sascsv.columns import Column, ColumnType
 from sascsv.errors import SasCsvError, nearest
 from sascsv.formats.records.checksum import Json
+from sascsv.formats.records.record import required_record
 from sascsv.formats.source.from_arrow import TypedSource
-from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.options import Options
 from sascsv.queries.engine import database
 from sascsv.queries.engine.database import quoted
@@ -28,7 +29,7 @@ from sascsv.queries.sql.syntax import Node, looks_like_path, nodes, words
 from sascsv.queries.tables.casts import SQL_TYPES
 from sascsv.queries.tables.relation import ROW, SOURCE_DATASET, Relation, listed
 from sascsv.queries.tables.stack import Load, Stack
-from sascsv.queries.tables.table import Member, MemberFiles, Table
+from sascsv.queries.tables.table import Member, MemberFiles, Table, portions_of
 from sascsv.staging import scratch_folder
 
 _LONG_LIST = 100
@@ -121,7 +122,9 @@ class Context:
             except SasCsvError as error:
                 raise type(error)(f"{str(error).rstrip('.')}. {HOW_TO_WRITE}") from None
         self.make_repeatable(condition.tree)
-        view = self.define("where", f"FROM {relation.view} WHERE {test}")
+        # A kind may scan it several times, and must see the same rows each time.
+        is_random = depends_on_order(condition.tree)
+        view = self.define("where", f"FROM {relation.view} WHERE {test}", keep=is_random)
         shuffled = self.join_long_lists(condition.tree) or condition.has_subquery
         filtered = replace(relation, view=view, in_order=not shuffled)
         return self.recheck_absences(filtered, condition.column_names())
@@ -131,6 +134,16 @@ class Context:
         if depends_on_order(tree):
             self.execute("SET threads = 1")
             self.execute("SELECT setseed(0)")
+
+    def count(self, view: str, condition: str = "true") -> int:
+        return int(self.fetch(f"SELECT count(*) FROM {view} WHERE {condition}")[0][0])
+
+    def note_missing(self, note: str, relation: Relation, columns: Sequence[Column]) -> None:
+        """How many rows have no value in each column. Parquet's statistics often tell."""
+        if columns:
+            self.notes[note] = {
+                c.name: self.count(relation.view, f"{quoted(c.name)} IS NULL") for c in columns
+            }
 
     def note_absences(self, relation: Relation) -> None:
         own = {*relation.own_names, SOURCE_DATASET}
@@ -258,7 +271,7 @@ class Context:
 
     def load(self, member: Member) -> MemberFiles:
         if self._stand_ins is None:
-            stored = MemberFiles.read(Path(member.path))
+            stored = MemberFiles.read(Path(member.path), member.used)
             self.data_names.update(stored.schema.names if member.named_by_data else ())
             return stored
         stored = self._stand_ins(member)
@@ -272,10 +285,7 @@ class Context:
         ]
         found = filter(None, map(relation.get, names))
         if columns := [column for column in found if column.type != "text"]:
-            counts = listed(f"count(*) - count({quoted(column.name)})" for column in columns)
-            [missing] = self.fetch(f"SELECT {counts} FROM {relation.view}")
-            names = [column.name for column in columns]
-            self.notes["missing_in_where"] = dict(zip(names, missing, strict=True))
+            self.note_missing("missing_in_where", relation, columns)
 
 
 @contextmanager
@@ -294,7 +304,11 @@ def open_context(
         # It turns IN (1, 2, ...) into a join, which loses the order of the rows.
         connection.execute("SET disabled_optimizers = 'in_clause'")
         if files is not None:
-            database.restrict(connection, [scratch, *(Path(m.path) for m in scope.members)], files)
+            paths = [Path(member.path) for member in scope.members]
+            if not stand_ins:
+                results = (Path(m.path) for m in scope.members if m.name in scope.queries)
+                paths += [Path(m.path) for p in results for m in portions_of(p, required_record(p))]
+            database.restrict(connection, [scratch, *paths], files)
         context = Context(connection, scope, threads, memory_mb, scratch, stand_ins)
         with context.explained():
             yield context

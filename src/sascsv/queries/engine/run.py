@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,7 @@ from sascsv.queries.disclosure.names import without_data_names
 from sascsv.queries.engine.context import Context, open_context
 from sascsv.queries.engine.database import path_literal, quoted
 from sascsv.queries.engine.errors import WrongGuess
-from sascsv.queries.engine.save_result import final_select, keep
+from sascsv.queries.engine.save_result import final_select, keep, keep_as_portions
 from sascsv.queries.engine.scope import Scope
 from sascsv.queries.model import Query
 from sascsv.queries.tables.stack import Stack
@@ -92,12 +92,11 @@ class QueryRun:
             with staged(Path(self.scope.folder, self.scope.name + ".sql")) as script:
                 context.staging = script.parent
                 with staged(stored) as path:
-                    record = self._store(context, portions, path)
+                    record = self._store(context, portions, path, stored.parent)
                     statements = [f"-- {SIGNATURE}", *_script(context)]
                     script.write_text("".join(map(_ended, statements)), "utf-8")
                     write_record(path, record)
-                    context.connection.close()  # the writers need its memory
-                    self._publish(context, path, record)
+                    self._publish(context, path, record, portions)
                     write_record(path, replace(record, files=self._files(context)))
 
         self._attempt(
@@ -129,16 +128,25 @@ class QueryRun:
     def _discreet(self, context: Context, message: str) -> str:
         return without_data_names(message, context.data_names, self.query.typed())
 
-    def _store(self, context: Context, portions: Sequence[Member], path: Path) -> Record:
+    def _store(
+        self, context: Context, portions: Sequence[Member], path: Path, home: Path
+    ) -> Record:
+        """`path` is where it is staged, on its way to the folder `home`."""
         for member in portions:
             _take_notes(context, member)
         result = self.query.gather(context, portions) if portions else self.query.build(context)
         if not self.query.has_fixed_columns:
             context.data_names.update(context.connection.sql(result.sql).columns)
-        record = keep(context, result, self.query.result_columns, path)
+        if result.is_stack:
+            record = keep_as_portions(
+                context, result, self.query.result_columns, path, portions, home
+            )
+        else:
+            record = keep(context, result, self.query.result_columns, path)
         if isinstance(self.query, CodeQuery):
             self.query.note_unmatched(context)
-        people = _count_people(context, path, [column.name for column in record.columns])
+        rows = f"({result.sql})" if result.is_stack else _file(path)
+        people = _count_people(context, rows, [column.name for column in record.columns])
         return replace(self._noted(context, record), people=people, hides=context.hides)
 
     def _noted(self, context: Context, record: Record) -> Record:
@@ -153,20 +161,34 @@ class QueryRun:
         notes |= {"absent_columns": absent} if absent else {}
         return replace(record, notes=notes, warnings=warnings, made_from=self.made_from())
 
-    def _publish(self, context: Context, stored: Path, record: Record) -> None:
+    def _publish(
+        self, context: Context, stored: Path, record: Record, portions: Sequence[Member]
+    ) -> None:
         def publish(source: Source, suffix: str, notes: Json) -> None:
             written = write_unstaged(source, context.beside(suffix), record.made_from)
             own = replace(written, source={"query": self.scope.name}, notes=notes)
             write_record(context.beside(suffix), own)
 
         notes = {key: value for key, value in record.notes.items() if key != "hits"}
+        if not record.portions:
+            context.connection.close()  # the writers need its memory
         for extension in self.query.result_formats:
-            with open_result(stored, self.scope, self.threads) as source:
+            with self._rows(context, stored, record, portions) as source:
                 # A suppressed result's record may be published with it.
                 publish(source, f".{extension}", {} if self.scope.suppresses else notes)
         if isinstance(self.query, RowMatch):
             codes, counts = self.query.read_codes(self.scope), Counts(self.scope.threshold)
             publish(hits_table(codes, record.notes["hits"], counts), HITS, {})
+
+    def _rows(
+        self, context: Context, stored: Path, record: Record, portions: Sequence[Member]
+    ) -> AbstractContextManager[Source]:
+        if not record.portions:
+            return open_result(stored, self.scope, self.threads)
+        sql = self.query.stack_portions(context, portions).select(record.columns)
+        source = context.source_of(sql, record.columns, self.scope.writes_labels)
+        source.modified, source.total_rows = self.scope.modified, record.rows
+        return source
 
     def _files(self, context: Context) -> dict[str, Checksum | None]:
         paths = [context.beside(suffix) for suffix in suffixes_of(self.query)]
@@ -206,11 +228,14 @@ def _added(total: Any, more: Any) -> Any:
     return more + (total or 0) if isinstance(more, int) else more
 
 
-def _count_people(context: Context, path: Path, names: list[str]) -> int | None:
+def _file(path: Path) -> str:
+    return f"read_parquet({path_literal(path)}, hive_partitioning = false)"
+
+
+def _count_people(context: Context, rows: str, names: list[str]) -> int | None:
     for name in names:
         if name.casefold() == (context.scope.person or "").casefold():
-            file = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
-            return int(context.fetch(f"SELECT count(DISTINCT {quoted(name)}) FROM {file}")[0][0])
+            return int(context.fetch(f"SELECT count(DISTINCT {quoted(name)}) FROM {rows}")[0][0])
     return None
 
 

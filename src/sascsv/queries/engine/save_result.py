@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -15,13 +16,14 @@ from sascsv.columns import Column, find_columns, unique_names
 from sascsv.errors import SasCsvError
 from sascsv.formats.parquet.write import row_group_bytes
 from sascsv.formats.records.checksum import Checksum
-from sascsv.formats.records.record import Record
+from sascsv.formats.records.record import Record, required_record
 from sascsv.formats.source.from_arrow import columns_of
-from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.engine.errors import OutOfMemory
 from sascsv.queries.tables.relation import ROW, ROW_BITS, Result, listed
+from sascsv.queries.tables.table import Member
 
 _SLICES = (1, 6, 36, 216)
 # Parquet has no exact form for some of DuckDB's types, and SAS has none at all for most.
@@ -59,6 +61,24 @@ def keep(context: Context, result: Result, select: Sequence[str], path: Path) ->
             return write(slices)
         context.log(f"out of memory in {slices} slice(s), so trying more")
     return write(last)
+
+
+def keep_as_portions(
+    context: Context,
+    result: Result,
+    select: Sequence[str],
+    path: Path,
+    portions: Sequence[Member],
+    home: Path,
+) -> Record:
+    """Writes only its columns. Its rows stay in the portions, whose paths start at `home`."""
+    sql, known = final_select(context, result, select)
+    context.script.append(sql)
+    return replace(
+        _write(context, [f"{sql} LIMIT 0"], known, path),
+        rows=sum(required_record(Path(portion.path)).rows for portion in portions),
+        portions={portion.name: os.path.relpath(portion.path, home) for portion in portions},
+    )
 
 
 def _sliced(context: Context, result: Result, select: Sequence[str], count: int) -> list[str]:

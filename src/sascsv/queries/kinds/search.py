@@ -18,6 +18,8 @@ _FEW_CODES = 8
 
 
 class Search(CodeQuery):
+    keeps_columns: ClassVar[bool] = False
+
     stacks: ClassVar[bool] = False
 
     from_: Names = Field(default_factory=lambda: ["*"], alias="from")

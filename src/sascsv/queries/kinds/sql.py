@@ -12,7 +12,7 @@ import duckdb
 from pydantic import Field, model_validator
 
 from sascsv.errors import about, explaining
-from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.text_files import read_lines
 from sascsv.queries.engine.context import Context
 from sascsv.queries.model import Query, tables_among
@@ -20,6 +20,7 @@ from sascsv.queries.sql import lineage, syntax
 from sascsv.queries.sql.determinism import in_one_order
 from sascsv.queries.sql.guards import guard, guard_subqueries
 from sascsv.queries.tables.relation import Relation, Result
+from sascsv.queries.tables.used_columns import ALL
 from sascsv.settings import Names
 
 
@@ -50,6 +51,9 @@ class Sql(Query):
             words = syntax.words(self.text())
             return [name for name in known if name.casefold() in words]
         return tables_among(syntax.table_names(tree), known)
+
+    def columns_used(self, table: str) -> list[str]:
+        return [ALL] if syntax.takes_every_column(self.text()) else [self.text()]
 
     def files(self) -> list[str]:
         """Its own file, and those that the SQL reads directly, as with read_csv."""

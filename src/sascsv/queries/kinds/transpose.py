@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field, model_validator
 
 from sascsv.columns import Column, new_names
 from sascsv.errors import SasCsvError
-from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import literal, quoted
 from sascsv.queries.engine.errors import fail
@@ -17,6 +17,7 @@ from sascsv.queries.model import Query
 from sascsv.queries.sql.exact_sums import exact_sums
 from sascsv.queries.tables.casts import as_text
 from sascsv.queries.tables.relation import ROW, Relation, Result, listed
+from sascsv.queries.tables.used_columns import ALL
 from sascsv.settings import Names
 
 MAX_WIDE_COLUMNS = 5000
@@ -24,6 +25,8 @@ _PLACE = '"__place"'
 
 
 class Transpose(Query):
+    keeps_columns: ClassVar[bool] = False
+
     to: Literal["wide", "long"] = "wide"
     """The shape of the result."""
     by: Names = Field(default_factory=list)
@@ -52,6 +55,9 @@ class Transpose(Query):
     @property
     def has_fixed_columns(self) -> bool:
         return self.to == "long"
+
+    def columns_used(self, table: str) -> list[str]:
+        return [ALL] if self.to == "long" and not self.by else super().columns_used(table)
 
     def build(self, context: Context) -> Result:
         source = self.source(context)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from pydantic import Field
 
 from sascsv.columns import new_names
@@ -13,6 +15,8 @@ from sascsv.settings import Names
 
 
 class Unique(Query):
+    keeps_columns: ClassVar[bool] = False
+
     columns: Names = Field(min_length=1)
     """The columns to combine."""
 

@@ -11,7 +11,7 @@ from copy import deepcopy
 from typing import Any
 
 from sascsv.errors import SasCsvError
-from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.queries.engine.database import Connection, quoted
 from sascsv.queries.sql import syntax
 from sascsv.queries.sql.guards import guard, is_in_subquery

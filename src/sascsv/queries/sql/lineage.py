@@ -7,7 +7,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 from sascsv.columns import Column
-from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.sql.syntax import Node, column_of, nodes
 from sascsv.queries.tables.relation import Relation

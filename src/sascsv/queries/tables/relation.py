@@ -8,7 +8,7 @@ from functools import cached_property
 
 from sascsv.columns import Column, ColumnFinder
 from sascsv.errors import SasCsvError
-from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.tables.casts import SQL_TYPES
 
@@ -109,6 +109,7 @@ class Result:
     order: Sequence[str] = ()  # over the SELECT's own columns; none if they come in order
     hidden: Sequence[str] = (ROW,)  # there only to be sorted by
     is_tidy: bool = True  # it makes no empty text and no NaN, which must become NULL
+    is_stack: bool = False  # just the datasets' portions, so there is no need to store it
 
 
 def listed(expressions: Iterable[str]) -> str:

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from sascsv.columns import Column, ColumnType
 from sascsv.errors import SasCsvError
 from sascsv.formats.source.from_arrow import columns_of
-from sascsv.formats.source.to_arrow import ARROW_TYPES, LETTER_SUFFIX
+from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.to_arrow import ARROW_TYPES
 from sascsv.queries.engine.database import literal, path_literal, quoted
 from sascsv.queries.tables.casts import SQL_TYPES, converted, padded
 from sascsv.queries.tables.relation import ROW, ROW_BITS, SOURCE_DATASET, Relation, listed
@@ -69,6 +70,11 @@ class _Layer:
     stored: MemberFiles
     found: dict[str, _Found]  # by case-folded name
 
+    def types(self) -> dict[str, ColumnType]:
+        """Of all its columns, by name."""
+        unused = {column.name: column.type for column in self.stored.unused}
+        return {found.name: found.type for found in self.found.values()} | unused
+
 
 class Stack:
     """If the tables are only part of one, `among` gives the columns of the whole."""
@@ -76,6 +82,7 @@ class Stack:
     def __init__(
         self, tables: Sequence[Table], load: Load, among: Sequence[Column] | None = None
     ) -> None:
+        self._load = load
         self._layers: list[_Layer] = []
         self._versions: dict[str, list[_Found]] = {}
         for table in tables:
@@ -103,7 +110,7 @@ class Stack:
             stored, found = load(member), dict[str, _Found]()
             columns, letters = columns_of(stored.schema, stored.columns)
             doubles = {f.name for f in stored.schema if f.type == ARROW_TYPES["number"]}
-            all_names |= dict.fromkeys(column.name for column in columns)
+            all_names |= dict.fromkeys(column.name for column in (*columns, *stored.unused))
             names, settings = table.settings_for([column.name for column in columns])
             for position, (name, column) in enumerate(zip(names, columns, strict=True)):
                 key = name.casefold()
@@ -126,18 +133,25 @@ class Stack:
     def _note_absences(self) -> None:
         count = len(self._layers)
         uneven = {key: found for key, found in self._versions.items() if len(found) < count}
+        if not uneven:
+            return
+        holders: dict[str, set[str]] = {}
+        for layer in self._layers:
+            for name in layer.types():
+                holders.setdefault(name.casefold(), set()).add(layer.member.name)
         for layer in (layer for layer in self._layers if layer.stored.may_have_rows):
-            own = [found for key, found in layer.found.items() if key in uneven][:_MOST_CANDIDATES]
+            own = [
+                pair for pair in layer.types().items() if len(holders[pair[0].casefold()]) < count
+            ]
             for key in uneven.keys() - layer.found.keys():
-                column, having = self._columns[key], {found.dataset for found in uneven[key]}
+                column = self._columns[key]
                 # Its other name would be of the same type, and never stand beside it.
-                others = [
-                    found.name
-                    for found in own
-                    if found.type == column.type
-                    and having.isdisjoint(v.dataset for v in uneven[found.name.casefold()])
-                ]
-                absent = column.absent_in | {layer.member.name: next(iter(others), "")}
+                others = (
+                    name
+                    for name, kind in own[:_MOST_CANDIDATES]
+                    if kind == column.type and holders[key].isdisjoint(holders[name.casefold()])
+                )
+                absent = column.absent_in | {layer.member.name: next(others, "")}
                 self._columns[key] = replace(column, absent_in=absent)
 
     def relation(self, view: str) -> Relation:
@@ -158,14 +172,23 @@ class Stack:
         )
 
     def sql(self, relation: Relation, register: Register) -> str:
+        return "\nUNION ALL\n".join(self._selects(relation, register, 0))
+
+    def _selects(self, relation: Relation, register: Register, first: int) -> list[str]:
+        """One for each file. Their numbers, in ROW, start at `first`."""
         selects: list[str] = []
         for layer in self._layers:
             fields = self._fields(relation, layer, register)
+            if portions := list(layer.stored.portions):
+                inner = Stack([Table(name="", members=portions, stacked=True)], self._load)
+                parts = inner._selects(inner.relation(""), register, first + len(selects))
+                selects += [f"SELECT {listed(fields)}, {ROW} FROM (\n{part})" for part in parts]
+                continue
             # A star keeps the SQL short, and keeps names that were made from data out of it.
-            if fields == list(map(quoted, layer.stored.schema.names)):
+            if fields == list(map(quoted, layer.stored.schema.names)) and not layer.member.used:
                 fields = ["*"]
             for path, _ in layer.stored.files:
-                row = f"file_row_number + ({len(selects)}::BIGINT << {ROW_BITS})"
+                row = f"file_row_number + ({first + len(selects)}::BIGINT << {ROW_BITS})"
                 selects.append(
                     f"SELECT {listed(fields)}, {row} AS {ROW}\n"
                     f"FROM read_parquet({path_literal(path)}, hive_partitioning = false)"
@@ -173,7 +196,7 @@ class Stack:
             if not layer.stored.files:
                 stand_in = quoted(layer.member.path)
                 selects.append(f"SELECT {listed(fields)}, 0::BIGINT AS {ROW} FROM {stand_in}")
-        return "\nUNION ALL\n".join(selects)
+        return selects
 
     def _fields(self, relation: Relation, layer: _Layer, register: Register) -> list[str]:
         fields = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +17,11 @@ from sascsv.columns import Column, ColumnFinder, ColumnType
 from sascsv.errors import SasCsvError, about, explaining
 from sascsv.formats.records.changes import has_changed
 from sascsv.formats.records.checksum import files_of
-from sascsv.formats.records.record import required_record
-from sascsv.formats.source.to_arrow import Shape
+from sascsv.formats.records.record import Record, required_record
+from sascsv.formats.source.shape import LETTER_SUFFIX, Shape
+from sascsv.formats.source.to_arrow import arrow_schema
 from sascsv.options import Declaration, by_position
+from sascsv.queries.tables.used_columns import used_among
 from sascsv.settings import Names, Settings
 
 
@@ -43,6 +46,7 @@ class Member(Settings):
     path: str
     date_order: Literal["dmy", "mdy"] | None = None  # for text that a table makes dates of
     named_by_data: bool = False  # its columns' names may be values, as after a transpose
+    used: list[str] | None = None  # if the query needs only the columns that these texts name
 
 
 class Table(Settings):
@@ -77,19 +81,44 @@ class MemberFiles:
     columns: list[Column]
     schema: pa.Schema
     files: tuple[tuple[Path, int], ...] = ()  # with their row counts
+    unused: Sequence[Column] = ()  # its columns that the query has no need of
+    portions: Sequence[Member] = ()  # that hold its rows, if it is a result that only stacks them
 
     @classmethod
     def expected(cls, columns: list[Column]) -> MemberFiles:
-        return cls(columns, Shape().schema(columns))
+        return cls(columns, arrow_schema(columns, Shape()))
 
     @property
     def may_have_rows(self) -> bool:
         return not self.files or any(rows for _, rows in self.files)
 
     @classmethod
-    def read(cls, path: Path) -> MemberFiles:
+    def read(cls, path: Path, used: Sequence[str] | None = None) -> MemberFiles:
         with about(path), explaining("read", path):
             if has_changed(path, record := required_record(path)):
                 raise SasCsvError("it has changed since it was made. Run snakemake again.")
             files = tuple((file, pq.read_metadata(file).num_rows) for file in files_of(path))
-            return cls(list(record.columns), pq.read_schema(files[0][0]), files)
+            schema, columns = pq.read_schema(files[0][0]), list(record.columns)
+        if portions := portions_of(path, record):
+            files = tuple(file for each in portions for file in cls.read(Path(each.path)).files)
+        if used is None:
+            return cls(columns, schema, files, portions=portions)
+        # The query sees the same table, whatever else the file holds.
+        names = [column.name for column in record.source_columns or columns]
+        kept, real = set(used_among(names, used)), set(names)
+        if not kept <= set(schema.names):
+            raise SasCsvError(f"{path}: it lacks a column that is needed. Run snakemake again.")
+        fields = kept | ({name + LETTER_SUFFIX for name in kept} - real)
+        return cls(
+            [column for column in columns if column.name in kept],
+            pa.schema(field for field in schema if field.name in fields),
+            files,
+            [column for column in record.source_columns or columns if column.name not in kept],
+        )
+
+
+def portions_of(stored: Path, record: Record) -> list[Member]:
+    return [
+        Member(name=name, path=os.path.normpath(stored.parent / path))
+        for name, path in record.portions.items()
+    ]

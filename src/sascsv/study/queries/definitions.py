@@ -29,9 +29,10 @@ from sascsv.queries.model import Query, parse_query
 from sascsv.queries.tables.stack import Stack
 from sascsv.queries.tables.table import ColumnSetting, Member, MemberFiles, Table
 from sascsv.settings import Names, Settings
+from sascsv.study.queries.copies import Copies, with_use
 from sascsv.study.queries.files import Outputs, QueryFiles
 from sascsv.study.steps.base import Step
-from sascsv.study.steps.conversions import Conversion, copy_for_queries
+from sascsv.study.steps.conversions import Conversion
 from sascsv.validation import validated
 
 # A query's name becomes a file's name, and must not be that of another query's further output.
@@ -64,13 +65,16 @@ class Definitions:
         self.query_at: dict[str, str] = {}  # by the path of its stored result
         self.files: dict[str, QueryFiles] = {}  # of each query
         self.query_writing: dict[Path, str] = {}  # by the path of each of its files
-        self.copies: dict[Path, Conversion] = {}
+        self.copies = Copies(study)
         self._tables = {
             name.casefold(): _single(name, self._dataset(name, {})) for name in study.datasets
         }
         self._broken: set[str] = set()
         self._read_config()
         self._resolve_queries()
+        for name, query in self.queries.items():
+            with suppress(SasCsvError):  # its trial will say why
+                self.note_uses(name, query, self.inputs[name])
 
     @contextmanager
     def noting(self, place: str = "") -> Iterator[None]:
@@ -109,14 +113,16 @@ class Definitions:
         datasets = self.datasets_behind(queries) | {
             m.name for m in members if m.path not in self.query_at
         }
-        rivals = self._rivals(name, query) if query.threshold else []
-        for rival in (rival for rival in rivals if rival.from_):
-            compared = Query.model_validate({"kind": "", "from": rival.from_, "where": rival.where})
-            tables = self.tables_of(compared) | tables
+        rivals = self._rivals(name, query)
         has_counts = query.threshold or isinstance(query, RowMatch)
         return Scope(
             name=name,
-            tables=tables,
+            tables={
+                key: table.model_copy(
+                    update={"members": [*map(self.copies.located, table.members)]}
+                )
+                for key, table in self._as_used(name, query, tables).items()
+            },
             codes={key: self.codes[key] for key in query.code_lists()},
             folder=str(self.study.query_folder),
             queries=sorted(queries),
@@ -128,9 +134,34 @@ class Definitions:
             rivals=rivals,
         )
 
+    def note_uses(self, name: str, query: Query, tables: dict[str, Table]) -> None:
+        for table in self._as_used(name, query, tables).values():
+            for member in table.members:
+                if member.path not in self.query_at:
+                    self.copies.note_use(member)
+
+    def _as_used(self, name: str, query: Query, tables: dict[str, Table]) -> dict[str, Table]:
+        """With its rivals' tables too. Each dataset says which of its columns are needed."""
+        shared = [self.study.config.person or ""] if query.uses_person else []
+        for rival in self._rivals(name, query):
+            if rival.from_:
+                compared = Query.model_validate(
+                    {"kind": "", "from": rival.from_, "where": rival.where}
+                )
+                tables = self.tables_of(compared) | tables
+                shared += compared.columns_used("")
+        found = {}
+        for key, table in tables.items():
+            texts = [*query.columns_used(key), *shared]
+            members = [
+                m if m.path in self.query_at else with_use(m, table, texts) for m in table.members
+            ]
+            found[key] = table.model_copy(update={"members": members})
+        return found
+
     def _rivals(self, name: str, query: Query) -> list[Rival]:
         """Only a summary can hide more for their sake."""
-        if query.kind != "summary":
+        if query.kind != "summary" or not query.threshold:
             return []
         rivals, order, own = [], list(self.queries), self.datasets_behind([name])
         for other, its in self.queries.items():
@@ -205,8 +236,7 @@ class Definitions:
         if as_text := self._columns_to_keep_as_text(name, columns):
             options = replace(options, declare=options.declare | as_text)
         if options != own:
-            copy = copy_for_queries(self.study, self.study.datasets[name], options)
-            path = self.copies.setdefault(copy.output, copy).output
+            path = self.copies.with_options(name, options).output
         return Member(name=name, path=str(path), date_order=own.date_order)
 
     def _columns_to_keep_as_text(

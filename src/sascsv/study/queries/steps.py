@@ -16,7 +16,7 @@ from sascsv.formats.records.record import Record, columns_to_json
 from sascsv.formats.registry import FORMATS
 from sascsv.queries.engine.run import QueryRun, suffixes_of
 from sascsv.queries.engine.scope import Scope
-from sascsv.queries.tables.table import Member, Table
+from sascsv.queries.tables.table import Member, Table, portions_of
 from sascsv.study.queries.definitions import Definitions
 from sascsv.study.steps.base import Step, Task
 from sascsv.study.steps.inputs import Input
@@ -131,7 +131,8 @@ class QueryResult(_QueryStep):
 
     def files_made(self, record: Record) -> dict[Path, Checksum | None]:
         folder = self.definitions.study.query_folder
-        return {self.output: None} | {folder / k: v for k, v in record.files.items()}
+        stored = [self.output, *(Path(m.path) for m in portions_of(self.output, record))]
+        return dict.fromkeys(stored) | {folder / k: v for k, v in record.files.items()}
 
     def check(self, guard: Guard) -> None:
         check_output(self.output, guard)

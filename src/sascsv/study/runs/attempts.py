@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
 from sascsv.errors import SasCsvError, StorageError, explaining
@@ -17,18 +17,20 @@ from sascsv.study.steps.base import Step, Task
 from sascsv.study.steps.inputs import watch
 
 
-def run_step(step: Step, threads: int, memory_mb: int) -> None:
+def run_step(
+    step: Step, threads: int, memory_mb: int, run: Callable[[Task], None] | None = None
+) -> None:
     # A fault in the input or the config would only be found again, at the same cost, by a retry.
     earlier = next(attempts_at(step), None)
     if earlier and earlier.is_lasting and run_id().startswith(f"{earlier.run} "):
         raise SasCsvError(earlier.detail)
     with attempt(step, threads, memory_mb) as task:
-        step.run(task)
+        (run or step.run)(task)
 
 
 @contextmanager
 def attempt(step: Step, threads: int, memory_mb: int, is_ahead: bool = False) -> Iterator[Task]:
-    """One that `is_ahead` is part of a batch, and does not write the output itself."""
+    """One that `is_ahead` is part of another step's job, and does not write the output itself."""
     if is_superseded():
         raise SasCsvError(SUPERSEDED)
     log = Log(step, threads)

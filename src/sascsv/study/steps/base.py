@@ -22,6 +22,7 @@ from sascsv.formats.records.record import (
     required_record,
     write_record,
 )
+from sascsv.shared_reads import Sharer
 from sascsv.staging import staged
 from sascsv.study.steps.inputs import Input
 
@@ -36,6 +37,7 @@ class Task:
     progress: Callable[[float], None]
     guard: Guard
     made_from: Callable[[], Recipe]  # to be called once all has been read
+    sharer: Sharer | None = None  # if other steps read the same input at the same time
 
 
 class Step(ABC):
@@ -44,6 +46,8 @@ class Step(ABC):
     is_query: ClassVar[bool] = False
     # Its time does not follow from its input's size, or the user asked for a job.
     needs_a_job = False
+    # It builds on its old output, so Snakemake must not delete that first.
+    extends_output = False
 
     def __init__(self, name: str, output: Path) -> None:
         self.name = name  # unique, and safe in a path and in a shell

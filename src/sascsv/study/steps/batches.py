@@ -7,15 +7,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sascsv.errors import SasCsvError, explaining
+from sascsv.errors import SasCsvError
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import digest_of
-from sascsv.formats.records.record import read_record
-from sascsv.staging import move_staged
+from sascsv.parallel import ordered_map
 from sascsv.study.runs.attempts import attempt, run_step
+from sascsv.study.steps.ahead import adopt
 from sascsv.study.steps.base import Step, Task
 from sascsv.study.steps.conversions import Conversion
-from sascsv.study.steps.inputs import watch
 from sascsv.study.steps.ownership import remove
 
 # Up to this many, a job for each is quick enough.
@@ -43,14 +42,14 @@ class Batch(Step):
     def run(self, task: Task) -> None:
         shutil.rmtree(self.output, ignore_errors=True)
         self.output.mkdir(parents=True)
-        for number, member in enumerate(self.members):
-            task.progress(number / len(self.members))
+
+        def convert(member: Conversion) -> None:
             if member.outdated():
-                with (
-                    suppress(SasCsvError),
-                    attempt(member, 1, task.memory_mb, is_ahead=True) as own,
-                ):
+                with suppress(SasCsvError), attempt(member, 1, task.memory_mb, True) as own:
                     member.convert(self.place_of(member), own)
+
+        for number, _ in enumerate(ordered_map(convert, self.members, task.threads)):
+            task.progress(number / len(self.members))
 
 
 class Publishing(Step):
@@ -75,16 +74,10 @@ class Publishing(Step):
         self.output.touch()
 
     def _publish(self, member: Conversion, memory_mb: int) -> None:
-        member.check(Guard([], redoes_changed=True))
-        remove(member.output)
-        prepared = self._batch.place_of(member)
-        made_from = watch(member.versions, member.settings, member.inputs)()
-        if (record := read_record(prepared)) and record.made_from == made_from:
-            with explaining("write", member.output):
-                member.output.parent.mkdir(parents=True, exist_ok=True)
-                move_staged(prepared.parent, member.output.parent)
-        else:
-            run_step(member, 1, memory_mb)  # it failed, or its input has changed since
+        if not adopt(member, self._batch.place_of(member)):
+            member.check(Guard([], redoes_changed=True))
+            remove(member.output)
+            run_step(member, 1, memory_mb)
 
 
 def batches(small: Sequence[Conversion], folder: Path) -> list[Batch]:

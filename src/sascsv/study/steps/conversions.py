@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
-import json
 import math
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
 from sascsv.config.folder import Study
 from sascsv.errors import SasCsvError
-from sascsv.formats.convert import convert_file
+from sascsv.formats.convert import save
 from sascsv.formats.inputs import Dataset
 from sascsv.formats.location import file_of
 from sascsv.formats.opening import open_source
 from sascsv.formats.records.guard import Guard
-from sascsv.formats.records.recipe import Recipe, as_json, digest_of
-from sascsv.formats.records.record import Record, record_path
-from sascsv.formats.registry import FORMATS
+from sascsv.formats.records.recipe import Recipe, as_json
+from sascsv.formats.records.record import Record, record_path, required_record
+from sascsv.formats.registry import FORMATS, writer_for
+from sascsv.formats.source.base import Source
+from sascsv.formats.source.shape import Shape
 from sascsv.options import Options
-from sascsv.study.steps.base import Step, Task, write_text
+from sascsv.study.steps.base import Step, Task
 from sascsv.study.steps.inputs import Input
 from sascsv.study.steps.ownership import check_output
 from sascsv.study.steps.upgrades import is_still_right
 
 MAX_SHARDS = 10_000
+MORE_COLUMNS = "a query needs more columns"
 
 
 class Conversion(Step):
@@ -35,6 +38,8 @@ class Conversion(Step):
         super().__init__(name, output)
         self.dataset, self.extension, self.options = dataset, extension, options
         self.size = dataset.size
+        self.whole: Conversion = self
+        self.part: tuple[int, int] | None = None
 
     @property
     def further_outputs(self) -> list[Path]:
@@ -71,10 +76,18 @@ class Conversion(Step):
             f"{self.extension} writer": FORMATS[self.extension].writer_version,
         }
 
+    @property
+    def decodes_pages(self) -> bool:
+        """Whether the kernel reads its input: then any columns get the same pieces."""
+        return self.dataset.format in ("sas7bdat", "xpt") and self.options.reader == "native"
+
     def difference(self, record: Record) -> str | None:
         if record.stamp and is_still_right(record, self.recipe, self.dataset.path):
             return None
         return super().difference(record)
+
+    def lacks_columns(self, record: Record) -> bool:
+        return False
 
     def check(self, guard: Guard) -> None:
         check_output(self.output, guard)
@@ -84,65 +97,40 @@ class Conversion(Step):
         self.convert(self.output, task)
 
     def convert(self, target: Path, task: Task) -> None:
-        options, origin = replace(self.options, threads=task.threads), task.made_from()
-        convert_file(self.dataset.path, target, options, task.progress, origin, guard=task.guard)
-
-
-class Survey(Conversion):
-    """Parquet shards must share a schema, and that depends on the values in all of them."""
-
-    needs_a_job = True
-
-    def difference(self, record: Record) -> str | None:
-        return Step.difference(self, record)
-
-    def run(self, task: Task) -> None:
-        from sascsv.formats.source.to_arrow import survey
-
         origin = task.made_from()
-        with open_source(self.dataset.path, replace(self.options, threads=task.threads)) as source:
-            source.on_progress = task.progress
-            write_text(self.output, json.dumps(survey(source).to_json()), origin)
+        with self._open(task) as source:
+            save(source, target, origin, guard=task.guard)
+
+    def _open(self, task: Task) -> Source:
+        options = replace(self.options, threads=task.threads, part=self.part)
+        source = open_source(self.dataset.path, options)
+        source.on_progress, source.sharer = task.progress, task.sharer
+        return source
 
 
 class Shard(Conversion):
     needs_a_job = True
 
-    def __init__(
-        self, whole: Conversion, folder: Path, part: tuple[int, int], survey: Survey | None
-    ) -> None:
+    def __init__(self, joined: JoinShards, folder: Path, part: tuple[int, int]) -> None:
         name = "{}-of-{}".format(*part)
-        output = folder / f"{name}.{whole.extension}"
+        output = folder / f"{name}.{joined.extension}"
         super().__init__(
-            f"{whole.name}/part-{name}", output, whole.dataset, whole.extension, whole.options
+            f"{joined.name}/part-{name}", output, joined.dataset, joined.extension, joined.options
         )
-        self.part, self.size, self._survey = part, whole.size // part[1], survey
+        self.whole, self.part, self.size = joined, part, joined.size // part[1]
 
-    @property
-    def needs(self) -> list[Step]:
-        return [self._survey] if self._survey else []
-
-    def run(self, task: Task) -> None:
-        options, writer = replace(self.options, threads=task.threads, part=self.part), None
-        if self._survey:
-            from sascsv.formats.parquet import write
-            from sascsv.formats.source.to_arrow import Shape
-
-            shape = Shape.from_json(json.loads(self._survey.output.read_text()))
-            writer = partial(write.write, shape=shape)
-        source, origin = self.dataset.path, task.made_from()
-        convert_file(source, self.output, options, task.progress, origin, writer, task.guard)
+    def convert(self, target: Path, task: Task, least: Shape | None = None) -> None:
+        origin, writer = task.made_from(), writer_for(self.extension)
+        if self.extension == "parquet":  # with no survey of the whole file
+            writer = partial(writer, least=least or Shape())
+        with self._open(task) as source:
+            save(source, target, origin, writer, task.guard)
 
 
 class JoinShards(Conversion):
     def __init__(self, whole: Conversion, folder: Path, count: int) -> None:
         super().__init__(whole.name, whole.output, whole.dataset, whole.extension, whole.options)
-        survey = None
-        if self.extension == "parquet":
-            survey = Survey(
-                f"{self.name}/survey", folder / "shape", self.dataset, "parquet", self.options
-            )
-        self._shards = [Shard(whole, folder, (n, count), survey) for n in range(1, count + 1)]
+        self._shards = [Shard(self, folder, (n, count)) for n in range(1, count + 1)]
 
     @property
     def needs(self) -> list[Step]:
@@ -151,15 +139,24 @@ class JoinShards(Conversion):
     def run(self, task: Task) -> None:
         from sascsv.formats.shards import join_parts
 
+        if self.extension == "parquet":
+            self._agree_on_types(task)
         join_parts([shard.output for shard in self._shards], self.output, task.guard)
+
+    def _agree_on_types(self, task: Task) -> None:
+        """A date that is no date in one shard must stay a number in all of them."""
+        found = [Shape.needed_for(required_record(s.output).unusual, False) for s in self._shards]
+        shared = reduce(or_, found)
+        for shard, own in zip(self._shards, found, strict=True):
+            if own != shared:
+                shard.convert(shard.output, task, shared)
 
 
 def conversion(study: Study, dataset: Dataset, extension: str) -> Conversion:
     """The step that makes a dataset's output in a format."""
     name, options = f"{extension}/{dataset.name}", study.options_for(dataset.name)
     whole = Conversion(name, study.output_of(dataset.name, extension), dataset, extension, options)
-    shard_mb = study.config.shard_mb or FORMATS[extension].shard_mb or math.inf
-    count = math.ceil(dataset.size / (shard_mb * 1e6))
+    count = math.ceil(dataset.size / (_shard_mb(study, extension) * 1e6))
     # A packed input would be unpacked whole by every shard.
     can_shard = (
         dataset.format == "sas7bdat" and not dataset.is_packed and FORMATS[extension].shard_mb
@@ -173,7 +170,7 @@ def conversion(study: Study, dataset: Dataset, extension: str) -> Conversion:
     return JoinShards(whole, study.work / "shards" / f"{name}.{extension}", count)
 
 
-def copy_for_queries(study: Study, dataset: Dataset, options: Options) -> Conversion:
-    """Parquet of a dataset that queries must see otherwise than its outputs show it."""
-    name = f"tables/{digest_of(as_json(options.to_json()))[:8]}/{dataset.name}"
-    return Conversion(name, study.work / f"{name}.parquet", dataset, "parquet", options)
+def _shard_mb(study: Study, extension: str) -> float:
+    """Formats that come from one read must be cut alike."""
+    defaults = (FORMATS[key].shard_mb or 0 for key in (extension, *study.config.formats))
+    return study.config.shard_mb or max(defaults) or math.inf

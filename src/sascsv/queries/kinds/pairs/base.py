@@ -38,12 +38,8 @@ class PairQuery(Query):
             keys.append((column, partner))
         missing = " OR ".join(f"{quoted(column.name)} IS NULL" for column, _ in keys)
         for side, relation in (("", left), ("other_", right)):
-            [counts] = context.fetch(
-                f"SELECT count(*), count(*) FILTER ({missing}) FROM {relation.view}"
-            )
-            context.notes |= dict(
-                zip((f"{side}rows_in", f"{side}missing_keys"), counts, strict=True)
-            )
+            context.notes[f"{side}rows_in"] = context.count(relation.view)
+            context.notes[f"{side}missing_keys"] = context.count(relation.view, missing)
         return keys
 
     def refuse_absent_keys(

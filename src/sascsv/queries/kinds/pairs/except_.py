@@ -7,12 +7,16 @@ from pydantic import Field
 from sascsv.queries.engine.context import Context
 from sascsv.queries.kinds.pairs.base import PairQuery, on
 from sascsv.queries.tables.relation import ROW, SOURCE_DATASET, Result
+from sascsv.queries.tables.used_columns import ALL
 from sascsv.settings import Names
 
 
 class Except(PairQuery):
     keys: Names = Field(default_factory=list)
     """The columns that must match; a missing key never does. By default whole rows are compared."""
+
+    def columns_used(self, table: str) -> list[str]:
+        return super().columns_used(table) if self.keys else [ALL]
 
     def build(self, context: Context) -> Result:
         left, right = self.source(context), context.relation([self.other])

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import glob
 from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field
 
 from sascsv.columns import Column, new_names
-from sascsv.formats.source.to_arrow import LETTER_SUFFIX
+from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.kinds.pairs.base import Keys, PairQuery, on
 from sascsv.queries.kinds.pairs.window import FEW_PER_KEY, Window
 from sascsv.queries.tables.relation import ROW, Relation, Result, listed
+from sascsv.queries.tables.used_columns import ALL
 from sascsv.settings import Names
 
 _OTHER_ROW = '"__other_row"'
@@ -27,6 +29,11 @@ class Join(PairQuery):
     window: Window | None = None
     """Pairs only rows whose dates lie this close."""
 
+    def columns_used(self, table: str) -> list[str]:
+        # A glob may match the name that a column gets only in the result.
+        is_open = not self.select or any(map(glob.has_magic, self.select))
+        return [ALL] if is_open and self.how != "semi" else super().columns_used(table)
+
     def build(self, context: Context) -> Result:
         left, right = self.source(context), context.relation([self.other])
         keys = self.pair(context, left, right, self.keys)
@@ -37,8 +44,8 @@ class Join(PairQuery):
         if self.window:
             own, other = self.window.dates(left, right)
             self.refuse_absent_keys(context, left, right, [(own, other)])
-            self.count_missing(context, left, [own], "missing_in_window")
-            self.count_missing(context, right, [other], "other_missing_in_window")
+            context.note_missing("missing_in_window", left, [own])
+            context.note_missing("other_missing_in_window", right, [other])
             near = self.window.condition(left, right)
             if most > FEW_PER_KEY:
                 right, near = self.window.by_sorting(context, left, right, keys, self.how == "semi")
@@ -52,7 +59,8 @@ class Join(PairQuery):
         _note_multiplication(context, joined("inner"), may_repeat=most > 1)
         fields, columns = self._fields(left, right, keys)
         sql = f"SELECT {listed(fields)}, l.{ROW}, r.{ROW} AS {_OTHER_ROW}\n{joined(self.how)}"
-        return Result(sql, columns, [ROW, _OTHER_ROW], hidden=[ROW, _OTHER_ROW])
+        order = [ROW, _OTHER_ROW] if most > 1 or self.how == "full" else [ROW]
+        return Result(sql, columns, order, hidden=[ROW, _OTHER_ROW])
 
     def _fields(
         self, left: Relation, right: Relation, keys: Keys

@@ -16,19 +16,21 @@ from pydantic import Field
 
 from sascsv.columns import Column
 from sascsv.formats.convert import stream_csv
-from sascsv.formats.csv.write import PIECE_BYTES, line_maker, opening_of
+from sascsv.formats.csv.write import line_maker, opening_of
 from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.record import (
     Record,
     required_record,
     write_record,
 )
+from sascsv.formats.source.base import PIECE_BYTES
 from sascsv.queries.engine.context import Context
 from sascsv.queries.kinds.stream.command import open_printed, run_program
 from sascsv.queries.kinds.stream.printed import Printed, in_doubt, store_text, typed_copy
 from sascsv.queries.model import Query
 from sascsv.queries.tables.relation import ROW, Result
 from sascsv.queries.tables.table import Member, Table
+from sascsv.queries.tables.used_columns import ALL
 from sascsv.settings import Names
 
 
@@ -70,6 +72,9 @@ class Stream(Query):
     def shared_with_portions(self, columns: Sequence[Column]) -> list[Column]:
         """Every dataset has the same columns in the same places, as awk needs."""
         return list(columns)
+
+    def columns_used(self, table: str) -> list[str]:
+        return [ALL]
 
     def write_portion(self, context: Context, path: Path) -> Record:
         source = self.source(context)

@@ -27,6 +27,10 @@ class Associations(MiningQuery):
     min_confidence: float = Field(default=0, ge=0, le=1)
     """The least share of the first code's baskets that must hold the second."""
 
+    @property
+    def uses_person(self) -> bool:
+        return True
+
     def build(self, context: Context) -> Result:
         source = self.source(context)
         person = self.person_in(context, source)

@@ -17,6 +17,7 @@ from sascsv.queries.mining.base import MiningQuery, number, refuse_infinite, res
 from sascsv.queries.mining.batches import Array, batches
 from sascsv.queries.mining.correlate.pearson import Moments
 from sascsv.queries.tables.relation import Relation, Result
+from sascsv.queries.tables.used_columns import ALL
 from sascsv.settings import Names
 
 MAX_COLUMNS = 500
@@ -25,6 +26,9 @@ MAX_COLUMNS = 500
 class Correlate(MiningQuery):
     columns: Names = Field(default_factory=list)
     """The columns of numbers to correlate; by default all but the study's `person`."""
+
+    def columns_used(self, table: str) -> list[str]:
+        return super().columns_used(table) if self.columns else [ALL]
 
     def build(self, context: Context) -> Result:
         source = self.source(context)

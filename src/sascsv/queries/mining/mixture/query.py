@@ -15,6 +15,7 @@ from sascsv.queries.engine.database import path_literal, quoted
 from sascsv.queries.mining.base import number, one_number, refuse_infinite, result_of
 from sascsv.queries.mining.mixture.settings import MixtureSettings
 from sascsv.queries.tables.relation import ROW, Relation, Result, listed
+from sascsv.queries.tables.used_columns import ALL
 
 MAX_COVARIATES = 100
 _MODELS = ".models.csv"
@@ -29,6 +30,9 @@ _ESTIMATES = pa.schema(
 class Mixture(MixtureSettings):
     runs_long: ClassVar[bool] = True
     also_writes: ClassVar[tuple[str, ...]] = (".svg", _MODELS)
+
+    def columns_used(self, table: str) -> list[str]:
+        return [ALL] if self.membership else super().columns_used(table)
 
     def build(self, context: Context) -> Result:
         source = self.source(context)

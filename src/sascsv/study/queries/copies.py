@@ -1,0 +1,65 @@
+"""Which file each query reads a dataset from, and which columns that file must have."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sascsv.config.folder import Study
+from sascsv.formats.records.record import record_path
+from sascsv.options import Options
+from sascsv.queries.tables.relation import SOURCE_DATASET
+from sascsv.queries.tables.table import Member, Table
+from sascsv.queries.tables.used_columns import ALL, used_among
+from sascsv.study.steps.conversions import JoinShards, conversion
+from sascsv.study.steps.query_copies import QueryCopy
+
+
+class Copies:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self.steps: dict[Path, QueryCopy] = {}
+        self._in_place_of: dict[str, QueryCopy] = {}  # by the path of an ordinary output
+
+    def with_options(self, dataset: str, options: Options) -> QueryCopy:
+        copy = QueryCopy(self._study, self._study.datasets[dataset], options)
+        return self.steps.setdefault(copy.output, copy)
+
+    def note_use(self, member: Member) -> None:
+        """Of a dataset, by one query."""
+        copy = self.steps.get(Path(member.path)) or self._stand_in(member)
+        if (used := member.used or [ALL]) not in copy.uses:
+            copy.uses.append(used)
+
+    def located(self, member: Member) -> Member:
+        """Once all uses are noted. An ordinary output serves if the study has it anyway."""
+        copy = self._in_place_of.get(member.path)
+        if not copy or [ALL] in copy.uses or self._is_made_anyway(copy, Path(member.path)):
+            return member
+        return member.model_copy(update={"path": str(copy.output)})
+
+    def _stand_in(self, member: Member) -> QueryCopy:
+        if member.path not in self._in_place_of:
+            own = self._study.options_for(member.name)
+            self._in_place_of[member.path] = self.with_options(member.name, own)
+        return self._in_place_of[member.path]
+
+    def _is_made_anyway(self, copy: QueryCopy, output: Path) -> bool:
+        study = self._study
+        if "parquet" in study.config.formats or not copy.decodes_pages:
+            return True
+        # A copy is one job, however large its input. Whoever sets shard_mb wants shorter ones.
+        if study.config.shard_mb and isinstance(
+            conversion(study, copy.dataset, "parquet"), JoinShards
+        ):
+            return True
+        return record_path(output).exists()
+
+
+def with_use(member: Member, table: Table, texts: Sequence[str]) -> Member:
+    """The member, with the texts that name what a query needs of it."""
+    if ALL in texts:
+        return member
+    named = used_among([SOURCE_DATASET, *table.columns], [SOURCE_DATASET, *texts])
+    others = [other for name in named[1:] for other in table.columns[name].also or []]
+    return member.model_copy(update={"used": sorted({SOURCE_DATASET, *texts, *others})})

@@ -1,0 +1,33 @@
+"""An output that another job has made ahead, in a folder of its own."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from sascsv.errors import explaining
+from sascsv.formats.records.guard import Guard
+from sascsv.formats.records.record import read_record
+from sascsv.staging import move_staged
+from sascsv.study.steps.conversions import Conversion
+from sascsv.study.steps.inputs import watch
+from sascsv.study.steps.ownership import remove
+
+
+def is_ready(step: Conversion, prepared: Path) -> bool:
+    """Not if it failed, or if its input has changed since."""
+    if not (prepared.exists() and (record := read_record(prepared))):
+        return False
+    made_from = watch(step.versions, step.settings, step.inputs)()
+    return record.made_from == made_from and not step.lacks_columns(record)
+
+
+def adopt(step: Conversion, prepared: Path) -> bool:
+    """Moves it into place, if it is ready."""
+    if not is_ready(step, prepared):
+        return False
+    step.check(Guard([file.path for file in step.files.values()], redoes_changed=True))
+    remove(step.output)
+    with explaining("write", step.output):
+        step.output.parent.mkdir(parents=True, exist_ok=True)
+        move_staged(prepared.parent, step.output.parent)
+    return True
