@@ -62,7 +62,7 @@ using Text = std::string_view;
 HOT Text text_at(const u8* start, size_t size) { return {reinterpret_cast<const char*>(start), size}; }
 
 inline u64 hash_of(Text text) {
-    u64 hash = text.size(), last = 0;
+    u64 hash = text.size() * 0x9E3779B97F4A7C15, last = 0;
     auto mix = [&](u64 word) { hash = (hash ^ hash >> 29 ^ word) * 0xD6E8FEB86659FD93; };
     for (size_t at = 0; at + 8 < text.size(); at += 8) mix(load<u64>(text.data() + at));
     if (text.size() >= 8) last = load<u64>(text.data() + text.size() - 8);
@@ -158,8 +158,9 @@ public:
 
     u32 add_text(Text text, u64 hash) {
         if (text.empty()) return 0;
-        u32 id = is_plain ? IdTable::UNKNOWN : by_text.find(hash);
-        if (id != IdTable::UNKNOWN && entry(id) == text) return id;
+        // No text may be there twice: Arrow then misreads the column as a dictionary.
+        for (u32 id; !is_plain && (id = by_text.find(hash)) != IdTable::UNKNOWN; hash++)
+            if (entry(id) == text) return id;
         make_room();
         if (!is_plain) {
             starts.push_back(u32(values.used));

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <iterator>
 #include <optional>
+#include <set>
 
 #include "csv.h"
 #include "parquet.h"
@@ -193,6 +194,7 @@ static std::vector<std::string> plain_values(ColumnChunk& chunk, bool is_text) {
             values = listed(page, at);
         } else if (present) {
             const auto entries = listed(dictionary, 0);
+            if (is_text && std::set(entries.begin(), entries.end()).size() < entries.size()) std::abort();
             const size_t width = page.at(at++);
             for (u32 id : plain_numbers(page, at, present, width)) values.push_back(entries.at(id));
         }
