@@ -30,6 +30,7 @@ child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[log
 _, status, usage = os.wait4(child, 0)
 os.sync()  # sascsv flushes its outputs, so all are timed with theirs flushed
 print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+print(usage.ru_inblock * 512 / 1e6)
 sys.exit(bool(status))
 """
 
@@ -40,6 +41,7 @@ class Timing(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_mb: float  # of the largest process
+    cold_mb: float  # read from the disk, not from the page cache
     output_mb: float = 0
 
     def __str__(self):

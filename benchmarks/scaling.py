@@ -13,6 +13,7 @@ from sascsv.formats.records import checksum
 def run():
     commands = {f"{n} x claims": convert(data.claims_times(n), "out.csv") for n in (1, 10)}
     once, tenfold = race(commands, "out.csv", rounds=3).values()
+    print(f"  read from the disk: {once.cold_mb:,.0f} MB and {tenfold.cold_mb:,.0f} MB")
     hold("time at ten times the rows", tenfold.seconds / once.seconds, at_most=11)
     hold("memory at ten times the rows", tenfold.peak_mb / once.peak_mb, at_most=1.1)
 

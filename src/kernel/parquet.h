@@ -22,7 +22,7 @@ public:
 
     // Many look-ups in a large table can then wait for memory at the same time.
     template <class Key> HOT void prefetch(size_t count, Key key) const {
-        for (size_t i = 0; i < count && slots.size() > SMALL; i++) __builtin_prefetch(&slots[home(key(i))]);
+        for (size_t i = 0; i < count && slots.size() > SMALL; i++) __builtin_prefetch(&slots[home(key(i))], 0, 2);
     }
 
     void add(u64 key, u32 id) {
