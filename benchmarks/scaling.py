@@ -6,8 +6,7 @@ import time
 import sascsv
 from benchmarks import data
 from benchmarks.harness import CORES, convert, hold, race, remove
-from sascsv import _kernel
-from sascsv.formats.records import checksum
+from sascsv import _kernel, checksum
 
 
 def run():

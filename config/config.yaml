@@ -1,77 +1,77 @@
-# The sample study: synthetic claims, and a cohort with every kind of query, to copy from.
-# config/README.md lists every key.
+# The sample study, on synthetic claims: new users of metformin and of insulin, and their Table 1.
+# docs/tutorial.md builds it step by step. examples/kinds has the other kinds of query.
 
 input: examples/data
-output: results
 formats: [csv]
 person: ENROLID
 
+params: {lookback: 365}
+variants: {short: {lookback: 180}}  # a sensitivity analysis
+
 tables:
   enrolment: "enrol_*"
-  outpatient: "outp_*"
-  inpatient: "inp_*"
+  claims: ["outp_*", "inp_*"]
   drugs:
     datasets: "drug_*"
     columns: {NDCNUM: {type: text, pad: 11}}  # a number in 2014, and text since
 
 codes:
-  diabetes: {file: config/codes/diabetes.csv, column: code, ignore_dots: true}
+  conditions: {file: config/codes/conditions.csv, group: condition, system: icd, patterns: true, ignore_dots: true}
+  treatments: {file: config/codes/drugs.csv, group: ARM}
 
 queries:
-  # Look around first.
-  where_n183: {kind: search, values: [N183]}
-  diagnoses: {kind: unique, from: outpatient, columns: [DX1]}
+  dx:
+    kind: tag
+    from: claims
+    columns: DX1-DX15
+    codes: conditions
+    system: if(DXVER = '0', '10', '9')
+    select: [ENROLID, SVCDATE, condition]
+  fills: {kind: tag, from: drugs, columns: NDCNUM, codes: treatments}
+  spans: {kind: episodes, from: enrolment, start: DTSTART, end: DTEND, gap: 30}
+  supply: {kind: episodes, from: fills, start: SVCDATE, length: DAYSUPP, stockpile: true}
+  people: {kind: first, from: enrolment, by: ENROLID, select: [ENROLID, DOB, SEX, REGION]}
 
-  # People with diabetes and no kidney disease, and their fills in the first 90 days.
-  dm: {kind: substring, from: [outpatient, inpatient], columns: DX1-DX15, codes: diabetes, at: start}
-  ckd: {kind: exact, from: outpatient, columns: [DX1, DX2], values: [5853, N183]}
-  onset: {kind: first, from: dm, by: [ENROLID], order_by: [SVCDATE], select: [ENROLID, SVCDATE]}
-  cohort: {kind: except, from: onset, other: ckd, keys: [ENROLID], formats: [csv, sas7bdat]}
-  fills:
-    kind: join
-    from: drugs
-    other: cohort
-    keys: [ENROLID]
-    window: {date: SVCDATE, other_date: SVCDATE, days: [0, 90]}
-  table1:
-    kind: summary
+  # Each person's first fill of either drug from 2015 on.
+  first_fills:
+    kind: first
     from: fills
-    by: [NDCNUM]
-    distinct: [ENROLID]
-    sum: [PAY]
+    where: SVCDATE >= '2015-01-01'
+    by: ENROLID
+    order_by: SVCDATE
+    compute: {INDEXDT: {sql: SVCDATE, label: Index date}}
+    select: [ENROLID, INDEXDT, ARM]
+  starts: {kind: join, from: first_fills, other: people, keys: ENROLID}
+
+  history:
+    kind: measure
+    from: starts
+    index: INDEXDT
+    add:
+      ENROLLED: {days_covered: spans, date: [start, end], days: ["-${lookback}", 0]}
+      PRIOR: {any: fills, date: SVCDATE, days: ["-${lookback}", -1]}
+      DM_SPREAD: {spread: dx, date: SVCDATE, days: [any, 0], where: "condition = 'diabetes'"}
+      VISITS: {count_days: claims, date: SVCDATE, days: ["-${lookback}", -1]}
+      cov: {any: dx, date: SVCDATE, days: ["-${lookback}", 0], each: condition}
+      SUPPLIED: {days_covered: supply, date: [start, end], days: [0, 179]}
+      HF: {first: dx, date: SVCDATE, days: [1, any], where: "condition = 'heart_failure'"}
+    compute: {AGE: "age_years(DOB, INDEXDT)"}
+
+  cohort:
+    kind: filter
+    from: history
+    steps:
+      Enrolled throughout: ENROLLED = ${lookback} + 1
+      New user: PRIOR = 0
+      Two diabetes claims 30 days apart: DM_SPREAD >= 30
+      Adult: AGE >= 18
+    formats: [csv, sas7bdat]
+
+  table1:
+    kind: describe
+    from: cohort
+    by: ARM
+    means: [AGE, VISITS]
+    counts: [SEX, REGION, cov_hypertension, cov_kidney, cov_heart_failure]
     suppress_below: 11
     formats: [csv, xlsx]
-  costly: {kind: filter, from: inpatient, where: "PAY > 15000 AND DX2 <> '4019'"}
-  continuous: {kind: sql, file: config/sql/continuous.sql}
-
-  # Reshape.
-  pay_by_year:
-    kind: transpose
-    from: drugs
-    by: [ENROLID]
-    names_from: source_dataset
-    values_from: [PAY]
-    aggregate: sum
-  by_region: {kind: split, from: continuous, by: REGION}
-  long_stays:
-    kind: stream
-    from: inpatient
-    map: awk -F, 'NR == 1 || $6 > 7'
-    reduce: cut -d, -f1,2,6
-
-  # Mine. Each of these also draws a figure in the report.
-  drift: {kind: profile, from: "drug_*"}
-  per_person:
-    kind: sql
-    sql: >
-      SELECT ENROLID, max(AGE) AS AGE, max(INCOME) AS INCOME, max(FILLS) AS FILLS,
-             max(DRUG_PAY) AS DRUG_PAY
-      FROM enrolment JOIN (
-        SELECT ENROLID, count(*) AS FILLS, sum(PAY::DECIMAL(12, 2)) AS DRUG_PAY FROM drugs GROUP BY ALL
-      ) USING (ENROLID)
-      GROUP BY ALL ORDER BY ENROLID
-  related: {kind: correlate, from: per_person}
-  pay_density: {kind: density, from: drugs, column: PAY, by: [NDCNUM], log: true}
-  comorbidity: {kind: associations, from: outpatient, columns: [DX1, DX2], min_support: 0.02}
-  log_pay: {kind: sql, sql: "SELECT ENROLID, ln(PAY) AS LOG_PAY FROM outpatient"}
-  visit_types: {kind: mixture, from: log_pay, response: LOG_PAY, components: [1, 2, 3]}

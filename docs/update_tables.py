@@ -17,6 +17,8 @@ from sascsv.cli import main
 from sascsv.config.model import Config
 from sascsv.options import Options
 from sascsv.queries.code_lists.read import CodeList
+from sascsv.queries.cohorts.measure.entry import Entry
+from sascsv.queries.engine.compute import Computed
 from sascsv.queries.kinds import MODULES
 from sascsv.queries.kinds.pairs.window import Window
 from sascsv.queries.model import Query
@@ -33,6 +35,8 @@ MODELS = {kind: import_module(module).KIND for kind, module in MODULES.items()} 
     "codes": CodeList,
     "query": Query,
     "window": Window,
+    "entry": Entry,
+    "computed": Computed,
 }
 # Where the config spells an option otherwise than the command does.
 OWN_WORDS = {

@@ -14,9 +14,10 @@ import pyreadstat
 
 YEARS = (2014, 2015, 2016)
 PEOPLE = 1500
-DIABETES = ["25000", "25002", "E119", "E1165"]
-KIDNEY = ["5853", "N183"]
-OTHER = ["4019", "I10", "2724", "E785", "V7000", "Z0000", "0389", "4280", "53081", "M545", "311"]
+# Each diagnosis in ICD-9, and in ICD-10, which the last year uses.
+DIABETES = [("25000", "E119"), ("25002", "E1165")]
+HYPERTENSION, KIDNEY, HEART_FAILURE = ("4019", "I10"), ("5853", "N183"), ("4280", "I509")
+OTHER = [("2724", "E785"), ("V7000", "Z0000"), ("0389", "A419"), ("53081", "K219"), ("311", "F329")]
 METFORMIN, INSULIN = "00093104801", "00088222033"
 DRUGS = {METFORMIN: 12, INSULIN: 290, "68180051301": 8, "00378395277": 25, "59762306001": 14}
 HIGH_DATE = 2_936_547.0
@@ -26,6 +27,8 @@ LABELS = {
     "DTSTART": "Enrolment start",
     "DTEND": "Enrolment end",
     "AGE": "Age in years",
+    "DOB": "Date of birth",
+    "DAYSUPP": "Days of supply",
     "SEX": "Sex",
     "REGION": "Region",
     "INCOME": "Household income (.R refused, .D does not know)",
@@ -36,7 +39,7 @@ LABELS = {
     "NDCNUM": "National Drug Code",
     "PAY": "Payment",
 }
-FORMATS = dict.fromkeys(["SVCDATE", "DTSTART", "DTEND"], "DATE9.") | {"PAY": "DOLLAR10.2"}
+FORMATS = dict.fromkeys(["SVCDATE", "DTSTART", "DTEND", "DOB"], "DATE9.") | {"PAY": "DOLLAR10.2"}
 
 
 def sas_day(year, month=1, day=1):
@@ -46,53 +49,68 @@ def sas_day(year, month=1, day=1):
 def make_people(rng):
     people = []
     for number in rng.sample(range(10**10, 3 * 10**10), PEOPLE):
-        age = rng.randint(18, 64)
-        diabetic = rng.random() < age / 120
+        age = rng.randint(12, 64)
+        diabetic = rng.random() < 0.3 + age / 200
+        ill = [KIDNEY] * (rng.random() < (0.3 if diabetic else 0.03))
+        ill += [HYPERTENSION] * (rng.random() < age / 90) + [HEART_FAILURE] * (rng.random() < 0.1)
         people.append(
             {
                 "ENROLID": float(number),
                 "AGE": float(age),
+                "DOB": sas_day(YEARS[0] - age) - rng.randrange(365),
                 "SEX": rng.choice("FM"),
                 "REGION": rng.choice(["Northeast", "Midwest", "South", "South", "West"]),
                 "INCOME": rng.choice(["R", "D", *[round(rng.lognormvariate(11, 0.5), -2)] * 18]),
-                "codes": rng.sample(OTHER, 3)
-                + [rng.choice(DIABETES), "4019"] * diabetic
-                + [rng.choice(KIDNEY)] * (rng.random() < (0.2 if diabetic else 0.02)),
-                "drugs": rng.sample(list(DRUGS)[2:], 2)
-                + [METFORMIN, METFORMIN, INSULIN] * diabetic,
+                "codes": rng.sample(OTHER, 2) + ill + [rng.choice(DIABETES)] * 3 * diabetic,
+                "drugs": rng.sample(list(DRUGS)[2:], 2),
+                # Those with kidney disease get insulin more often, as Table 1 will show.
+                "treatment": INSULIN if rng.random() < 0.3 + 0.4 * (KIDNEY in ill) else METFORMIN,
+                "treated_from": sas_day(2014, 7) + rng.randrange(800) if diabetic else HIGH_DATE,
+                "weight": 4 if diabetic else 1,
             }
         )
     return people
 
 
 def make_year(rng, people, year):
+    def some(count):
+        return rng.choices(people, [person["weight"] for person in people], k=count)
+
     def claim(person, **more):
         day = sas_day(year) + rng.randrange(365)
         return {"ENROLID": person["ENROLID"], "SVCDATE": day, **more}
 
     def visit(person, typical_pay, **more):
-        first, second = rng.sample(person["codes"], 2)
+        first, second = (codes[year == 2016] for codes in rng.sample(person["codes"], 2))
         pay = round(rng.lognormvariate(0, 0.5) * typical_pay, 2)
         return claim(person, DX1=first, DX2=rng.choice([second, ""]), PAY=pay, **more)
 
     def fill(person):
-        code = rng.choice(person["drugs"])
+        row = claim(person)
+        is_treatment = row["SVCDATE"] >= person["treated_from"] and rng.random() < 0.8
+        code = person["treatment"] if is_treatment else rng.choice(person["drugs"])
         pay = round(rng.lognormvariate(0, 0.2) * DRUGS[code], 2)
-        return claim(person, NDCNUM=float(code) if year == 2014 else code, PAY=pay)
+        supply = rng.choice([30.0, 90.0, 90.0])
+        return row | {
+            "NDCNUM": float(code) if year == 2014 else code,
+            "PAY": pay,
+            "DAYSUPP": supply,
+        }
+
+    def span(person):
+        late = rng.choice([0] * 12 + [20, 120])  # days into the year
+        return {key: value for key, value in person.items() if key.isupper()} | {
+            "AGE": person["AGE"] + year - YEARS[0],
+            "DTSTART": sas_day(year) + late,
+            "DTEND": HIGH_DATE if year == 2016 else sas_day(year, 12, 31),
+        }
 
     version = {"DXVER": "0"} if year == 2016 else {}
     return {
-        "enrol": [
-            {key: value for key, value in person.items() if key.isupper()}
-            | {"AGE": person["AGE"] + year - YEARS[0], "DTSTART": sas_day(year)}
-            | {"DTEND": HIGH_DATE if year == 2016 else sas_day(year, 12, 31)}
-            for person in people
-        ],
-        "outp": [
-            visit(p, rng.choice([90, 90, 600]), **version) for p in rng.choices(people, k=4000)
-        ],
-        "inp": [visit(p, 9000, DAYS=float(rng.randint(1, 9))) for p in rng.choices(people, k=250)],
-        "drug": [fill(person) for person in rng.choices(people, k=3500)],
+        "enrol": list(map(span, people)),
+        "outp": [visit(p, rng.choice([90, 90, 600]), **version) for p in some(4000)],
+        "inp": [visit(p, 9000, DAYS=float(rng.randint(1, 9)), **version) for p in some(250)],
+        "drug": list(map(fill, some(3500))),
     }
 
 

@@ -17,6 +17,7 @@ from sascsv.cli import main
 from sascsv.queries.kinds import MODULES
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "config/README.md"]
+SAMPLES = ["config/config.yaml", "examples/kinds/config.yaml"]
 MANUAL = "".join(page.read_text() for page in PAGES)
 
 
@@ -45,13 +46,15 @@ def test_the_tutorial():
     said = run_shell("docs/tutorial.md")
     assert "columns: {NDCNUM: {type: text, pad: 11}}" in said
     assert sascsv.info("tutorial/study/cohort.sas7bdat")["columns"][1]["format"] == "DATE9."
-    for step in ("csv/outp_2014", "queries/dm/datasets/outp_2014", "csv/outp_2016"):
+    for step in ("csv/outp_2014", "queries/dx/datasets/outp_2014", "csv/outp_2016"):
         assert len(list(Path("tutorial/study/logs", step).glob("*.log"))) == 1
-    assert len(read_dicts("tutorial/study/results/queries/table1.csv")) == 5
+    assert len(list(Path("tutorial/study/logs/variants/short").iterdir())) == 3
+    assert len(read_dicts("tutorial/study/results/queries/cohort.attrition.csv")) == 5
+    assert read_dicts("tutorial/study/results/queries/table1.csv")[0]["smd"]
 
 
 def test_the_way_back():
-    assert "all 1,500 rows of 7 columns agree" in run_shell("docs/to-sas.md")
+    assert "all 1,500 rows of 8 columns agree" in run_shell("docs/to-sas.md")
     assert Path("for_sas.sas").exists()
 
 
@@ -75,11 +78,11 @@ def test_config_examples(study, text):
     assert len(study.run()) == 12
 
 
-@pytest.mark.parametrize("page", ["docs/queries.md", "docs/mining.md"])
+@pytest.mark.parametrize("page", ["docs/queries.md", "docs/mining.md", "docs/cohorts.md"])
 def test_query_examples(study, page):
     examples = "".join(blocks(page, "yaml"))
     names = re.findall(r"^\w+", examples, re.M)
-    sample = Path("config/config.yaml").read_text()
+    sample = Path(SAMPLES["cohorts" not in page]).read_text().replace("results/kinds", "results")
     sample = re.sub(rf"^  ({'|'.join(names)}): {{kind.*\n", "", sample, flags=re.M)
     Path("config/config.yaml").write_text(sample + re.sub(r"^(?=.)", "  ", examples, flags=re.M))
     study.run()
@@ -95,7 +98,7 @@ def test_the_reference_is_in_step_with_the_code():
         assert updated(text := page.read_text()) == text, "run python docs/update_tables.py"
     for kind in MODULES:
         assert f"## {kind}\n" in MANUAL
-        assert re.search(rf"kind: {kind}\b", Path("config/config.yaml").read_text())
+        assert re.search(rf"kind: {kind}\b", "".join(Path(path).read_text() for path in SAMPLES))
     for name, command in main.commands.items():
         assert command.hidden or f"<!-- help: {name} -->" in MANUAL
     assert f"version: {sascsv.__version__}\n" in (ROOT / "CITATION.cff").read_text()

@@ -37,6 +37,7 @@ class Column:
     original_name: str = ""  # where the name had to change
     named_in_sas: bool = False  # SAS itself allowed this name, though it is not portable
     value_labels: ValueLabels = NO_LABELS
+    groups: tuple[str, ...] = ()  # all of its code list, if it holds one's groups
     # In a query: each dataset that lacks the column, and its likeliest other name there.
     absent_in: dict[str, str] = field(default_factory=dict, hash=False)
 

@@ -86,3 +86,14 @@ def about(place: str | PathLike[str]) -> Iterator[None]:
 def printable(text: str) -> str:
     """Text from a file must not be able to steer the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+@contextmanager
+def prefixed(key: str) -> Iterator[None]:
+    """Names the setting that a fault is about. Its file or query is named further out."""
+    try:
+        yield
+    except PlacedError:
+        raise
+    except SasCsvError as error:
+        raise type(error)(f"{key}: {error}") from None

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 from pathlib import Path
 from typing import IO
 
 from sascsv import _kernel
+from sascsv.checksum import Checksum
 from sascsv.errors import FETCH_AGAIN, SasCsvError, explaining
 from sascsv.parallel import waiting
 from sascsv.shared_reads import Sharer
+
+_BLOCK = 2**22
 
 
 class FileBytes:
@@ -20,6 +24,7 @@ class FileBytes:
         self.file, self.path = file, path
         self._opened_as = self._size_and_time()
         self._buffers = threading.local()
+        self.sums: dict[int, Checksum] | None = None  # if wanted: of the spans read, by offset
 
     def size_up_to(self, limit: float) -> int:
         """Its size, or `limit` if that is less. To know all of it may mean to unpack all of it."""
@@ -39,10 +44,25 @@ class FileBytes:
 
         with waiting():
             if sharer:
-                return sharer.read(offset, size, lambda: filled(bytearray(size + _kernel.SLACK)))
-            if len(getattr(self._buffers, "held", b"")) < size + _kernel.SLACK:
-                self._buffers.held = bytearray(size + _kernel.SLACK)
-            return filled(self._buffers.held)
+                found = sharer.read(offset, size, lambda: filled(bytearray(size + _kernel.SLACK)))
+            else:
+                if len(getattr(self._buffers, "held", b"")) < size + _kernel.SLACK:
+                    self._buffers.held = bytearray(size + _kernel.SLACK)
+                found = filled(self._buffers.held)
+        if self.sums is not None:
+            self.sums[offset] = Checksum.of(memoryview(found)[:size])
+        return found
+
+    def checksum(self, start: int = 0, stop: int | None = None) -> Checksum:
+        """Only what the kernel has not been given is read for it: usually the header."""
+        stop = self.size_up_to(math.inf) if stop is None else stop
+        total, known = Checksum(), self.sums or {}
+        for offset in [*sorted(at for at in known if start <= at < stop), stop]:
+            while (at := start + total.size) < offset:
+                total += Checksum.of(self.read(at, min(offset - at, _BLOCK)))
+            if at == offset < stop:
+                total += known[offset]
+        return total
 
     def expect(self, size: int) -> None:
         """All of it will be read, and its header says how much that is."""

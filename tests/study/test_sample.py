@@ -4,12 +4,12 @@ import re
 import runpy
 import shutil
 from collections import defaultdict
-from decimal import Decimal
+from datetime import date
 from pathlib import Path
 
 import pyreadstat
 import pytest
-from support.commands import ROOT
+from support.commands import ROOT, read_dicts
 
 DATA = ROOT / "examples/data"
 
@@ -29,26 +29,52 @@ def sample(study):
     return study
 
 
-def test_the_cohorts_table(sample):
-    onset = {}
+def plain_cohort(lookback):
+    """Each new user's arm and age; and how many are left after each step."""
+    arms = {93104801: "metformin", 88222033: "insulin"}
+    fills, diabetes, enrolled = defaultdict(list), defaultdict(list), defaultdict(set)
+    for row in (row for row in rows_of("drug_*") if int(row["NDCNUM"]) in arms):
+        fills[row["ENROLID"]].append((row["SVCDATE"], arms[int(row["NDCNUM"])]))
     for row in rows_of("outp_*", "inp_*"):
         if any(row[name].startswith(("250", "E11")) for name in ("DX1", "DX2")):
-            onset[row["ENROLID"]] = min(row["SVCDATE"], onset.get(row["ENROLID"], row["SVCDATE"]))
-    for row in rows_of("outp_*"):
-        if {row["DX1"], row["DX2"]} & {"5853", "N183"}:
-            onset.pop(row["ENROLID"], None)
-    fills = defaultdict(list)
-    for row in rows_of("drug_*"):
-        if row["ENROLID"] in onset and 0 <= (row["SVCDATE"] - onset[row["ENROLID"]]).days <= 90:
-            fills[f"{int(row['NDCNUM']):011}"].append(row)
-    assert len(sample.result("cohort")) == len(onset) > 100
-    assert [
-        (row["NDCNUM"], int(row["rows"]), int(row["distinct_ENROLID"]), Decimal(row["sum_PAY"]))
-        for row in sample.result("table1")
-    ] == [
-        (code, len(r), len({x["ENROLID"] for x in r}), sum(Decimal(str(x["PAY"])) for x in r))
-        for code, r in sorted(fills.items())
-    ]
+            diabetes[row["ENROLID"]].append(row["SVCDATE"])
+    born = {}
+    for row in rows_of("enrol_*"):
+        first, last = row["DTSTART"].toordinal(), min(row["DTEND"], date(2017, 1, 1)).toordinal()
+        own, born[row["ENROLID"]] = enrolled[row["ENROLID"]], row["DOB"]
+        own.update(range(max(own) if own and first - max(own) <= 31 else first, last + 1))
+    cohort, left = {}, [0] * 5
+    for person, own in fills.items():
+        if later := [fill for fill in own if fill[0].year >= 2015]:
+            (index, arm), birth = min(later), born[person]
+            age = index.year - birth.year - ((index.month, index.day) < (birth.month, birth.day))
+            seen = [day for day in diabetes[person] if day <= index] or [index]
+            tests = [
+                True,
+                all(index.toordinal() - n in enrolled[person] for n in range(lookback + 1)),
+                not any(0 < (index - day).days <= lookback for day, _ in own),
+                (max(seen) - min(seen)).days >= 30,
+                age >= 18,
+            ]
+            left = [count + all(tests[: step + 1]) for step, count in enumerate(left)]
+            cohort |= {person: (arm, age)} if all(tests) else {}
+    return cohort, left
+
+
+def test_the_new_user_study(sample):
+    for folder, lookback in (("queries", 365), ("variants/short", 180)):
+        cohort, left = plain_cohort(lookback)
+        rows, steps, [age, *_] = (
+            read_dicts(f"results/{folder}/{name}.csv")
+            for name in ("cohort", "cohort.attrition", "table1")
+        )
+        assert {float(row["ENROLID"]): (row["ARM"], int(row["AGE"])) for row in rows} == cohort
+        assert [int(step["people"]) for step in steps] == left
+        ages = [years for arm, years in cohort.values() if arm == "insulin"]
+        assert (int(age["n_insulin"]), float(age["mean_insulin"])) == (
+            len(ages),
+            sum(ages) / len(ages),
+        )
 
 
 def test_every_step_can_be_redone_in_place_with_the_same_bytes(sample):

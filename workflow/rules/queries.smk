@@ -30,6 +30,15 @@ rule query_filter:
         "sascsv make {output.sql:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
 
 
+# Rows that meet a series of conditions, and how many are left after each.
+use rule query_filter as query_steps with:
+    output:
+        **_RESULT,
+        attrition=[f"{_QUERY}.attrition.csv", f"{_QUERY}.attrition.csv.json"],
+    wildcard_constraints:
+        query=_study.queries("steps"),
+
+
 # Rows where a column equals a code.
 use rule query_filter as query_exact with:
     output:
@@ -43,6 +52,30 @@ use rule query_filter as query_exact with:
 use rule query_exact as query_substring with:
     wildcard_constraints:
         query=_study.queries("substring"),
+
+
+# A row for each group of codes that a row's columns match.
+use rule query_exact as query_tag with:
+    wildcard_constraints:
+        query=_study.queries("tag"),
+
+
+# Intervals, merged into spells.
+use rule query_filter as query_episodes with:
+    wildcard_constraints:
+        query=_study.queries("episodes"),
+
+
+# Facts about each person, in windows around an index date.
+use rule query_filter as query_measure with:
+    wildcard_constraints:
+        query=_study.queries("measure"),
+
+
+# Table 1.
+use rule query_filter as query_describe with:
+    wildcard_constraints:
+        query=_study.queries("describe"),
 
 
 # Rows with no match in another table.
@@ -145,8 +178,11 @@ use rule query_filter as query_mixture with:
         query=_study.queries("mixture"),
 
 
-# A query with `formats` of its own gets a rule of its own, with those files in the CSV file's place.
-for _own in _study.in_other_formats():
+# A query gets a rule of its own if it has other `formats`, and in each variant that changes it.
+for _own in _study.with_own_rules():
+    _stem = _study.path("variants/{variant}/{query}") if _own.variant else _QUERY
+    _typed = _study.path(".work/variants/{variant}/{query}.parquet") if _own.variant else _TYPED
+    _figure = report(f"{_stem}.svg", category="Figures", labels={"query": _own.rule})
 
     rule:
         name:
@@ -154,11 +190,12 @@ for _own in _study.in_other_formats():
         input:
             unpack(_study.inputs),
         output:
-            [{"": directory(_QUERY), ".svg": _FIGURE}.get(end, _QUERY + end) for end in _own.ends],
-            sql=_RESULT["sql"],
-            typed=_RESULT["typed"],
+            [{"": directory(_stem), ".svg": _figure}.get(end, _stem + end) for end in _own.ends],
+            sql=f"{_stem}.sql",
+            typed=[_typed, f"{_typed}.json"],
         wildcard_constraints:
-            query=_own.constraint,
+            query=_own.query,
+            variant=_own.variant,
         priority: _study.size
         threads: _study.threads
         resources:

@@ -17,7 +17,7 @@ import click
 from sascsv.cli.conversion_options import reading_options, to_options
 from sascsv.cli.display import print_table
 from sascsv.cli.study_options import make_output, study_options
-from sascsv.errors import printable
+from sascsv.errors import SasCsvError, printable
 from sascsv.formats.convert import save, stream_csv
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.values.unusual import some_of
@@ -59,7 +59,8 @@ def init(folder: Path, inputs: tuple[str, ...]) -> None:
 @click.command()
 @study_options
 @click.option("--renew-profiles", is_flag=True, help="Bring the study's profiles up to date.")
-def check(origin: Callable[[], Origin], renew_profiles: bool) -> None:
+@click.option("--manifest", is_flag=True, help="Instead, read every file that the manifest names.")
+def check(origin: Callable[[], Origin], renew_profiles: bool, manifest: bool) -> None:
     """Find config faults, unreadable inputs and too little disk, before anything is queued.
 
     \b
@@ -69,6 +70,14 @@ def check(origin: Callable[[], Origin], renew_profiles: bool) -> None:
     from sascsv.commands.check import check_study
     from sascsv.scheduling import profiles
 
+    if manifest:
+        from sascsv.report.manifest import differences
+        from sascsv.study.plan import Plan
+
+        if found := list(differences(Plan(origin()))):
+            raise SasCsvError("\n".join(found))
+        click.echo("The config, and every file that the manifest names, are as it says.")
+        return
     if renew_profiles:
         for path in profiles.renew_profiles():
             click.echo(f"{path}: renewed. Its old text is in {path}.old.")

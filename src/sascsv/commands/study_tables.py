@@ -32,7 +32,7 @@ class StudyTables:
     def scope_for(self, query: Query, without: Sequence[str] = ()) -> Scope:
         """Its datasets are converted if they need to be. Its results must be up to date."""
         definitions, plan = self._definitions, self._plan
-        names = [*query.from_, *query.reads(definitions.table_names())]
+        names = [*query.from_, *definitions.tables_read_by(query)]
         tables = {n.casefold(): definitions.table(n) for n in names if n not in without}
         definitions.note_uses("sql", query, tables)
         scope = definitions.scope("sql", query, tables)

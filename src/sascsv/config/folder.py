@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from dataclasses import dataclass
 from pathlib import Path
 
 from sascsv.columns import matches_any
@@ -14,14 +15,35 @@ from sascsv.formats.registry import split_input
 from sascsv.formats.text_files import read_lines
 
 
+@dataclass(frozen=True)
+class Places:
+    """Where the queries of the main analysis write, or those of one variant."""
+
+    name: str  # of their folder, and the start of their steps' names
+    results: Path
+    typed: Path  # the copies that later queries read
+    portions: Path
+
+    def stored(self, query: str) -> Path:
+        return self.typed / f"{query}.parquet"
+
+
+def places_in(output: Path, variant: str = "") -> Places:
+    work = output / ".work"
+    if not variant:
+        return Places("queries", output / "queries", work / "results", work / "pieces")
+    name = f"variants/{variant}"
+    return Places(name, output / name, work / name, work / "pieces" / f".{name}")
+
+
 class Study:
     def __init__(self, origin: Origin) -> None:
         loaded = LoadedConfig(origin)
         self.config, self.options_for = loaded.config, loaded.options_for
-        self._config_files = origin.paths
+        self.config_files = origin.paths
         self.output = Path(self.config.output).expanduser()
         self.work = self.output / ".work"
-        self.query_folder = self.output / "queries"
+        self.manifest = self.output / "manifest.json"
         self.report = self.output / "report.html"
 
         self.delivery = found = find_datasets(self.config.input, self.output, may_be_absent=True)
@@ -41,10 +63,10 @@ class Study:
         """Without those of the queries."""
         found = (files_read(d.path, self.options_for(d.name)) for d in self.delivery.values())
         only = [Path(self.config.only).expanduser()] if self.config.only else []
-        return [*self._config_files, *only, *(file for files in found for file in files)]
+        return [*self.config_files, *only, *(file for files in found for file in files)]
 
-    def stored_result(self, query: str) -> Path:
-        return self.work / "results" / f"{query}.parquet"
+    def places(self, variant: str = "") -> Places:
+        return places_in(self.output, variant)
 
 
 def _only(datasets: dict[str, Dataset], path: Path) -> dict[str, Dataset]:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from sascsv.columns import matches_any
 from sascsv.config.yaml_text import read_yaml
 from sascsv.errors import SasCsvError, about, nearest
 from sascsv.formats.registry import WRITTEN
 from sascsv.options import Options
+from sascsv.params import NAME, Params
 from sascsv.settings import Names, Settings
 from sascsv.validation import validated
 
@@ -65,10 +67,35 @@ class Config(Settings):
     """Code lists."""
     queries: dict[str, Any] = Field(default_factory=dict)
     """Queries."""
+    params: Params = Field(default_factory=dict)
+    """Values by name. `${name}` stands for one, in a query or its SQL file."""
+    variants: dict[str, Params] = Field(default_factory=dict)
+    """Sensitivity analyses by name, each with other values for some `params`."""
     user: Any = None
     """Anything, for your own rules, which read it as `config["user"]`."""
 
     _known_formats = field_validator("formats")(known_formats)
+
+    @field_validator("params", "variants", mode="before")
+    @classmethod
+    def _as_typed(cls, value: Any) -> Any:
+        """A module's config and --config have numbers."""
+        if isinstance(value, dict):
+            return {str(key): cls._as_typed(item) for key, item in value.items()}
+        return list(map(str, value)) if isinstance(value, list) else str(value)
+
+    @model_validator(mode="after")
+    def _variants_change_params(self) -> Config:
+        for name in (name for name in self.params if not NAME.fullmatch(name)):
+            raise ValueError(f"params.{name}: a name may have only letters, digits and _")
+        for name, changes in self.variants.items():
+            if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+                raise ValueError(f"variants.{name}: that cannot be a folder's name")
+            for key in changes.keys() - self.params.keys():
+                raise ValueError(
+                    f"variants.{name}: params has no {key!r}.{nearest(key, self.params)}"
+                )
+        return self
 
     @field_validator("options", "datasets")
     @classmethod

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from sascsv.checksum import Checksum, Json
 from sascsv.errors import PlacedError, about, explaining
 from sascsv.formats.csv.write import fill_delimited
-from sascsv.formats.location import file_of
+from sascsv.formats.location import content_checksum, file_of
 from sascsv.formats.opening import open_source
-from sascsv.formats.records.checksum import Checksum, Json
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import Recipe
 from sascsv.formats.records.record import (
@@ -86,9 +86,13 @@ def write_unstaged(
 ) -> Record:
     """An output and its record, for a caller that stages them itself."""
     extension = output_format(path)
+    # It is for a study's manifest. A few rows are not worth a read of the whole.
+    summed = source.track_checksum() if made_from and not source.options.rows else None
     with about(source.path):
         written = (writer or writer_for(extension))(source, path)
         record = replace(_record(source, path, extension, written), made_from=made_from)
+        if summed:
+            record = replace(record, source_checksum=summed() or content_checksum(source.path))
         if source.options.sas_program and FORMATS[extension].is_delimited:
             from sascsv.formats.csv.sas_loader import write_program
 

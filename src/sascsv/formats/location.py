@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from sascsv.errors import SasCsvError, nearest
+from sascsv.checksum import Checksum
+from sascsv.errors import SasCsvError, about, explaining, nearest
 from sascsv.file_bytes import FileBytes
 from sascsv.formats.registry import split_input
 
@@ -114,3 +115,12 @@ def _find_entry(names: list[str], inside: str) -> tuple[str, str]:
 
 def _spellings(name: str) -> list[str]:
     return [s for own in (name, name.rpartition("/")[2]) for s in (own, split_input(own).stem)]
+
+
+def content_checksum(path: Path) -> Checksum:
+    """Of an input once it is unpacked, by a read of its own."""
+    with about(path), explaining("read", path):
+        if path.is_dir():
+            return Checksum.of_path(path)
+        with locate(path).open_stream() as stream:
+            return Checksum.of_stream(stream)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sascsv.checksum import Checksum
 from sascsv.errors import SasCsvError, about, damaged, explaining
 from sascsv.formats.records.changes import has_changed
-from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.record import Record, read_record, write_record
 from sascsv.formats.registry import joiner_for
@@ -56,4 +56,7 @@ def _joined_record(records: Sequence[Record]) -> Record:
             if record is first or not kind.startswith(_FILE_WIDE):
                 unusual[kind, column] += count
     options = {key: value for key, value in first.options.items() if key != "part"}
+    sums = list(filter(None, (record.source_checksum for record in records)))
+    if sums and sums[0].size < first.source["bytes"]:  # each is of its own pages
+        first = replace(first, source_checksum=sum(sums, Checksum()))
     return replace(first, rows=rows, options=options, unusual=unusual, parts=len(records))

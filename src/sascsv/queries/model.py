@@ -6,24 +6,27 @@ import glob
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
 from sascsv.columns import Column, UnknownColumn, find_columns, matching_columns
 from sascsv.errors import SasCsvError, nearest
 from sascsv.formats.records.record import Record
+from sascsv.formats.source.base import Source
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.values.unusual import some_of
+from sascsv.params import Params
+from sascsv.queries.engine.compute import Computed, with_computed
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.save_result import keep
-from sascsv.queries.engine.scope import Rival
+from sascsv.queries.engine.scope import Rival, Scope
 from sascsv.queries.kinds import MODULES
 from sascsv.queries.sql.condition import Condition
 from sascsv.queries.sql.syntax import looks_like_path, paths_named, takes_every_column
 from sascsv.queries.tables.relation import SOURCE_DATASET, Relation, Result
 from sascsv.queries.tables.table import Member, MemberFiles, Table
-from sascsv.queries.tables.used_columns import ALL, texts_in
+from sascsv.queries.tables.used_columns import ALL, texts_in, used_among
 from sascsv.sas7bdat.display import zero_pad
 from sascsv.settings import Names, Settings
 from sascsv.validation import validated
@@ -44,6 +47,8 @@ class Query(Settings):
     runs_long: ClassVar[bool] = False
     # Without `select`, its result has all the columns of `from`.
     keeps_columns: ClassVar[bool] = True
+    # It can hide more for the sake of the study's other published results.
+    minds_rivals: ClassVar[bool] = False
     portion_suffix: ClassVar[str] = ".parquet"
 
     kind: str
@@ -52,6 +57,8 @@ class Query(Settings):
     """Tables, datasets or queries. Several are stacked."""
     where: str | None = None
     """A SQL condition on the input."""
+    compute: dict[str, Computed] = Field(default_factory=dict)
+    """Further columns of the result: SQL expressions by name, in order."""
     select: Names = Field(default_factory=list)
     """The result's columns; all by default."""
     formats: Names = Field(default_factory=lambda: ["csv"])
@@ -62,9 +69,18 @@ class Query(Settings):
     def build(self, context: Context) -> Result:
         raise NotImplementedError
 
+    def completed(self, context: Context, result: Result) -> Result:
+        """With the columns of `compute`."""
+        reads_more = (Condition(column.sql).has_subquery for column in self.compute.values())
+        if self.threshold and not self.keeps_columns and any(reads_more):
+            raise SasCsvError("under suppress_below, `compute` may use only the result's columns.")
+        return with_computed(context, result, self.compute)
+
     def shared_with_portions(self, columns: Sequence[Column]) -> list[Column]:
         """Of all its datasets' columns, what each portion must know. No other outdates one."""
-        tested = Condition(self.where).column_names() if self.where else []
+        tested = [
+            name for text in self.row_expressions() for name in Condition(text).column_names()
+        ]
         tested += [name.removesuffix(LETTER_SUFFIX) for name in tested]
         # Leading zeros decide what a code matches.
         shared = (c for c in columns if c.name.casefold() in tested or zero_pad(c))
@@ -76,7 +92,7 @@ class Query(Settings):
     def write_portion(self, context: Context, path: Path) -> Record:
         """Stores one dataset's share of the result, and returns what its record needs."""
         result = self.build(context)
-        return keep(context, result, self._portion_columns(context, result), path)
+        return keep(context, result, self.portion_columns(context, result), path)
 
     def gather(self, context: Context, portions: Sequence[Member]) -> Result:
         """Makes the result from the datasets' portions. Their notes are already added up."""
@@ -88,12 +104,14 @@ class Query(Settings):
             [Table(name=context.scope.name, members=list(portions), stacked=self.stacks)]
         )
 
-    def _portion_columns(self, context: Context, result: Result) -> list[str]:
+    def portion_columns(self, context: Context, result: Result) -> list[str]:
         """The dataset's own, in its own order, so that no other year leaves a trace in it."""
         if not self.stacks or not context.portion:
             return []
         names = [column.name for column in result.columns]
         chosen = matching_columns(names, self.select or ["*"])
+        if self.compute:
+            chosen.update(used_among(names, [column.sql for column in self.compute.values()]))
         [member] = context.portion.members
         own, _ = context.portion.settings_for(
             [c.name for c in MemberFiles.read(Path(member.path)).columns]
@@ -131,21 +149,25 @@ class Query(Settings):
 
     def reads(self, known: Sequence[str]) -> list[str]:
         """The tables that it reads whole, beside `from`. `known` lists all that there are."""
-        return tables_among(Condition(self.where).tables, known) if self.where else []
+        named = (name for text in self.expressions() for name in Condition(text).tables)
+        return tables_among(list(named), known)
 
     def columns_used(self, table: str) -> list[str]:
         """Texts that name or match each column that it needs of a table that it reads."""
         is_source = table.casefold() in map(str.casefold, self.from_)
         if (is_source and self.keeps_columns and not self.select) or any(
-            map(takes_every_column, self.sql_texts())
+            takes_every_column(f"SELECT ({text}\n)") for text in self.expressions()
         ):
             return [ALL]
         no_columns = {"kind", "from_", "formats", "inputs", "values", "codes", "other"}
         return list(texts_in(list(self.model_dump(exclude=no_columns).values())))
 
-    def sql_texts(self) -> list[str]:
-        """The SQL that the user wrote for it, as whole queries."""
-        return [f"SELECT (\n{self.where}\n)"] if self.where else []
+    def row_expressions(self) -> list[str]:
+        """The SQL expressions that the user wrote about its inputs' rows."""
+        return [self.where] if self.where else []
+
+    def expressions(self) -> list[str]:
+        return [*self.row_expressions(), *(column.sql for column in self.compute.values())]
 
     def files(self) -> list[str]:
         """Globs for the files that it may read, and whose change must redo it."""
@@ -153,7 +175,7 @@ class Query(Settings):
 
     def needed_files(self) -> list[str]:
         """Those of them that must exist."""
-        named = paths_named("", Condition(self.where).tree) if self.where else []
+        named = paths_named("", {"all": [Condition(text).tree for text in self.expressions()]})
         return [*named, *self.inputs]
 
     def typed(self) -> str:
@@ -162,6 +184,27 @@ class Query(Settings):
 
     def code_lists(self) -> list[str]:
         return []
+
+    def with_params(self, params: Params) -> Self:
+        """For the text that it reads from files. Its settings have theirs already."""
+        return self
+
+    @property
+    def params_in_files(self) -> Params:
+        return {}
+
+    @property
+    def scans_each_dataset(self) -> bool:
+        return self.per_dataset
+
+    @property
+    def count_tables(self) -> list[str]:
+        """The suffix of the table of counts beside its result, if it has one."""
+        return []
+
+    def count_table(self, scope: Scope, record: Record) -> Source:
+        """From the notes in the result's record, and fit to be published."""
+        raise NotImplementedError
 
     @property
     def result_formats(self) -> list[str]:
@@ -186,9 +229,9 @@ class Query(Settings):
         """Its `suppress_below`, if it has one."""
         return 0
 
-    def as_rival(self) -> Rival:
-        """What its result tells a reader who wants to work out another's hidden cells."""
-        return Rival()
+    def as_rivals(self) -> list[Rival]:
+        """What it tells a reader who wants to work out another result's hidden cells."""
+        return [Rival()] if self.threshold else []
 
 
 def tables_among(names: Sequence[str], known: Sequence[str]) -> list[str]:

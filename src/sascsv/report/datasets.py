@@ -23,7 +23,7 @@ class Datasets:
     def __init__(self, plan: Plan) -> None:
         self.rows: list[DatasetRows] = []
         self.unusual: list[tuple[str, str, int | None, str]] = []  # dataset, column, count, meaning
-        self._columns: dict[Column, list[str]] = {}
+        self.columns: list[tuple[str, Column]] = []
         for name, dataset in plan.study.datasets.items():
             records = current_records(plan, name)
             made = [record for record in records.values() if record]
@@ -36,10 +36,6 @@ class Datasets:
     @property
     def formats(self) -> list[str]:
         return list(dict.fromkeys(key for dataset in self.rows for key in dataset.rows_out))
-
-    @property
-    def dictionary(self) -> list[tuple[Column, list[str]]]:
-        return sorted(self._columns.items(), key=lambda entry: entry[0].name.casefold())
 
     def counts(self) -> list[int]:
         rows = (n for dataset in self.rows for n in (dataset.rows_in, *dataset.rows_out.values()))
@@ -54,8 +50,7 @@ class Datasets:
             self.unusual.append(
                 (name, "", None, f"no encoding is declared, so {assumed} was assumed")
             )
-        for described in made[0].source_columns or made[0].columns:
-            self._columns.setdefault(described, []).append(name)
+        self.columns += [(name, column) for column in made[0].source_columns or made[0].columns]
 
 
 def current_records(plan: Plan, dataset: str) -> dict[str, Record | None]:

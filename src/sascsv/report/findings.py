@@ -15,7 +15,7 @@ from sascsv.study.steps.conversions import Conversion, Shard
 
 def findings(plan: Plan, done: Sequence[Step]) -> Iterator[str]:
     """Results come last, where they are seen."""
-    counts = Counts(plan.definitions.threshold if plan.definitions else 0)
+    counts = Counts(plan.threshold)
     by_dataset: dict[str, Unusual] = {}
     for step in done:
         if isinstance(step, Conversion) and not isinstance(step, Shard):
@@ -33,6 +33,6 @@ def findings(plan: Plan, done: Sequence[Step]) -> Iterator[str]:
             from sascsv.queries.engine.notices import notices
 
             # A list that the study made holds data.
-            is_typed = not result.definitions.files[name].made
+            is_typed = not result.definitions.files[result.query_name].made
             for notice in notices(required_record(result.output), counts, is_typed):
                 yield f"{name}: {notice}"

@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sascsv.checksum import Json
+from sascsv.columns import Column
 from sascsv.formats.records.record import Record, read_record
 from sascsv.queries.disclosure.counts import Counts
 from sascsv.study.plan import Plan
 
 if TYPE_CHECKING:
     from sascsv.study.queries.definitions import Definitions
+    from sascsv.study.queries.steps import QueryResult
 
 
 @dataclass(eq=False)
@@ -32,15 +35,28 @@ class Node:
     lane: int = 0
 
 
+@dataclass(frozen=True)
+class Attrition:
+    """Its lines are those of the published table, so they may be shown as they are."""
+
+    name: str
+    lines: list[Json]
+
+
 class Flow:
     def __init__(self, plan: Plan) -> None:
         self.nodes: dict[str, Node] = {}
-        self.threshold = plan.definitions.threshold if plan.definitions else 0
+        self.threshold = plan.threshold
+        self.attritions: list[Attrition] = []
+        self.variants: list[Node] = []  # the results that a variant changes
+        self.columns: list[tuple[str, Column]] = []  # of the results
         self._hides = False
         self._steps = plan.steps
         if plan.definitions:
             self._add_queries(plan.definitions)
             self._lay_out(plan.definitions)
+        for name, result in plan.results.items():
+            self._add_result(name, result)
 
     @property
     def has_figures(self) -> bool:
@@ -48,8 +64,10 @@ class Flow:
 
     def counts(self, others: Iterable[int]) -> Counts:
         """How to show its counts, and the `others` on the same page."""
-        nodes = self.nodes.values()
+        nodes = [*self.nodes.values(), *self.variants]
         own = [count for node in nodes for count in (node.rows, node.people) if count]
+        lines = [line for attrition in self.attritions for line in attrition.lines]
+        own += filter(None, (line[key] for line in lines for key in ("rows", "people")))
         sums = [node.parts for node in nodes] + [
             [n.rows for n in node.main_inputs] for node in nodes
         ]
@@ -61,9 +79,6 @@ class Flow:
         return read_record(Path(path)) if step and not step.outdated() else None
 
     def _add_queries(self, definitions: Definitions) -> None:
-        from sascsv.queries.engine.notices import notices
-
-        folder = definitions.study.query_folder
         for name, query in definitions.queries.items():
             tables = definitions.inputs[name]
             for table in (table for table in tables.values() if table.name not in self.nodes):
@@ -73,18 +88,32 @@ class Flow:
                 names = [member.name for member in table.members]
                 kind = f"{len(names):,} datasets" if names[1:] else "dataset"
                 self.nodes[table.name] = Node(table.name, kind, rows, datasets=names, parts=counts)
-            record = self._record(definitions.study.stored_result(name))
             node = self.nodes[name] = Node(name, query.kind, None)
             node.inputs = [self.nodes[table.name] for table in tables.values()]
             node.main_inputs = [
                 self.nodes[tables[t.casefold()].name] for t in query.from_
             ] or node.inputs[:1]
-            self._hides |= bool(record.hides if record else query.threshold)
-            if record:
-                node.rows, node.people = record.rows, record.people
-                node.notes = notices(record, Counts(self.threshold), name_codes=False)
-            if record and ".svg" in query.also_writes:
-                node.figure = base64.b64encode((folder / f"{name}.svg").read_bytes()).decode()
+
+    def _add_result(self, name: str, result: QueryResult) -> None:
+        from sascsv.queries.engine.notices import notices
+
+        query, record = result.query, self._record(result.output)
+        if not (node := self.nodes.get(name)):
+            self.variants.append(node := Node(name, query.kind, None))
+        self._hides |= bool(record.hides if record else query.threshold)
+        if not record:
+            return
+        node.rows, node.people = record.rows, record.people
+        node.notes = notices(record, Counts(self.threshold), name_codes=False)
+        if lines := record.notes.get("attrition"):
+            self.attritions.append(Attrition(name, lines))
+        if not result.definitions.variant:
+            if ".svg" in query.also_writes:
+                figure = result.places.results / f"{name}.svg"
+                node.figure = base64.b64encode(figure.read_bytes()).decode()
+            # After a transpose, the names are values.
+            if query.has_fixed_columns and not any(m.named_by_data for m in result.scope.members):
+                self.columns += [(name, column) for column in record.columns]
 
     def _lay_out(self, definitions: Definitions) -> None:
         """A line for each node, in the config's order. It keeps its lane up to its last reader."""

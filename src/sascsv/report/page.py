@@ -9,12 +9,16 @@ from typing import Any
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import Recipe, digest_of
 from sascsv.report.datasets import Datasets
+from sascsv.report.dictionary import dictionary
 from sascsv.report.flow import Flow
+from sascsv.report.manifest import Manifest
 from sascsv.report.status import statuses
 from sascsv.report.timeline import last_run
+from sascsv.staging import staged
 from sascsv.study.plan import Plan
 from sascsv.study.steps.base import Step, Task, write_text
 from sascsv.study.steps.inputs import Input
+from sascsv.study.steps.ownership import check_manifest
 from sascsv.version import VERSION
 
 
@@ -28,6 +32,10 @@ class Report(Step):
         return self._plan.wanted
 
     @property
+    def further_outputs(self) -> list[Path]:
+        return [self._plan.study.manifest]
+
+    @property
     def inputs(self) -> dict[str, Input]:
         return {}
 
@@ -35,17 +43,24 @@ class Report(Step):
     def settings(self) -> dict[str, Any]:
         digests = [step.recipe.digest for step in self.needs]
         facts = [list(self._plan.study.datasets), digests, self._plan.visible_leftovers]
-        return {"study": digest_of(facts)}
+        manifest = Manifest(self._plan)
+        files = [Input("source", dataset.path) for dataset in self._plan.study.datasets.values()]
+        files += [Input("file", path) for path in manifest.files]
+        return {"study": digest_of([*facts, manifest.settings, *map(Input.identity, files)])}
 
     def check(self, guard: Guard) -> None:
         guard.check(self.output)
+        check_manifest(self._plan.study.manifest, guard)
 
     def run(self, task: Task) -> None:
         self.write(task.made_from())
 
     def write(self, made_from: Recipe | None) -> None:
         # A fresh plan, since a rule of the user's may have changed the inputs.
-        write_text(self.output, render_report(Plan(self._plan.origin)), made_from)
+        plan = Plan(self._plan.origin)
+        with staged(plan.study.manifest, is_small=True) as path:
+            path.write_text(Manifest(plan).text(), "utf-8", "backslashreplace")
+        write_text(self.output, render_report(plan), made_from)
 
 
 def render_report(plan: Plan) -> str:
@@ -73,5 +88,5 @@ def render_report(plan: Plan) -> str:
         datasets=datasets.rows,
         formats=datasets.formats,
         unusual=datasets.unusual,
-        dictionary=datasets.dictionary,
+        dictionary=dictionary(datasets.columns + flow.columns),
     )

@@ -14,13 +14,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from sascsv.checksum import size_of
 from sascsv.columns import unique_names
 from sascsv.config.model import Origin
 from sascsv.errors import SasCsvError, explaining, printable
 from sascsv.formats.location import file_of
-from sascsv.formats.records.checksum import size_of
 from sascsv.formats.records.record import record_path, required_record
 from sascsv.parallel import allowed_threads
 from sascsv.report.findings import findings
@@ -37,6 +37,9 @@ from sascsv.study.steps.batches import CROWD, Batch, Publishing
 from sascsv.study.steps.conversions import MORE_COLUMNS, Conversion, JoinShards
 from sascsv.study.steps.ownership import UNRECORDED
 
+if TYPE_CHECKING:
+    from sascsv.study.queries.steps import QueryResult
+
 Wildcards = Any  # Snakemake's: their values by name
 _NOTHING = "(?!)"  # a constraint that no value meets
 _WORTH_A_BATCH = 20
@@ -50,6 +53,7 @@ _OUTPUTS = {
     ("batch",): ".work/batches/{batch}",
     ("published",): ".work/batches/{published}.published",
     ("query",): ".work/results/{query}.parquet",
+    ("query", "variant"): ".work/variants/{variant}/{query}.parquet",
     ("portion",): ".work/pieces/{portion}",
     ("checked",): ".work/verified/{checked}.txt",
     (): "report.html",
@@ -62,7 +66,8 @@ class OwnRule:
 
     rule: str
     ends: list[str]  # of its files' names
-    constraint: str
+    query: str  # as a constraint
+    variant: str
 
 
 @contextmanager
@@ -131,21 +136,25 @@ class Wiring:
         formats = _one_of({*self.config.formats, "parquet"})
         return f"(?!{self.sharded(True)})(?!{self.sharded(False)}){formats}"
 
-    def queries(self, *kinds: str) -> str:
-        """A constraint on {query} that admits those of these kinds whose result is one CSV file."""
-        plain = (r for r in self.plan.results.values() if r.query.result_formats == ["csv"])
-        return _one_of(result.query_name for result in plain if result.query.kind in kinds)
+    def queries(self, rule: str) -> str:
+        """A constraint on {query} that admits those that the rule of this kind makes."""
+        results = self.plan.results.values()
+        return _one_of(result.query_name for result in results if _shared_rule(result) == rule)
 
-    def in_other_formats(self) -> Iterator[OwnRule]:
+    def with_own_rules(self) -> Iterator[OwnRule]:
         results = self.plan.results
         rules = unique_names(
             re.sub(r"\W", "_", f"query_{r.query.kind}_{n}") for n, r in results.items()
         )
-        for (name, result), rule in zip(results.items(), rules, strict=True):
-            if result.query.result_formats != ["csv"]:
+        for result, rule in zip(results.values(), rules, strict=True):
+            if not _shared_rule(result):
+                name, variant = result.query_name, result.definitions.variant
                 ends = [path.name.removeprefix(name) for path in result.further_outputs]
                 ends += [f"{end}.json" for end in ends if end not in UNRECORDED]
-                yield OwnRule(rule, [end for end in ends if end != ".sql"], re.escape(name))
+                ends.remove(".sql")
+                yield OwnRule(
+                    rule, ends, re.escape(name), re.escape(variant.name) if variant else ""
+                )
 
     # A job's inputs and resources.
 
@@ -296,7 +305,11 @@ class Wiring:
         most = self.config.in_place_mb * 1e6
         if step.is_query and all(needed.output.exists() for needed in step.needs):
             return sum(map(_stored_bytes, step.needs)) < _PARQUET_FACTOR * most
-        return isinstance(step, Conversion) and 0 < step.size < _LOCAL_FACTOR * most
+        return (
+            isinstance(step, Conversion)
+            and can_share(step)
+            and 0 < step.size < _LOCAL_FACTOR * most
+        )
 
     def _leader_of(self, step: Step) -> Step | None:
         """The step whose job is to make this one too: the first that Snakemake asked about."""
@@ -388,6 +401,14 @@ class Wiring:
 
     def _below_output(self, path: Path) -> str:
         return path.relative_to(self.plan.study.output).as_posix()
+
+
+def _shared_rule(result: QueryResult) -> str | None:
+    """One with formats of its own, or in a variant, has none."""
+    query = result.query
+    if query.result_formats != ["csv"] or result.definitions.variant:
+        return None
+    return "steps" if query.kind == "filter" and query.count_tables else query.kind
 
 
 def _one_of(names: Iterable[str]) -> str:

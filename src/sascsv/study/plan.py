@@ -20,7 +20,7 @@ from sascsv.study.runs.one_pass import OnePass
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.batches import Batch, batches
 from sascsv.study.steps.conversions import Conversion, conversion
-from sascsv.study.steps.ownership import Leftover, leftovers
+from sascsv.study.steps.ownership import Leftover, check_manifest, leftovers
 from sascsv.study.steps.verifications import Verification
 
 if TYPE_CHECKING:
@@ -69,16 +69,39 @@ class Plan:
         return Definitions(self.study, self.maker)
 
     @cached_property
-    def results(self) -> dict[str, QueryResult]:
-        if not (definitions := self.definitions):
-            return {}
-        from sascsv.study.queries.steps import QueryResult
+    def analyses(self) -> list[Definitions]:
+        """The main one, and then the variants, which would only repeat its faults."""
+        if not (main := self.definitions):
+            return []
+        from sascsv.study.queries.variants import variant_of
 
-        safe_names = unique_names(map(dataset_name, definitions.queries))
-        return {
-            name: QueryResult(f"queries/{safe}", self.study.stored_result(name), definitions, name)
-            for name, safe in zip(definitions.queries, safe_names, strict=True)
-        }
+        variants = {} if main.faults else self.study.config.variants
+        return [main, *(variant_of(main, name) for name in variants)]
+
+    @cached_property
+    def results(self) -> dict[str, QueryResult]:
+        """By the query's name, or in a variant by `<variant>/<query>`."""
+        found = {}
+        for analysis in self.analyses:
+            from sascsv.study.queries.steps import QueryResult
+
+            safe_names = unique_names(map(dataset_name, analysis.queries))
+            start = f"{analysis.variant.name}/" if analysis.variant else ""
+            for name, safe in zip(analysis.queries, safe_names, strict=True):
+                if analysis.is_own(name):
+                    own = f"{analysis.places(name).name}/{safe}"
+                    found[start + name] = QueryResult(own, analysis.stored(name), analysis, name)
+        return found
+
+    @property
+    def threshold(self) -> int:
+        """The largest `suppress_below` in the study, or 0."""
+        return max((analysis.threshold for analysis in self.analyses), default=0)
+
+    @cached_property
+    def _result_writing(self) -> dict[Path, QueryResult]:
+        results = self.results.values()
+        return {path: step for step in results for path in (step.output, *step.further_outputs)}
 
     @property
     def wanted(self) -> list[Step]:
@@ -129,20 +152,17 @@ class Plan:
     def maker(self, path: Path) -> Step:
         """The step that writes a file which a query reads."""
         assert self.definitions
-        if name := self.definitions.query_at.get(str(path)) or self.definitions.query_writing.get(
-            path
-        ):
-            if name not in self.results:
-                raise SasCsvError(f"it reads {name}, which has a fault of its own.")
-            return self.results[name]
-        return self.conversion_at(path) or self.definitions.copies.steps[path]
+        step: Step | None = self._result_writing.get(path) or self.conversion_at(path)
+        if not (step := step or self.definitions.copies.steps.get(path)):
+            raise SasCsvError(f"it reads {path.stem}, which has a fault of its own.")
+        return step
 
     def step_for(self, output: Path) -> Step:
         if step := self.conversion_at(output) or self.steps.get(output):
             return step
         others: dict[Path, Step] = {s.output: s for s in self.optional_steps}
         others |= self.definitions.copies.steps if self.definitions else {}
-        others |= {path: s for s in self.results.values() for path in s.further_outputs}
+        others |= self._result_writing
         if output not in others:
             known = map(str, [*self.steps, *others])
             raise SasCsvError(
@@ -159,9 +179,13 @@ class Plan:
         if self.definitions:
             from sascsv.study.queries.trial import Trial
 
-            Trial(self.definitions).run_queries()
-            if self.definitions.faults:
-                raise SasCsvError("\n".join(self.definitions.faults))
+            main = None
+            for analysis in self.analyses:
+                (trial := Trial(analysis, main)).run_queries()
+                main = main or trial
+                start = f"variants.{analysis.variant.name}: " if analysis.variant else ""
+                if analysis.faults:
+                    raise SasCsvError("\n".join(start + fault for fault in analysis.faults))
         guard, faults = Guard(self.files_read(), redoes_changed=True), []
         for check in (*(step.check for step in self.steps.values()), self._check_report):
             try:
@@ -174,7 +198,8 @@ class Plan:
     def files_read(self) -> list[Path]:
         of_queries: Iterable[Path] = ()
         if definitions := self.definitions:
-            plain = (path for files in definitions.files.values() for path in files.plain)
+            all_files = (files for each in self.analyses for files in each.files.values())
+            plain = (path for files in all_files for path in files.plain)
             of_queries = [*plain, *definitions.code_files()]
         return [*self.study.files_read(), *of_queries]
 
@@ -197,3 +222,4 @@ class Plan:
 
     def _check_report(self, guard: Guard) -> None:
         guard.check(self.study.report)
+        check_manifest(self.study.manifest, guard)

@@ -13,6 +13,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from sascsv.checksum import Checksum
 from sascsv.errors import SasCsvError, explaining
 from sascsv.formats.csv.blocks import END_MARK, Untidy, check_block, cut_blocks, parse_block
 from sascsv.formats.csv.header import MAX_LINE, Header, filled, find_header, without_header
@@ -38,6 +39,7 @@ class Cells:
         self.resources = ExitStack()
         self.header = Header(",", 1, [])
         self.empty_rows = self.short_lines = 0
+        self.checksum: Checksum | None = None  # of the file, once it has been read as it is
 
     def find_header(self, options: Options, may_copy: bool = True) -> None:
         line = options.header_line
@@ -67,6 +69,7 @@ class Cells:
 
         def parse(item: tuple[int, bytes]) -> tuple[pa.RecordBatch, int]:
             number, block = item
+            sums[number] = Checksum.of(block)
             block = block if number else block.removeprefix(BOM_UTF8)
             if not self._is_checked:
                 if block.endswith(END_MARK.encode()):
@@ -77,7 +80,7 @@ class Cells:
             kept = batch if keep_empty_rows else _without_empty_rows(batch)
             return kept, len(batch) - len(kept)
 
-        self.empty_rows = 0
+        self.empty_rows, sums = 0, dict[int, Checksum]()
         size = min(_MAX_BLOCK, max(2**16, rows * width * _USUAL_CELL_BYTES))
         with (
             explaining("read", self._place.path),
@@ -90,6 +93,8 @@ class Cells:
                     if len(batch):
                         yield batch
         self._is_checked = True
+        if not self._tidied:
+            self.checksum = sum((sums[number] for number in sorted(sums)), Checksum())
 
     def tidy(self) -> None:
         """Copies the table to scratch as UTF-8, with no title and with regular quotes."""

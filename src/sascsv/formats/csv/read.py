@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
 
 import pyarrow as pa
 
+from sascsv.checksum import Checksum
 from sascsv.columns import Column, find_columns, unique_names
 from sascsv.errors import SasCsvError
 from sascsv.formats.csv.blocks import Untidy
@@ -82,6 +83,9 @@ class CsvSource(ArrowSource):
             if {column.type, spellings[position].type} <= _MOMENTS:
                 self._spellings[position] = replace(spellings[position], type=column.type)
         self.record: Record | None = None  # to check the contents against
+
+    def track_checksum(self) -> Callable[[], Checksum | None]:
+        return lambda: self.cells.checksum
 
     def read_batches(self, rows: int) -> Iterator[pa.RecordBatch]:
         if self.record:

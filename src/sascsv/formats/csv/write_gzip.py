@@ -11,8 +11,8 @@ from pathlib import Path
 
 from isal import isal_zlib
 
+from sascsv.checksum import Checksum
 from sascsv.formats.csv.write import line_maker, opening_of
-from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.record import Record, Written
 from sascsv.formats.source.base import PIECE_BYTES, Source
 from sascsv.formats.source.ordered_file import OrderedFile

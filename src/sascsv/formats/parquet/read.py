@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from sascsv.checksum import files_of
 from sascsv.errors import FETCH_AGAIN, SasCsvError
 from sascsv.formats.location import Location
 from sascsv.formats.parquet.footer import METADATA_KEY
 from sascsv.formats.records.changes import check_record
-from sascsv.formats.records.checksum import files_of
 from sascsv.formats.records.record import columns_from_json, read_record
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import TypedSource, may_lose

@@ -14,11 +14,11 @@ from typing import BinaryIO
 
 import pyarrow.parquet as pq
 
+from sascsv.checksum import Checksum
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError
 from sascsv.formats.parquet.footer import MAGIC, footer
 from sascsv.formats.parquet.row_groups import Chunk, Encoded, lay_out
-from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.record import Record, Written
 from sascsv.formats.source.ordered_file import OrderedFile
 from sascsv.formats.source.shape import LETTER_SUFFIX, Shape

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 from pathlib import Path
 
+from sascsv.checksum import Checksum, files_of, size_of
 from sascsv.errors import SasCsvError
-from sascsv.formats.records.checksum import Checksum, files_of, size_of
 from sascsv.formats.records.record import Record, record_path
 
 FileState = tuple[int, int, int, int]

@@ -9,9 +9,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import get_args
 
+from sascsv.checksum import Checksum, Json
 from sascsv.columns import Column, ColumnType
 from sascsv.errors import PlacedError, SasCsvError
-from sascsv.formats.records.checksum import Checksum, Json
 from sascsv.formats.records.recipe import Recipe
 from sascsv.formats.values.unusual import Unusual
 from sascsv.value_labels import ValueLabels
@@ -47,6 +47,7 @@ class Record:
     made_from: Recipe | None = None
     stamp: str | None = None  # what version 0.1.0 wrote in its place
     source_columns: Sequence[Column] = ()  # all of them, where it holds only those that are used
+    source_checksum: Checksum | None = None  # of the input's content, or of a shard's share
     watched: dict[str, list[int]] | None = None  # the state of each file that was verified
 
     # Of a query's result, or of one dataset's portion of it.
@@ -54,6 +55,7 @@ class Record:
     warnings: Sequence[str] = ()
     people: int | None = None
     hides: bool | None = None  # whether suppression left something out
+    libraries: dict[str, str] = field(default_factory=dict)  # their versions when it was made
     script: Sequence[str] = ()
     # By dataset, the relative path of each file that holds its rows, if it has none itself.
     portions: dict[str, str] = field(default_factory=dict)
@@ -74,6 +76,7 @@ class Record:
             "unusual": _unusual_to_json(self.unusual),
             "made_from": self.made_from and asdict(self.made_from),
             "files": {name: total and total.to_json() for name, total in self.files.items()},
+            "source_checksum": self.source_checksum and self.source_checksum.to_json(),
             "source_columns": columns_to_json(self.source_columns),
             "columns": columns_to_json(self.columns),
         }
@@ -90,7 +93,8 @@ class Record:
             checksum=Checksum.from_json(stated),
             unusual=_unusual_from_json(stated.get("unusual", {})),
             made_from=Recipe(**stated["made_from"]) if "made_from" in stated else None,
-            files={name: total and Checksum.from_json(total) for name, total in files.items()},
+            files={name: own and Checksum.from_json(own) for name, own in files.items()},
+            source_checksum=(total := stated.get("source_checksum")) and Checksum.from_json(total),
             source_columns=columns_from_json(stated.get("source_columns", [])),
             columns=columns_from_json(stated.get("columns", [])),
         )
@@ -166,6 +170,7 @@ def columns_from_json(entries: Iterable[Json]) -> list[Column]:
             raise ValueError("unknown type")
         if len(stated) < len(entry):
             stated["value_labels"] = ValueLabels.from_json(entry, entry.get("type") == "text")
+        stated["groups"] = tuple(entry.get("groups", ()))
         return Column(**stated)
 
     return list(map(column, entries))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
+from sascsv.checksum import Checksum
 from sascsv.errors import FETCH_AGAIN, SasCsvError
 from sascsv.file_bytes import FileBytes
 from sascsv.formats.location import Location
@@ -94,6 +96,14 @@ class SasSource(Source):
                 )
             live, deleted = live + counted.live, deleted + counted.deleted
         self.file.prove(live, deleted)
+
+    def track_checksum(self) -> Callable[[], Checksum]:
+        """The parts' sums add up to the whole file's."""
+        (part, parts), header = self.options.part or (1, 1), self.file.metadata.header
+        pages, self.file.data.sums = self.file.pages_of(part, parts), {}
+        start = header.page_offset(pages.start) if part > 1 else 0
+        stop = header.page_offset(pages.stop) if part < parts else None
+        return partial(self.file.data.checksum, start, stop)
 
     def finished(self, piece: Piece) -> None:
         assert isinstance(piece, Chunk)

@@ -16,6 +16,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
+from sascsv.checksum import Checksum
 from sascsv.columns import Column, ColumnFinder, find_columns
 from sascsv.errors import CellError, PlacedError, SasCsvError, about
 from sascsv.formats.values.unusual import Unusual
@@ -123,14 +124,18 @@ class Source(ABC):
         view.columns = [self.columns[i] for i in keep]
         return view
 
+    def track_checksum(self) -> Callable[[], Checksum | None]:
+        """Call it before the rows are read. Its result then has the input's, if that comes free."""
+        return lambda: None
+
     def finished(self, piece: Piece) -> None:  # noqa: B027
         """Sees each piece, in order, after it was decoded."""
 
     def prove(self) -> None:
         """Raises unless every row was read exactly once."""
         expected = self.total_rows
-        partial = self.options.rows or self.options.part
-        if expected is not None and not partial and self.rows_read != expected:
+        is_partial = self.options.rows or self.options.part
+        if expected is not None and not is_partial and self.rows_read != expected:
             raise SasCsvError(
                 f"{self.rows_read:,} rows were read, and {expected:,} were expected. "
                 "The file is damaged, or changed while it was read."

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from sascsv.formats.records.checksum import Checksum
+from sascsv.checksum import Checksum
 from sascsv.formats.source.base import Piece, Source
 from sascsv.parallel import Turns, waiting
 

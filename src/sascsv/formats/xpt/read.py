@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from itertools import accumulate
 
+from sascsv.checksum import Checksum
 from sascsv.errors import SasCsvError, nearest
 from sascsv.file_bytes import FileBytes
 from sascsv.formats.location import Location
@@ -79,6 +80,10 @@ class XptSource(Source):
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
             yield _Rows(dataset, decoder, some), (start + len(some)) / len(rows)
+
+    def track_checksum(self) -> Callable[[], Checksum]:
+        self._dataset.data.sums = {}
+        return self._dataset.data.checksum
 
     def prove(self) -> None:
         self._dataset.data.check(to_the_end=self.reaches_the_end)

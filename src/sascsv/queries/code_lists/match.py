@@ -1,27 +1,23 @@
-"""What `exact`, `substring` and `search` share: codes, and the values that they match."""
+"""What the kinds that look for codes share: codes, and the values that they match."""
 
 from __future__ import annotations
 
-import json
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date, datetime, time
 from typing import ClassVar, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
-from sascsv.columns import Column, ColumnType
 from sascsv.errors import SasCsvError
+from sascsv.queries.code_lists.as_table import rows_of, table_of
 from sascsv.queries.code_lists.patterns import Pattern, Range, Wildcard
-from sascsv.queries.code_lists.read import CodeList, shorter_than_usual
+from sascsv.queries.code_lists.read import CodeList
 from sascsv.queries.engine.context import Context
-from sascsv.queries.engine.database import literal, quoted
 from sascsv.queries.engine.scope import Scope
 from sascsv.queries.model import Query
-from sascsv.queries.tables.casts import SQL_TYPES, as_declared, as_text
-from sascsv.queries.tables.relation import ROW, SOURCE_DATASET, Relation, Result, listed
+from sascsv.queries.tables.casts import SQL_TYPES
+from sascsv.queries.tables.relation import listed
 from sascsv.settings import Names
 
 Place = Literal["whole", "start", "end", "anywhere"]
@@ -129,7 +125,7 @@ class CodeQuery(Query):
             for like in wildcard.likes()
         ]
         start, like, text = (self.normalised(context, s) for s in ("item[2]", "item[3]", "value"))
-        keys = f"SELECT item[1] AS code, {start} AS key, {like} AS pattern FROM {_rows_of(rows)}"
+        keys = f"SELECT item[1] AS code, {start} AS key, {like} AS pattern FROM {rows_of(rows)}"
         test = f"{text} LIKE pattern ESCAPE '\\'"
         return _found(context, keys, values, text, "anywhere" if before else "start", test)
 
@@ -143,7 +139,7 @@ class CodeQuery(Query):
         keys = f"SELECT item[1] AS code, {start} AS key, {low} AS low, {high} AS high"
         text = self.normalised(context, "replace(value, '.', '')")
         test = f"left({text}, length(low)) >= low AND left({text}, length(high)) <= high"
-        return _found(context, f"{keys} FROM {_rows_of(rows)}", values, text, "start", test)
+        return _found(context, f"{keys} FROM {rows_of(rows)}", values, text, "start", test)
 
 
 def _found(
@@ -160,119 +156,6 @@ def _found(
         f"SELECT value, code FROM (SELECT value, n, {cut} AS cut FROM {values}, {lengths})\n"
         f"JOIN {keys} ON key = cut AND length(key) = n WHERE {test}"
     )
-
-
-class RowMatch(CodeQuery):
-    """Keeps the rows where any of the columns matches any code, and counts hits per code."""
-
-    columns: Names = Field(min_length=1)
-    """The columns to look in."""
-
-    @property
-    def place(self) -> Place:
-        return "whole"
-
-    def build(self, context: Context) -> Result:
-        source, codes = self.source(context), self.read_codes(context.scope)
-        # One dataset need not have every column.
-        find = source.matching if context.portion else source.find
-        columns, unsearched = find(self.columns), set(source.datasets)
-        if columns:
-            unsearched = set.intersection(*(set(column.absent_in) for column in columns))
-        for dataset in sorted(unsearched):
-            context.warnings.append(f"{dataset} has none of its `columns`, so it gives no rows.")
-        if not columns:
-            context.notes["hits"] = {name: {} for name in source.datasets}
-            return Result(f"FROM {source.view} LIMIT 0", source.columns)
-        # A join on one column is decided once for each value in a Parquet dictionary.
-        dataset = SOURCE_DATASET if source.get(SOURCE_DATASET) else literal(source.datasets[0])
-        pairs = "\nUNION ALL\n".join(
-            f"SELECT dataset, {ROW}, code FROM "
-            f"(SELECT {dataset} AS dataset, {ROW}, {value} AS value FROM {source.view}) "
-            f"JOIN {table} USING (value)"
-            for value, table in self._tests(context, source, columns, codes)
-        )
-        found = context.define("found", pairs, keep=True)
-        hits: dict[str, dict[str, int]] = {}  # rows, by dataset and code
-        counts = (
-            f"SELECT dataset, code, count(DISTINCT {ROW}) FROM {found} GROUP BY ALL ORDER BY ALL"
-        )
-        for name, code, rows in context.fetch(counts):
-            hits.setdefault(name, {})[code] = rows
-        context.notes["hits"] = hits or {name: {} for name in source.datasets}
-        if self.place == "whole" and (short := shorter_than_usual(codes)) and self.codes:
-            context.warnings.append(
-                f"{short} of its codes are shorter than the rest. If they lost leading zeros, "
-                f"set pad under codes.{self.codes}."
-            )
-        sql = f"FROM {source.view} WHERE {ROW} IN (SELECT {ROW} FROM {found})"
-        return Result(sql, _without_absences(source, unsearched), [ROW])
-
-    def _tests(
-        self, context: Context, source: Relation, columns: Sequence[Column], codes: list[str]
-    ) -> list[tuple[str, str]]:
-        """For each column an expression, and the table of its values that match."""
-        by_type: dict[ColumnType, list[str]] = {}
-        patterns = self.patterns_among(context, codes)
-        plain = [code for code in codes if code not in patterns]
-        is_whole = self.place == "whole"
-        for column in columns:
-            cast, held_as = (
-                as_declared if is_whole else as_text,
-                column.type if is_whole else "text",
-            )
-            value = cast(quoted(column.name), column, source.type_in_sql(column))
-            by_type.setdefault(held_as, []).append(value)
-
-        tests, usable = list[tuple[str, str]](), set[str]()
-
-        def spelt_matches(values: list[str], codes: list[str]) -> str:
-            distinct = " UNION ".join(
-                f"SELECT DISTINCT {value} AS value FROM {source.view}" for value in values
-            )
-            return self.matches(
-                context, codes, context.define("values", distinct, True), self.place
-            )
-
-        def add(values: list[str], select: str) -> None:
-            table = context.define("matches", select, keep=True)
-            tests.extend((value, table) for value in values)
-
-        for held_as, values in by_type.items():
-            usable.update(possible := fitting(plain, held_as))
-            if held_as != "text" or (is_whole and self.is_literal(context) and not patterns):
-                add(values, self.as_values(context, possible, held_as))
-            else:
-                add(values, spelt_matches(values, codes))
-        # A pattern is about a number's digits.
-        if patterns and is_whole and (numbers := [c for c in columns if c.type != "text"]):
-            values = [as_text(quoted(c.name), c, source.type_in_sql(c)) for c in numbers]
-            add(values, spelt_matches(values, list(patterns)))
-        if not context.portion and (unfit := [code for code in plain if code not in usable]):
-            first = columns[0]
-            raise SasCsvError(
-                f"the value {unfit[0]!r} is not a {first.type}, as column {first.name} is."
-            )
-        return tests
-
-
-def table_of(codes: list[str]) -> str:
-    # One JSON literal parses far faster than a list of thousands.
-    text = literal(json.dumps(codes, ensure_ascii=False))
-    return f"(SELECT unnest(from_json({text}, '[\"VARCHAR\"]')) AS code)"
-
-
-def _rows_of(rows: list[list[str]]) -> str:
-    text = literal(json.dumps(rows, ensure_ascii=False))
-    return f"(SELECT unnest(from_json({text}, '[[\"VARCHAR\"]]')) AS item)"
-
-
-def _without_absences(source: Relation, unsearched: set[str]) -> list[Column]:
-    """A dataset that adds no row to the result leaves no gap in it."""
-    return [
-        replace(c, absent_in={k: v for k, v in c.absent_in.items() if k not in unsearched})
-        for c in source.columns
-    ]
 
 
 def fitting(codes: list[str], held_as: str) -> list[str]:

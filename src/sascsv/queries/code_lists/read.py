@@ -5,12 +5,16 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import Field, model_validator
 
 from sascsv.errors import SasCsvError, about, explaining, nearest
 from sascsv.formats.csv.header import filled, find_header, header_row
+from sascsv.formats.records.changes import FileState, state_of
 from sascsv.formats.text_files import read_lines
 from sascsv.queries.code_lists.excel import Unreadable, read_sheets
 from sascsv.queries.code_lists.patterns import (
@@ -38,6 +42,12 @@ _USUAL_HEADERS = ("code", "codes")
 Rows = dict[int, list[str]]  # by line
 
 
+class Entry(NamedTuple):
+    code: str
+    group: str = ""
+    system: str = ""
+
+
 class CodeList(Settings):
     file: str | None = None
     """A .txt file with a code on each line, or a .csv, .tsv or .xlsx file."""
@@ -55,6 +65,10 @@ class CodeList(Settings):
     """Codes of digits alone get leading zeros up to this length."""
     patterns: bool | None = None
     """Whether `E11.x`, `E11*` and `250.00-250.93` are patterns. Needed if the list has any."""
+    group: str | None = None
+    """The heading of a column that sorts the codes into groups, such as conditions."""
+    system: str | None = None
+    """The heading of a column that gives each code's system, such as ICD 9 or 10."""
 
     @model_validator(mode="before")
     @classmethod
@@ -67,24 +81,61 @@ class CodeList(Settings):
     def _one_origin(self) -> CodeList:
         if (self.file is None) == (self.values is None):
             raise ValueError("give either file or values")
+        if self.values and (self.group or self.system):
+            raise ValueError("group and system are columns of a file")
         return self
 
     def read(self) -> list[str]:
         """The distinct codes, in the list's order."""
+        return list(dict.fromkeys(entry.code for entry in self.entries()))
+
+    def entries(self) -> list[Entry]:
         if self.file is None:
-            return self._cleaned(enumerate(self.values or [], 1), "entry")
+            found = self._cleaned(enumerate(self.values or [], 1), "entry")
+            return list(dict.fromkeys(Entry(code) for _, code in found))
         path = Path(self.file).expanduser()
         with about(path), explaining("read", path):
-            is_excel = path.suffix.lower() in (".xlsx", ".xlsm", ".xls")
-            rows = self._excel_rows(path) if is_excel else self._text_rows(path)
-            return self._cleaned(self._column(rows), "row" if is_excel else "line")
+            return _entries_while(self.model_dump_json(), path.absolute(), state_of(path))
 
-    def _cleaned(self, cells: Iterable[tuple[int, str]], unit: str) -> list[str]:
-        codes = {}
+    def entries_in(self, path: Path) -> list[Entry]:
+        is_excel = path.suffix.lower() in (".xlsx", ".xlsm", ".xls")
+        rows, unit = (
+            (self._excel_rows(path), "row") if is_excel else (self._text_rows(path), "line")
+        )
+        codes = self._cleaned(self._column(rows), unit)
+        groups, systems = (
+            self._beside(rows, heading, [number for number, _ in codes], unit)
+            for heading in (self.group, self.system)
+        )
+        return list(dict.fromkeys(map(Entry, (code for _, code in codes), groups, systems)))
+
+    def _beside(self, rows: Rows, heading: str | None, numbers: list[int], unit: str) -> list[str]:
+        """Another column's cells in these rows. One text in two letter cases gets the first."""
+        if heading is None:
+            return [""] * len(numbers)
+        found = self._heading(rows)
+        names = [_plain(cell) for cell in rows[found[0]]] if found else []
+        if heading.casefold() not in (folded := [name.casefold() for name in names]):
+            raise SasCsvError(f"there is no column {heading!r}.{nearest(heading, names)}")
+        place, spellings, texts = folded.index(heading.casefold()), dict[str, str](), []
+        for number in numbers:
+            [cell] = rows[number][place : place + 1] or [""]
+            if isinstance(cell, Unreadable):
+                raise SasCsvError(cell)
+            if not (text := _plain(cell)):
+                raise SasCsvError(
+                    f"{unit} {number} has a code, but no {heading}. Fill it in on every {unit}; "
+                    "a merged cell counts only for its first."
+                )
+            texts.append(spellings.setdefault(text.casefold(), text))
+        return texts
+
+    def _cleaned(self, cells: Iterable[tuple[int, str]], unit: str) -> list[tuple[int, str]]:
+        codes = []
         for number, cell in self._separated(cells):
             if isinstance(cell, Unreadable):
                 raise SasCsvError(cell)
-            code = _INVISIBLE.sub("", cell).strip()
+            code = _plain(cell)
             if self.file and (wrapped := _WRAPPED.fullmatch(code)):
                 code = wrapped[2]
             if _EXPONENT.fullmatch(code):
@@ -96,10 +147,10 @@ class CodeList(Settings):
                 self._refuse_pattern(code, f"{unit} {number}")
             self.pattern_of(code)
             if code.strip(".") if self.ignore_dots else code:
-                codes[code.zfill(self.pad or 0) if code.isdecimal() else code] = True
+                codes.append((number, code.zfill(self.pad or 0) if code.isdecimal() else code))
         if not codes:
             raise SasCsvError("the code list is empty.")
-        return list(codes)
+        return codes
 
     def pattern_of(self, code: str) -> Pattern | None:
         return parse_pattern(code, self.pad) if self.patterns else None
@@ -145,7 +196,7 @@ class CodeList(Settings):
 
     def _is_heading(self, cell: str) -> bool:
         wanted = (self.column.casefold(),) if self.column else _USUAL_HEADERS
-        return _INVISIBLE.sub("", cell).strip().casefold() in wanted
+        return _plain(cell).casefold() in wanted
 
     def _excel_rows(self, path: Path) -> Rows:
 
@@ -158,17 +209,22 @@ class CodeList(Settings):
             raise SasCsvError(f"it has the sheets {', '.join(sheets)}. Choose one with `sheet`.")
         return next(iter(sheets.values()), {})
 
-    def _column(self, rows: Rows) -> list[tuple[int, str]]:
-        used = {number: cells for number, cells in rows.items() if filled(cells)}
-        headings = [
+    def _heading(self, rows: Rows) -> tuple[int, int] | None:
+        """The row and the place of the codes' heading."""
+        used = islice(((number, cells) for number, cells in rows.items() if filled(cells)), 200)
+        headings = (
             (number, place)
-            for number, cells in list(used.items())[:200]
+            for number, cells in used
             for place, cell in enumerate(cells)
             if self._is_heading(cell)
-        ]
-        if headings:
-            # A title may be the heading's own word; the table's heading is in the fuller row.
-            start, place = max(headings, key=lambda at: len(filled(used[at[0]])))
+        )
+        # A title may be the heading's own word; the table's heading is in the fuller row.
+        return max(headings, key=lambda at: len(filled(rows[at[0]])), default=None)
+
+    def _column(self, rows: Rows) -> list[tuple[int, str]]:
+        used = {number: cells for number, cells in rows.items() if filled(cells)}
+        if heading := self._heading(rows):
+            start, place = heading
             width = len(used[start])
             if self.patterns and width == 1:
                 return [(n, cell) for n, cells in used.items() if n > start for cell in cells]
@@ -185,9 +241,19 @@ class CodeList(Settings):
         return _without_title([(number, filled(cells)[0]) for number, cells in used.items()])
 
 
+@lru_cache(64)
+def _entries_while(settings: str, path: Path, state: FileState) -> list[Entry]:
+    """Each step that uses a list asks for it, and a workbook is slow to read."""
+    return CodeList.model_validate_json(settings).entries_in(path)
+
+
+def _plain(cell: str) -> str:
+    return _INVISIBLE.sub("", cell).strip()
+
+
 def _without_title(cells: list[tuple[int, str]]) -> list[tuple[int, str]]:
     """Leading lines of several words are a title, if all that follows is plainly codes."""
-    texts = [_INVISIBLE.sub("", cell).strip() for _, cell in cells]
+    texts = [_plain(cell) for _, cell in cells]
     start = next(
         (n for n, text in enumerate(texts) if not _TITLE.match(text) or _SEVERAL.fullmatch(text)), 0
     )

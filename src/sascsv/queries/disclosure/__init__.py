@@ -7,6 +7,8 @@ Nothing that is published rests on a small group, or gives one back.
     summary     a summary's cells and measures
     margins     further cells, which other results of the study would give back
     differences cells that an earlier summary, over slightly other rows, would give back
+    describe    what else a table of means and levels hides
+    attrition   the steps of a filter that are merged
     profile     a profile's counts and commonest values
     mining      correlations, densities, associations and mixtures
     counts      counts outside the results: hits, the report and the terminal

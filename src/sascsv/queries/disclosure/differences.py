@@ -17,7 +17,7 @@ _TOGETHER = -1  # stands for all the summaries that each cover just part of a ce
 def near_others(table: Table, threshold: int, person: str | None) -> Iterator[str]:
     """SELECTs of the cells to hide. `person` is that column's name."""
     by_shared: dict[tuple[str, ...], list[tuple[Relation, list[str]]]] = {}
-    for rival in (rival for rival in table.context.scope.rivals if rival.from_):
+    for rival in (rival for rival in table.rivals if rival.from_):
         other = table.context.relation(rival.from_, rival.where, with_notes=False)
         shared = tuple(c.name for c in table.source.columns if other.get(c.name))
         by_shared.setdefault(shared, []).append((other, other.fields(other.matching(rival.by))))

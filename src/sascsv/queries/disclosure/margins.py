@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from sascsv.queries.disclosure.counts import range_of
 from sascsv.queries.disclosure.groups import Rule
 from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.scope import Rival
 from sascsv.queries.tables.relation import Relation, listed
 
 Keys = tuple[str, ...]  # names of some `by` columns, in the summary's own order
@@ -15,11 +17,16 @@ Keys = tuple[str, ...]  # names of some `by` columns, in the summary's own order
 Test = Callable[[str], str]
 
 
+@dataclass(frozen=True)
 class Table:
     """A summary's `cells`, each with its `__group` and `__rows`, and the `rows` in them."""
 
-    def __init__(self, context: Context, source: Relation, by: Keys, cells: str, rows: str) -> None:
-        self.context, self.source, self.by, self.cells, self.rows = context, source, by, cells, rows
+    context: Context
+    source: Relation
+    by: Keys
+    cells: str
+    rows: str
+    rivals: Sequence[Rival]
 
     def fields(self, keys: Keys) -> list[str]:
         return self.source.fields([column for name in keys if (column := self.source.get(name))])
@@ -35,7 +42,7 @@ class Table:
     def margins(self, keys: Keys) -> list[Keys]:
         """The coarser tables that a reader has, or can add up from another result."""
         found: set[Keys] = set()
-        for rival in self.context.scope.rivals:
+        for rival in self.rivals:
             shared = rival.shared(keys)
             found |= {(), shared} | {(key,) for key in shared if rival.by_each}
         return sorted(found - {keys})

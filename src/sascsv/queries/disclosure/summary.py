@@ -18,6 +18,7 @@ from sascsv.queries.disclosure.margins import (
 )
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
+from sascsv.queries.engine.scope import Rival
 from sascsv.queries.tables.relation import Relation, listed
 
 _ORDER_STATISTICS = ("min", "max", "median")
@@ -37,11 +38,12 @@ def suppressed(
     by: Sequence[Column],
     measures: Sequence[Measure],
     summary: str,
+    rivals: Sequence[Rival],
 ) -> str:
     """The SELECT `summary`, with NULL for each value that may not be shown."""
     if rule.person in [quoted(column.name) for column in by]:
         raise SasCsvError("`by` has the person's column, so suppression would leave only the ids.")
-    table = _table(context, rule, source, by, measures, summary)
+    table = _table(context, rule, source, by, measures, summary, rivals)
     # A column whose distinct values are counted may be the only sign of who is who.
     counted = [
         Rule(rule.threshold, quoted(m.of.name)) for m in measures if m.kind == "distinct" and m.of
@@ -82,9 +84,9 @@ def suppressed(
             found += [each.has_rare_third(table.rows, value) for each in people]
         # With a sum, a mean counts those who have a value, and another result has them all.
         sums = [[m.of.name for m in measures if m.kind == "sum" and m.of]]
-        sums += [rival.sums for rival in context.scope.rivals]
+        sums += [rival.sums for rival in rivals]
         is_summed = any(matching_columns([measure.of.name], patterns) for patterns in sums)
-        if measure.kind == "mean" and is_summed and context.scope.rivals:
+        if measure.kind == "mean" and is_summed and rivals:
             found.append(people[0].small(f"(FROM {table.rows} WHERE {value} IS NULL)"))
         return found
 
@@ -106,6 +108,7 @@ def _table(
     by: Sequence[Column],
     measures: Sequence[Measure],
     summary: str,
+    rivals: Sequence[Rival],
 ) -> Table:
     keys = source.fields(by)
     order = f"ORDER BY {listed(keys)}" if keys else ""
@@ -116,7 +119,12 @@ def _table(
     same = " AND ".join(f"r.{key} IS NOT DISTINCT FROM c.{key}" for key in keys) or "true"
     rows = f"SELECT {fields} FROM {source.view} AS r JOIN {cells} AS c ON {same}"
     return Table(
-        context, source, tuple(c.name for c in by), cells, context.define("rows", rows, True)
+        context,
+        source,
+        tuple(c.name for c in by),
+        cells,
+        context.define("rows", rows, True),
+        rivals,
     )
 
 

@@ -12,13 +12,14 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from sascsv.checksum import Json
 from sascsv.columns import Column, ColumnType
 from sascsv.errors import SasCsvError, nearest
-from sascsv.formats.records.checksum import Json
 from sascsv.formats.records.record import required_record
 from sascsv.formats.source.from_arrow import TypedSource
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.options import Options
+from sascsv.queries.code_lists.as_table import list_table
 from sascsv.queries.engine import database
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.engine.errors import reworded
@@ -32,6 +33,11 @@ from sascsv.queries.tables.stack import Load, Stack
 from sascsv.queries.tables.table import Member, MemberFiles, Table, portions_of
 from sascsv.staging import scratch_folder
 
+# Whoever was born on 29 February is a year older on 1 March of other years.
+AGE_YEARS = (
+    "CREATE TEMP MACRO age_years(born, today) AS year(today) - year(born) - "
+    "(100 * month(today) + day(today) < 100 * month(born) + day(born))::INTEGER"
+)
 _LONG_LIST = 100
 _PYTHON_MB = 300  # what the process needs beside DuckDB
 
@@ -102,18 +108,27 @@ class Context:
         self, names: Sequence[str], where: str | None = None, with_notes: bool = True
     ) -> Relation:
         """The named tables, stacked, and filtered by the user's condition."""
-        condition = Condition(where) if where else None
         self.offer_letters(where or "")
-        others = self.expose(condition.tables if condition else [])
         tables = [self.portion] if self.portion else [self.table(name) for name in names]
         relation = self.stacked(tables, self.among)
         if with_notes:
             self.note_absences(relation)
-        if condition is None:
+        if not where:
             return relation
+        condition = Condition(where)
         if with_notes:
-            self._count_missing(relation, condition)
-        test = condition.sql(self.connection, relation, others)
+            self.note_missing("missing_in_where", relation, condition.ordered_columns(relation))
+        test = self.test_of(condition, relation)
+        # A kind may scan it several times, and must see the same rows each time.
+        is_random = depends_on_order(condition.tree)
+        view = self.define("where", f"FROM {relation.view} WHERE {test}", keep=is_random)
+        shuffled = self.join_long_lists(condition.tree) or condition.has_subquery
+        filtered = replace(relation, view=view, in_order=not shuffled)
+        return self.recheck_absences(filtered, condition.column_names())
+
+    def test_of(self, condition: Condition, relation: Relation) -> str:
+        """The SQL for a user's condition on the relation's rows."""
+        test = condition.sql(self.connection, relation, self.expose(condition.tables))
         if self.checking:
             # DuckDB casts a constant, such as the text in PAY = 'x', only when there is a row.
             try:
@@ -122,12 +137,11 @@ class Context:
             except SasCsvError as error:
                 raise type(error)(f"{str(error).rstrip('.')}. {HOW_TO_WRITE}") from None
         self.make_repeatable(condition.tree)
-        # A kind may scan it several times, and must see the same rows each time.
-        is_random = depends_on_order(condition.tree)
-        view = self.define("where", f"FROM {relation.view} WHERE {test}", keep=is_random)
-        shuffled = self.join_long_lists(condition.tree) or condition.has_subquery
-        filtered = replace(relation, view=view, in_order=not shuffled)
-        return self.recheck_absences(filtered, condition.column_names())
+        return test
+
+    def value_of(self, expression: Condition, relation: Relation) -> str:
+        self.make_repeatable(expression.tree)
+        return expression.value_sql(self.connection, relation, self.expose(expression.tables))
 
     def make_repeatable(self, tree: Node | None) -> None:
         """SQL that is random, or depends on the order of rows, gets one thread and one seed."""
@@ -138,12 +152,14 @@ class Context:
     def count(self, view: str, condition: str = "true") -> int:
         return int(self.fetch(f"SELECT count(*) FROM {view} WHERE {condition}")[0][0])
 
-    def note_missing(self, note: str, relation: Relation, columns: Sequence[Column]) -> None:
+    def note_missing(
+        self, note: str, relation: Relation, columns: Sequence[Column], table: str = ""
+    ) -> None:
         """How many rows have no value in each column. Parquet's statistics often tell."""
-        if columns:
-            self.notes[note] = {
-                c.name: self.count(relation.view, f"{quoted(c.name)} IS NULL") for c in columns
-            }
+        for column in columns:
+            counts = self.notes.setdefault(note, {})
+            if (name := f"{column.name} in {table}" if table else column.name) not in counts:
+                counts[name] = self.count(relation.view, f"{quoted(column.name)} IS NULL")
 
     def note_absences(self, relation: Relation) -> None:
         own = {*relation.own_names, SOURCE_DATASET}
@@ -211,16 +227,27 @@ class Context:
         names = list({name.casefold(): name for name in names}.values())
         for name in names:
             if name.casefold() not in self._exposed:
-                relation = self._exposed[name.casefold()] = self.stacked([self.table(name)])
-                select = f"SELECT * EXCLUDE ({ROW}) FROM {relation.view}"
+                select, self._exposed[name.casefold()] = self._as_table(name)
                 self.execute(f"CREATE TEMP VIEW {quoted(name)} AS {select}")
         return {quoted(name): self._exposed[name.casefold()] for name in names}
+
+    def _as_table(self, name: str) -> tuple[str, Relation]:
+        lists = {key.casefold(): codes for key, codes in self.scope.codes.items()}
+        if name.casefold() in self.scope.tables or name.casefold() not in lists:
+            relation = self.stacked([self.table(name)])
+            return f"SELECT * EXCLUDE ({ROW}) FROM {relation.view}", relation
+        codes = lists[name.casefold()]
+        if any(map(codes.pattern_of, codes.read())):
+            self.warnings.append(
+                f"in SQL, the patterns of {name} are plain text. `tag` applies them."
+            )
+        select, columns = list_table(codes)
+        return select, Relation(quoted(name), columns)
 
     def table(self, name: str) -> Table:
         tables, key = self.scope.tables, name.casefold()
         if key not in tables:
-            known = [table.name for table in tables.values()]
-            raise SasCsvError(f"there is no table {name!r}.{nearest(name, known)}")
+            raise SasCsvError(f"there is no table {name!r}.{nearest(name, self.scope.table_names)}")
         return tables[key]
 
     def source_of(self, sql: str, columns: Sequence[Column], labels: bool = False) -> TypedSource:
@@ -278,15 +305,6 @@ class Context:
         self.connection.register(member.path, pa.Table.from_batches([], stored.schema))
         return stored
 
-    def _count_missing(self, relation: Relation, condition: Condition) -> None:
-        """SAS sorts missing below every number, so its users expect PAY < 10 to keep such rows."""
-        names = [
-            n for n in condition.column_names() if n not in condition.columns_tested_for_null()
-        ]
-        found = filter(None, map(relation.get, names))
-        if columns := [column for column in found if column.type != "text"]:
-            self.note_missing("missing_in_where", relation, columns)
-
 
 @contextmanager
 def open_context(
@@ -300,6 +318,7 @@ def open_context(
     # DuckDB's limit covers its buffers, and it needs a good deal more beside them.
     buffers_mb = max(200, int(0.6 * (memory_mb - _PYTHON_MB)))
     with scratch_folder() as scratch, database.connect(threads, buffers_mb) as connection:
+        connection.execute(AGE_YEARS)
         connection.execute("SET max_expression_depth = 100000")
         # It turns IN (1, 2, ...) into a join, which loses the order of the rows.
         connection.execute("SET disabled_optimizers = 'in_clause'")

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from sascsv.checksum import Checksum, Json, files_of
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError, about
 from sascsv.formats.convert import write_unstaged
 from sascsv.formats.opening import open_source
-from sascsv.formats.records.checksum import Checksum, Json, files_of
 from sascsv.formats.records.guard import SIGNATURE
 from sascsv.formats.records.recipe import Recipe
 from sascsv.formats.records.record import (
@@ -26,11 +26,9 @@ from sascsv.formats.records.record import (
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import columns_of
 from sascsv.options import Options
-from sascsv.queries.code_lists.hits import hits_table
-from sascsv.queries.code_lists.match import CodeQuery, RowMatch
-from sascsv.queries.disclosure.counts import Counts
+from sascsv.queries.code_lists.match import CodeQuery
 from sascsv.queries.disclosure.names import without_data_names
-from sascsv.queries.engine.context import Context, open_context
+from sascsv.queries.engine.context import AGE_YEARS, Context, open_context
 from sascsv.queries.engine.database import path_literal, quoted
 from sascsv.queries.engine.errors import WrongGuess
 from sascsv.queries.engine.save_result import final_select, keep, keep_as_portions
@@ -39,25 +37,33 @@ from sascsv.queries.model import Query
 from sascsv.queries.tables.stack import Stack
 from sascsv.queries.tables.table import Member, MemberFiles, Table
 from sascsv.staging import staged, staging_area
+from sascsv.version import library_versions
 
-HITS = ".hits.csv"
+_TABLES = ("hits", "attrition")  # notes that have a file of their own
 # Its name differs from run to run, and the .sql file should not.
 _SCRATCH_FILE = re.compile(r"read_parquet\('[^']*/sascsv [^'/]*/[^'/]*")
 
 
 def check_query(query: Query, context: Context) -> MemberFiles:
     """The result's columns. The context must be one with stand-ins."""
-    sql, known = final_select(
-        context, query.build(context), query.result_columns if query.has_fixed_columns else []
-    )
+    context.offer_letters(" ".join(query.expressions()))
+    result = query.build(context)
+    if query.has_fixed_columns:
+        sql, known = final_select(context, query.completed(context, result), query.result_columns)
+    else:
+        sql, known = final_select(context, result, [])
     schema = context.connection.sql(sql).limit(0).to_arrow_table().schema
     return MemberFiles(columns_of(schema, known)[0], schema)
 
 
 def suffixes_of(query: Query) -> list[str]:
     """Of the files that it writes beside each other, under its name."""
-    hits = [HITS] if isinstance(query, RowMatch) else []
-    return [*(f".{name}" for name in query.result_formats), *hits, ".sql", *query.also_writes]
+    return [
+        *(f".{name}" for name in query.result_formats),
+        *query.count_tables,
+        ".sql",
+        *query.also_writes,
+    ]
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,8 @@ class QueryRun:
                 with staged(stored) as path:
                     record = self._store(context, portions, path, stored.parent)
                     statements = [f"-- {SIGNATURE}", *_script(context)]
+                    if any("age_years" in statement.casefold() for statement in statements):
+                        statements.insert(1, AGE_YEARS)
                     script.write_text("".join(map(_ended, statements)), "utf-8")
                     write_record(path, record)
                     self._publish(context, path, record, portions)
@@ -119,6 +127,7 @@ class QueryRun:
             open_context(self.scope, self.threads, self.memory_mb, files=files) as context,
         ):
             context.log, context.may_guess = self.log, may_guess
+            context.offer_letters(" ".join(self.query.expressions()))
             try:
                 with context.explained():
                     yield context
@@ -137,6 +146,7 @@ class QueryRun:
         result = self.query.gather(context, portions) if portions else self.query.build(context)
         if not self.query.has_fixed_columns:
             context.data_names.update(context.connection.sql(result.sql).columns)
+        result = self.query.completed(context, result)
         if result.is_stack:
             record = keep_as_portions(
                 context, result, self.query.result_columns, path, portions, home
@@ -147,7 +157,12 @@ class QueryRun:
             self.query.note_unmatched(context)
         rows = f"({result.sql})" if result.is_stack else _file(path)
         people = _count_people(context, rows, [column.name for column in record.columns])
-        return replace(self._noted(context, record), people=people, hides=context.hides)
+        return replace(
+            self._noted(context, record),
+            people=people,
+            hides=context.hides,
+            libraries=library_versions(),
+        )
 
     def _noted(self, context: Context, record: Record) -> Record:
         """That a dataset lacks a column matters only if the query names that column."""
@@ -155,7 +170,7 @@ class QueryRun:
         absent = {
             name: datasets
             for name, datasets in notes.pop("absent_columns", {}).items()
-            if re.search(rf"(?<![\w-]){re.escape(name.casefold())}(?![\w-])", typed)
+            if re.search(rf"(?<![\w-]){re.escape(name.casefold())}(?![\w-]|\":)", typed)
         }
         warnings = [self._discreet(context, warning) for warning in context.warnings]
         notes |= {"absent_columns": absent} if absent else {}
@@ -165,20 +180,21 @@ class QueryRun:
         self, context: Context, stored: Path, record: Record, portions: Sequence[Member]
     ) -> None:
         def publish(source: Source, suffix: str, notes: Json) -> None:
-            written = write_unstaged(source, context.beside(suffix), record.made_from)
-            own = replace(written, source={"query": self.scope.name}, notes=notes)
+            written = write_unstaged(source, context.beside(suffix))
+            own = replace(
+                written, source={"query": self.scope.name}, notes=notes, made_from=record.made_from
+            )
             write_record(context.beside(suffix), own)
 
-        notes = {key: value for key, value in record.notes.items() if key != "hits"}
+        notes = {key: value for key, value in record.notes.items() if key not in _TABLES}
         if not record.portions:
             context.connection.close()  # the writers need its memory
         for extension in self.query.result_formats:
             with self._rows(context, stored, record, portions) as source:
                 # A suppressed result's record may be published with it.
                 publish(source, f".{extension}", {} if self.scope.suppresses else notes)
-        if isinstance(self.query, RowMatch):
-            codes, counts = self.query.read_codes(self.scope), Counts(self.scope.threshold)
-            publish(hits_table(codes, record.notes["hits"], counts), HITS, {})
+        for suffix in self.query.count_tables:
+            publish(self.query.count_table(self.scope, record), suffix, {})
 
     def _rows(
         self, context: Context, stored: Path, record: Record, portions: Sequence[Member]

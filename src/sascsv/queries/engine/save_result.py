@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from sascsv.checksum import Checksum
 from sascsv.columns import Column, find_columns, unique_names
 from sascsv.errors import SasCsvError
 from sascsv.formats.parquet.write import row_group_bytes
-from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.record import Record, required_record
 from sascsv.formats.source.from_arrow import columns_of
 from sascsv.formats.source.shape import LETTER_SUFFIX

@@ -42,5 +42,9 @@ class Scope(Settings):
     rivals: list[Rival] = Field(default_factory=list)
 
     @property
+    def table_names(self) -> list[str]:
+        return [table.name for table in self.tables.values()]
+
+    @property
     def members(self) -> list[Member]:
         return [member for table in self.tables.values() for member in table.members]

@@ -16,6 +16,8 @@ _MINING = ["associations", "correlate", "density", "mixture", "profile"]
 _PLACES = (
     {kind: f"kinds.{kind}" for kind in _PLAIN}
     | {"except": "kinds.pairs.except_", "join": "kinds.pairs.join", "stream": "kinds.stream.query"}
+    | {kind: f"cohorts.{kind}" for kind in ("describe", "episodes", "tag")}
+    | {"measure": "cohorts.measure.query"}
     | {kind: f"mining.{kind}.query" for kind in _MINING}
 )
 MODULES = {kind: f"sascsv.queries.{_PLACES[kind]}" for kind in sorted(_PLACES)}

@@ -1,6 +1,6 @@
 """Rows where any of the columns equals any code."""
 
-from sascsv.queries.code_lists.match import RowMatch
+from sascsv.queries.code_lists.row_match import RowMatch
 
 
 class Exact(RowMatch):

@@ -1,20 +1,127 @@
-"""Rows that meet a condition."""
+"""Rows that meet a condition, or a series of named ones with a count after each."""
 
 from __future__ import annotations
 
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import ClassVar
 
+import pyarrow as pa
+from pydantic import Field, model_validator
+
+from sascsv.errors import prefixed
+from sascsv.formats.records.record import Record
+from sascsv.formats.source.base import Source
+from sascsv.formats.source.from_arrow import source_of_table
+from sascsv.options import Options
+from sascsv.queries.disclosure.attrition import shown_stages
+from sascsv.queries.disclosure.groups import Rule, SuppressingQuery
 from sascsv.queries.engine.context import Context
-from sascsv.queries.model import Query
-from sascsv.queries.tables.relation import ROW, Result
+from sascsv.queries.engine.scope import Rival, Scope
+from sascsv.queries.sql.condition import Condition
+from sascsv.queries.sql.determinism import depends_on_order
+from sascsv.queries.tables.relation import ROW, Relation, Result, listed
+
+ATTRITION = ".attrition.csv"
 
 
-class Filter(Query):
+@dataclass(frozen=True)
+class Line:
+    step: str
+    rows: int | None
+    people: int | None
+    excluded: int | None
+
+
+class Filter(SuppressingQuery):
     per_dataset: ClassVar[bool] = True
+    keeps_columns: ClassVar[bool] = True
+
+    steps: dict[str, str] = Field(default_factory=dict)
+    """Conditions by name, which apply in order, after `where`."""
+    suppress_below: int | None = Field(default=None, ge=1, le=100_000)
+    """For the attrition table alone; the study's largest applies anyway."""
+
+    @model_validator(mode="after")
+    def _has_something_to_suppress(self) -> Filter:
+        if (self.suppress_below or self.person) and not self.steps:
+            raise ValueError("suppress_below and person are for the attrition table of `steps`")
+        return self
+
+    @property
+    def scans_each_dataset(self) -> bool:
+        return not self.steps  # a person may be in several
+
+    @property
+    def uses_person(self) -> bool:
+        return bool(self.steps)
+
+    @property
+    def count_tables(self) -> list[str]:
+        return [ATTRITION] if self.steps else []
+
+    def count_table(self, scope: Scope, record: Record) -> Source:
+        counts = dict.fromkeys(["rows", "people", "excluded"], pa.int64())
+        table = pa.Table.from_pylist(
+            record.notes["attrition"], pa.schema({"step": pa.string()} | counts)
+        )
+        return source_of_table(table, Path("(attrition)"), Options(threads=1))
+
+    def as_rivals(self) -> list[Rival]:
+        return [Rival()] if self.steps else []
+
+    def row_expressions(self) -> list[str]:
+        return [*super().row_expressions(), *self.steps.values()]
 
     def build(self, context: Context) -> Result:
         source = self.source(context)
+        if self.steps:
+            source = self._after_steps(context, source)
         return Result(f"FROM {source.view}", source.columns, [] if source.in_order else [ROW])
+
+    def _after_steps(self, context: Context, source: Relation) -> Relation:
+        cases, conditions = [], []
+        for number, (name, text) in enumerate(self.steps.items()):
+            with prefixed(f"steps.{name}"), context.explained():
+                conditions.append(condition := Condition(text))
+                test = context.test_of(condition, source)
+                context.note_missing("missing_in_steps", source, condition.ordered_columns(source))
+            cases.append(f"WHEN NOT coalesce({test}, false) THEN {number}")
+        passed = (
+            f"SELECT *, CASE {' '.join(cases)} ELSE {len(cases)} END AS __passed FROM {source.view}"
+        )
+        is_random = any(depends_on_order(condition.tree) for condition in conditions)
+        staged = context.define("steps", passed, keep=is_random)
+        lines = self._attrition(context, staged, self.person_in(context, source))
+        context.notes["attrition"] = list(map(asdict, lines))
+        kept = f"SELECT * EXCLUDE (__passed) FROM {staged} WHERE __passed = {len(cases)}"
+        in_order = source.in_order and not any(each.has_subquery for each in conditions)
+        return context.recheck_absences(
+            replace(source, view=context.define("kept", kept), in_order=in_order),
+            [name for condition in conditions for name in condition.column_names()],
+        )
+
+    def _attrition(self, context: Context, staged: str, person: str | None) -> list[Line]:
+        fields = listed(filter(None, ["__passed", person]))
+        view = context.define("passed", f"SELECT {fields} FROM {staged}", keep=True)
+        stages = range(len(self.steps) + 1)
+        rows = [context.count(view, f"__passed >= {stage}") for stage in stages]
+        people = rows
+        if person:
+            furthest = f"SELECT max(__passed) AS n FROM {view} WHERE {person} IS NOT NULL"
+            furthest += f" GROUP BY {person}"
+            reached = dict(context.fetch(f"SELECT n, count(*) FROM ({furthest}) GROUP BY n"))
+            people = [sum(count for n, count in reached.items() if n >= stage) for stage in stages]
+        rule = Rule(max(self.threshold, context.scope.threshold), person)
+        shown, has_end = shown_stages(context, rule, view, people)
+        context.hides = len(shown) < len(stages) or not has_end
+        names, lines = [", ".join(self.from_), *self.steps], []
+        for before, stage in zip([-1, *shown], shown, strict=False):
+            name = "; ".join(names[before + 1 : stage + 1])
+            excluded = rows[before] - rows[stage] if before >= 0 else None if stage else 0
+            line = Line(name, rows[stage], people[stage] if person else None, excluded)
+            lines.append(line if has_end or stage < stages[-1] else Line(name, None, None, None))
+        return lines
 
 
 KIND = Filter

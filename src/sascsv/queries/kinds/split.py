@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from sascsv.columns import Column, unique_names
 from sascsv.formats.convert import write_unstaged
 from sascsv.formats.source.partition import Partitions
 from sascsv.parallel import ordered_map
+from sascsv.queries.engine.compute import as_relation
 from sascsv.queries.engine.context import Context
 from sascsv.queries.model import Query
 from sascsv.queries.tables.relation import ROW, Result
@@ -38,8 +40,16 @@ class Split(Query):
     def result_columns(self) -> list[str]:
         return []
 
+    def completed(self, context: Context, result: Result) -> Result:
+        return result
+
     def build(self, context: Context) -> Result:
         source = self.source(context)
+        if self.compute:  # it is about the rows in the files, not about their index
+            rows = Result(f"FROM {source.view}", source.columns, [ROW])
+            rows = super().completed(context, rows)
+            table = as_relation(context, rows.sql, rows.columns)
+            source = replace(table, columns=list(rows.columns), in_order=False)
         key = source.find_one(self.by if isinstance(self.by, str) else self.by[0])
         columns = source.find(self.select) or source.columns
         columns = columns if key in columns else [key, *columns]

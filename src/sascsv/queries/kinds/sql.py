@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 import duckdb
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from sascsv.errors import about, explaining
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.text_files import read_lines
+from sascsv.params import Params, filled_text, params_in
 from sascsv.queries.engine.context import Context
 from sascsv.queries.model import Query, tables_among
 from sascsv.queries.sql import lineage, syntax
@@ -32,6 +34,8 @@ class Sql(Query):
     file: str | None = None
     """A file that holds the query, in place of `sql`."""
 
+    _params: Params = PrivateAttr(default_factory=dict)
+
     @model_validator(mode="after")
     def _one_origin(self) -> Sql:
         if (self.sql is None) == (self.file is None):
@@ -40,30 +44,47 @@ class Sql(Query):
             raise ValueError("put the condition into the SQL, not into `where`")
         return self
 
+    def with_params(self, params: Params) -> Self:
+        query = self.model_copy()
+        query._params = params
+        return query
+
+    @property
+    def params_in_files(self) -> Params:
+        return params_in(self._as_typed(), self._params) if self.file else {}
+
     def text(self) -> str:
-        if self.file is None:
-            return self.sql or ""
+        return filled_text(self._as_typed(), self._params) if self.file else self.sql or ""
+
+    def _as_typed(self) -> str:
+        assert self.file
         with about(self.file), explaining("read", self.file):
             return "".join(read_lines(Path(self.file)))
 
     def reads(self, known: Sequence[str]) -> list[str]:
         if (tree := syntax.parse(self.text())) is None:
             words = syntax.words(self.text())
-            return [name for name in known if name.casefold() in words]
-        return tables_among(syntax.table_names(tree), known)
+            return [*(name for name in known if name.casefold() in words), *super().reads(known)]
+        return [*tables_among(syntax.table_names(tree), known), *super().reads(known)]
 
     def columns_used(self, table: str) -> list[str]:
-        return [ALL] if syntax.takes_every_column(self.text()) else [self.text()]
+        if syntax.takes_every_column(self.text()):
+            return [ALL]
+        return [self.text(), *super().columns_used("")]
 
     def files(self) -> list[str]:
         """Its own file, and those that the SQL reads directly, as with read_csv."""
         own = [glob.escape(self.file)] if self.file else []
-        return [*own, *syntax.paths_named(self.text(), syntax.parse(self.text())), *self.inputs]
+        return [
+            *own,
+            *syntax.paths_named(self.text(), syntax.parse(self.text())),
+            *super().needed_files(),
+        ]
 
     def needed_files(self) -> list[str]:
         tree = syntax.parse(self.text())
         named = filter(syntax.looks_like_path, syntax.paths_named("", tree) if tree else [])
-        return [*named, *self.inputs]
+        return [*named, *super().needed_files()]
 
     def typed(self) -> str:
         return f"{super().typed()} {self.text()}"
@@ -76,7 +97,7 @@ class Sql(Query):
         sql = syntax.without_semicolon(self.text())
         tree = syntax.parse(sql)
         context.offer_letters(sql)
-        tables = context.expose(self.reads([t.name for t in context.scope.tables.values()]))
+        tables = context.expose(self.reads([*context.scope.table_names, *context.scope.codes]))
         inputs = list(tables.values())
         for relation in inputs:
             context.note_absences(relation)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Literal
 
-from sascsv.queries.code_lists.match import Place, RowMatch
+from sascsv.queries.code_lists.match import Place
+from sascsv.queries.code_lists.row_match import RowMatch
 
 
 class Substring(RowMatch):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -20,6 +22,8 @@ Computed = tuple[Column, str, Measure]  # the result's column, its aggregate, an
 
 
 class Summary(SuppressingQuery):
+    minds_rivals: ClassVar[bool] = True
+
     by: Names = Field(default_factory=list)
     """The columns that make a group. Without any, the result is one row."""
     distinct: Names = Field(default_factory=list)
@@ -39,6 +43,10 @@ class Summary(SuppressingQuery):
 
     def build(self, context: Context) -> Result:
         source = self.source(context)
+        _flag_high_dates(context, source)
+        return self.summarise(context, source, context.scope.rivals)
+
+    def summarise(self, context: Context, source: Relation, rivals: Sequence[Rival]) -> Result:
         groups = source.find(self.by)
         keys = source.fields(groups)
         view, measures = self._measures(context, source, keys)
@@ -50,13 +58,13 @@ class Summary(SuppressingQuery):
         rule = self.rule(context, source)
         if self.threshold:
             made = [replace(measure, field=quoted(name)) for name, (_, _, measure) in named.items()]
-            sql = suppressed(context, rule, source, groups, made, sql)
-        _flag_high_dates(context, source)
+            sql = suppressed(context, rule, source, groups, made, sql, rivals)
         columns = [replace(column, name=name) for name, (column, _, _) in named.items()]
         return Result(sql, groups + columns, keys)
 
-    def as_rival(self) -> Rival:
-        return Rival(by=self.by, sums=self.sum, from_=self.from_, where=self.where)
+    def as_rivals(self) -> list[Rival]:
+        own = Rival(by=self.by, sums=self.sum, from_=self.from_, where=self.where)
+        return [own] if self.threshold else []
 
     def _measures(
         self, context: Context, source: Relation, keys: list[str]

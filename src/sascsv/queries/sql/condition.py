@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
+from sascsv.columns import Column
 from sascsv.errors import SasCsvError
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.queries.engine.database import Connection, quoted
@@ -35,7 +36,7 @@ class Condition:
             or len(select.get("select_list", [])) != 1
             or select["from_table"]["type"] != "EMPTY"
         ):
-            raise SasCsvError("`where` must be one SQL condition, such as PAY > 0.")
+            raise SasCsvError("this must be one SQL condition or expression, such as PAY > 0.")
         self.tree: Node = select["select_list"][0]
         self.tables = syntax.table_names(self.tree)
         self.has_subquery = any(node.get("class") == "SUBQUERY" for node in nodes(self.tree))
@@ -46,10 +47,23 @@ class Condition:
         guard(connection, select, {source.view: source, **others})
         return syntax.expression_sql(_rewritten(select["where_clause"], source))
 
+    def value_sql(
+        self, connection: Connection, source: Relation, others: Mapping[str, Relation]
+    ) -> str:
+        """As a value and not as a condition: it is missing where SQL says so."""
+        select = syntax.select(f"FROM {source.view}", select_list=[deepcopy(self.tree)])
+        guard(connection, select, {source.view: source, **others})
+        return syntax.expression_sql(select["select_list"][0])
+
     def column_names(self) -> list[str]:
         return list(dict.fromkeys(filter(None, map(column_of, nodes(self.tree)))))
 
-    def columns_tested_for_null(self) -> set[str]:
+    def ordered_columns(self, table: Relation) -> list[Column]:
+        """SAS sorts missing below every number, so its users expect PAY < 10 to keep such rows."""
+        names = (name for name in self.column_names() if name not in self._tested_for_null())
+        return [column for column in map(table.get, names) if column and column.type != "text"]
+
+    def _tested_for_null(self) -> set[str]:
         kinds = ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL")
         return {column_of(n["children"][0]) for n in nodes(self.tree) if n.get("type") in kinds}
 

@@ -7,7 +7,8 @@ decimals if all its values have few places, and otherwise as exact 62-bit slices
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from sascsv.errors import SasCsvError
 from sascsv.queries.engine.context import Context
@@ -18,8 +19,22 @@ _SLICE_BITS = 62
 _FIRST_ROWS = 50_000
 
 
+@dataclass(frozen=True)
+class ExactSum:
+    terms: dict[str, str]  # each an integer to be summed, and how its total is then scaled
+
+    def of(self, totals: Iterable[str]) -> str:
+        scaled = zip(totals, self.terms.values(), strict=True)
+        return f"({' + '.join(f'{total}::DOUBLE {scale}' for total, scale in scaled)})"
+
+
 def exact_sums(context: Context, view: str, values: Sequence[str]) -> list[str]:
     """For each expression over `view`, an aggregate that sums it."""
+    sums = plan_sums(context, view, values)
+    return [each.of(f"sum({term})" for term in each.terms) for each in sums]
+
+
+def plan_sums(context: Context, view: str, values: Sequence[str]) -> list[ExactSum]:
     if not values:
         return []
     tests = listed(f"bool_and({_is_short(value)})" for value in values)
@@ -37,12 +52,12 @@ def _is_short(value: str) -> str:
     return f"{rounded} / 1e4 = {value} AND abs({value}) < 1e11"
 
 
-def _decimal_sum(value: str) -> str:
+def _decimal_sum(value: str) -> ExactSum:
     scaled = f"CASE WHEN NOT ({_is_short(value)}) THEN {fail(WrongGuess.__name__)} ELSE {value} END"
-    return f"(sum(({scaled} * 1e4)::BIGINT)::DOUBLE / 1e4)"
+    return ExactSum({f"({scaled} * 1e4)::BIGINT": "/ 1e4"})
 
 
-def _sliced_sum(context: Context, view: str, value: str) -> str:
+def _sliced_sum(context: Context, view: str, value: str) -> ExactSum:
     size = f"abs({value}::DOUBLE)"
     [(least, most)] = context.fetch(f"SELECT min({size}), max({size}) FROM {view} WHERE {size} > 0")
     if not math.isfinite(most):
@@ -53,14 +68,14 @@ def _sliced_sum(context: Context, view: str, value: str) -> str:
     if context.scope.suppresses:
         # The SQL is published, and would show the sizes of one person's values.
         top, last_bit = min(-(-top // 31) * 31, 1024), max(last_bit // 31 * 31, -1074)
-    slices, rest = [], f"{value}::DOUBLE"
+    slices, rest = {}, f"{value}::DOUBLE"
     while top > last_bit:
         top = max(top - _SLICE_BITS, last_bit)
         unit = f"pow(2, {top})"
-        slices.append(f"sum(trunc({rest} / {unit})::BIGINT)::DOUBLE * {unit}")
+        slices[f"trunc({rest} / {unit})::BIGINT"] = f"* {unit}"
         # A value too large to divide has no bits this low.
         cut = f"trunc({value} / {unit}) * {unit}"
         rest = (
             f"CASE WHEN {size} < pow(2, {top + 53}) THEN {value} - {cut} WHEN {size} > 0 THEN 0 END"
         )
-    return f"({' + '.join(slices)})"
+    return ExactSum(slices)

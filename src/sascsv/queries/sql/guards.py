@@ -12,7 +12,7 @@ from datetime import date, timedelta
 from typing import Any
 
 from sascsv.columns import Column
-from sascsv.errors import SasCsvError
+from sascsv.errors import SasCsvError, nearest
 from sascsv.queries.engine.database import Connection, literal
 from sascsv.queries.sql import syntax
 from sascsv.queries.sql.expression_types import ExpressionTypes, Unbound, subquery
@@ -213,6 +213,8 @@ class _Guards:
             _refuse_day_alone(value, how, other, other_kind)
         if column := self._origins.column(value):
             _refuse_label(column, text_of(other))
+            if how in ("EQUAL", "NOTEQUAL") and not is_blank(other):
+                _refuse_unknown_group(column, text_of(other))
 
     def _pair_tables(self, node: Node, tables: list[Node], keys: list[str]) -> None:
         first, *others = (self._types.of_table(node, table, keys) for table in tables)
@@ -292,6 +294,14 @@ def _refuse_label(column: Column, text: str | None) -> None:
                 f"{text!r} is a label of {column.name}, and queries see its codes. Write "
                 f"{literal(code) if is_text else code}."
             )
+
+
+def _refuse_unknown_group(column: Column, text: str | None) -> None:
+    if column.groups and text and text.rstrip(" ") not in column.groups:
+        raise SasCsvError(
+            f"the code list behind {column.name} has no group {text!r}."
+            f"{nearest(text, column.groups)}"
+        )
 
 
 def is_blank(node: Node) -> bool:

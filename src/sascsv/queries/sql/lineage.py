@@ -31,7 +31,10 @@ def inherited(
             if origin and (column := table.get(origin)) and table.type_in_sql(column) == held_as
         ]
         if len({column.type for column in found}) == 1:
-            column = replace(found[0], name=name, length=max(c.length for c in found))
+            groups = tuple(dict.fromkeys(group for c in found for group in c.groups))
+            column = replace(
+                found[0], name=name, length=max(c.length for c in found), groups=groups
+            )
             agreed = len({c.format for c in found}) == 1 or held_as != "number"
             columns.append(column if agreed else replace(column, format=""))
     return columns

@@ -239,6 +239,7 @@ def _merged(versions: Sequence[_Found]) -> Column:
         format=next(filter(None, formats), ""),
         length=max((c.length for c in alike), default=0),
         value_labels=agreed([c.value_labels for c in alike]),
+        groups=tuple(dict.fromkeys(group for c in alike for group in c.groups)),
         absent_in={k: v for found in versions for k, v in found.stored.absent_in.items()},
     )
 

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import Field
 
+from sascsv.checksum import files_of
 from sascsv.columns import Column, ColumnFinder, ColumnType
 from sascsv.errors import SasCsvError, about, explaining
 from sascsv.formats.records.changes import has_changed
-from sascsv.formats.records.checksum import files_of
 from sascsv.formats.records.record import Record, required_record
 from sascsv.formats.source.shape import LETTER_SUFFIX, Shape
 from sascsv.formats.source.to_arrow import arrow_schema

@@ -6,7 +6,7 @@ import glob
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -14,25 +14,25 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from sascsv.columns import Column, ColumnFinder, matches_any
-from sascsv.config.folder import Study
+from sascsv.config.folder import Places, Study
 from sascsv.config.model import known_formats
-from sascsv.errors import SasCsvError, nearest
+from sascsv.errors import SasCsvError, nearest, prefixed
 from sascsv.formats.opening import open_source
 from sascsv.formats.records.record import record_path
 from sascsv.formats.registry import FORMATS
 from sascsv.options import Declaration, by_position
-from sascsv.queries.code_lists.match import RowMatch
+from sascsv.params import Params, filled
 from sascsv.queries.code_lists.read import CodeList
 from sascsv.queries.engine.run import suffixes_of
 from sascsv.queries.engine.scope import Rival, Scope
 from sascsv.queries.model import Query, parse_query
 from sascsv.queries.tables.stack import Stack
-from sascsv.queries.tables.table import ColumnSetting, Member, MemberFiles, Table
+from sascsv.queries.tables.table import ColumnSetting, Member, Table
 from sascsv.settings import Names, Settings
 from sascsv.study.queries.copies import Copies, with_use
 from sascsv.study.queries.files import Outputs, QueryFiles
+from sascsv.study.queries.starts import Starts
 from sascsv.study.steps.base import Step
-from sascsv.study.steps.conversions import Conversion
 from sascsv.validation import validated
 
 # A query's name becomes a file's name, and must not be that of another query's further output.
@@ -51,13 +51,23 @@ class TableSetting(Settings):
         return {"datasets": value} if isinstance(value, str | list) else value
 
 
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    params: Params
+    changed: frozenset[str]  # the queries whose results these values change
+    main: Definitions
+
+
 class Definitions:
     """Faults are collected, not raised, so that the user sees all of them at once."""
 
-    def __init__(self, study: Study, maker: Callable[[Path], Step]) -> None:
-        self.study = study
+    def __init__(
+        self, study: Study, maker: Callable[[Path], Step], variant: Variant | None = None
+    ) -> None:
+        self.study, self.variant = study, variant
         self.maker = maker  # the step that writes a file
-        self._starts: dict[str, tuple[MemberFiles, bool] | None] = {}
+        self.starts: Starts = variant.main.starts if variant else Starts(maker)
         self.faults: list[str] = []
         self.codes: dict[str, CodeList] = {}
         self.queries: dict[str, Query] = {}  # each after those that it reads
@@ -65,7 +75,7 @@ class Definitions:
         self.query_at: dict[str, str] = {}  # by the path of its stored result
         self.files: dict[str, QueryFiles] = {}  # of each query
         self.query_writing: dict[Path, str] = {}  # by the path of each of its files
-        self.copies = Copies(study)
+        self.copies: Copies = variant.main.copies if variant else Copies(study)
         self._tables = {
             name.casefold(): _single(name, self._dataset(name, {})) for name in study.datasets
         }
@@ -83,6 +93,16 @@ class Definitions:
         except SasCsvError as error:
             self.faults.append(f"{place}: {error}" if place else str(error))
 
+    def is_own(self, query: str) -> bool:
+        """A variant shares the other queries with the main analysis."""
+        return not self.variant or query in self.variant.changed
+
+    def places(self, query: str) -> Places:
+        return self.study.places(self.variant.name if self.variant and self.is_own(query) else "")
+
+    def stored(self, query: str) -> Path:
+        return self.places(query).stored(query)
+
     def table(self, name: str) -> Table:
         if name.casefold() in self._tables:
             return self._tables[name.casefold()]
@@ -93,8 +113,22 @@ class Definitions:
     def table_names(self) -> list[str]:
         return [table.name for table in self._tables.values()]
 
+    def tables_read_by(self, query: Query) -> list[str]:
+        """Beside `from`."""
+        names = query.reads([*self.table_names(), *self.study.config.codes])
+        return [name for name in names if not self._list_named(name)]
+
+    def lists_read_by(self, query: Query) -> list[str]:
+        """As codes, or as tables in its SQL."""
+        named = map(self._list_named, query.reads(list(self.study.config.codes)))
+        return list(dict.fromkeys([*query.code_lists(), *filter(None, named)]))
+
+    def _list_named(self, name: str) -> str | None:
+        lists = {key.casefold(): key for key in self.study.config.codes}
+        return None if name.casefold() in self._tables else lists.get(name.casefold())
+
     def tables_of(self, query: Query) -> dict[str, Table]:
-        names = [*query.from_, *query.reads(self.table_names())]
+        names = [*query.from_, *self.tables_read_by(query)]
         tables = {name.casefold(): self.table(name) for name in names}
         seen = set()
         for member in (m for name in query.from_ for m in tables[name.casefold()].members):
@@ -114,7 +148,7 @@ class Definitions:
             m.name for m in members if m.path not in self.query_at
         }
         rivals = self._rivals(name, query)
-        has_counts = query.threshold or isinstance(query, RowMatch)
+        has_counts = query.threshold or query.count_tables
         return Scope(
             name=name,
             tables={
@@ -123,8 +157,8 @@ class Definitions:
                 )
                 for key, table in self._as_used(name, query, tables).items()
             },
-            codes={key: self.codes[key] for key in query.code_lists()},
-            folder=str(self.study.query_folder),
+            codes={key: self.codes[key] for key in self.lists_read_by(query)},
+            folder=str(self.places(name).results),
             queries=sorted(queries),
             person=self.study.config.person,
             modified=max((self.study.datasets[d].mtime_ns / 1e9 for d in datasets), default=0),
@@ -160,42 +194,23 @@ class Definitions:
         return found
 
     def _rivals(self, name: str, query: Query) -> list[Rival]:
-        """Only a summary can hide more for their sake."""
-        if query.kind != "summary" or not query.threshold:
+        if not (query.minds_rivals and query.threshold):
             return []
         rivals, order, own = [], list(self.queries), self.datasets_behind([name])
         for other, its in self.queries.items():
-            if its.threshold and other != name and own & self.datasets_behind([other]):
+            if its.as_rivals() and other != name and own & self.datasets_behind([other]):
                 is_twin = (
                     order.index(other) < order.index(name)
                     and (its.from_, its.where) != (query.from_, query.where)
                     and self.files[other].is_empty
                 )
-                rival = its.as_rival()
-                rivals.append(
-                    rival if is_twin else rival.model_copy(update={"from_": [], "where": None})
-                )
+                unseen: dict[str, Any] = {} if is_twin else {"from_": [], "where": None}
+                rivals += [rival.model_copy(update=unseen) for rival in its.as_rivals()]
         return rivals
-
-    def start_of(self, member: Member) -> tuple[MemberFiles, bool] | None:
-        """A dataset's columns as its file's start shows them, and whether their types are sure."""
-        if member.path not in self._starts:
-            step, self._starts[member.path] = self.maker(Path(member.path)), None
-            # If it cannot be read, its own job will say why, and the rest can still run.
-            if isinstance(step, Conversion):
-                with (
-                    suppress(SasCsvError),
-                    open_source(step.dataset.path, step.options, start_only=True) as source,
-                ):
-                    self._starts[member.path] = (
-                        MemberFiles.expected(source.columns),
-                        source.types_are_certain,
-                    )
-        return self._starts[member.path]
 
     def columns_of(self, tables: Sequence[Table]) -> list[Column] | None:
         """Those of the stacked tables, if the starts of their datasets tell them."""
-        starts = {m.path: self.start_of(m) for table in tables for m in table.members}
+        starts = {m.path: self.starts.of(m) for table in tables for m in table.members}
         sure = {path: start[0] for path, start in starts.items() if start and start[1]}
         if len(sure) < len(starts):
             return None
@@ -297,11 +312,12 @@ class Definitions:
                     f"queries.{name}: that cannot be a file's name. Use letters, digits and _."
                 )
             else:
-                path = str(self.study.stored_result(name))
+                path = str(self.stored(name))
                 self.query_at[path] = name
                 self._tables[name.casefold()] = _single(name, Member(name=name, path=path))
                 with self.noting():
-                    self.queries[name] = _with_known_formats(name, parse_query(name, settings))
+                    params = self.variant.params if self.variant else config.params
+                    self.queries[name] = read_query(name, settings, params)
 
     def _resolve_queries(self) -> None:
         self._all_outputs = outputs = self._outputs()
@@ -311,11 +327,11 @@ class Definitions:
                     raise SasCsvError(f"there is no code list {key!r}.{nearest(key, self.codes)}")
                 # One fault is reported once, not again by every query that it affects.
                 named = {table.casefold() for table in [*query.from_, *query.reads([])]}
-                if not named & self._broken and set(query.code_lists()) <= self.codes.keys():
+                if not named & self._broken and set(self.lists_read_by(query)) <= self.codes.keys():
                     tables = self.tables_of(query)
                     self.files[name] = self._files_of(query, outputs)
                     self.inputs[name] = tables
-        graph = {name: self._waits_for(name) for name in self.inputs}
+        graph = {name: self.waits_for(name) for name in self.inputs}
         while True:
             try:
                 order = list(TopologicalSorter(graph).static_order())
@@ -332,15 +348,18 @@ class Definitions:
     def _outputs(self) -> Outputs:
         study = self.study
         for name, query in self.queries.items():
-            for path in (study.query_folder / (name + suffix) for suffix in suffixes_of(query)):
+            for path in (
+                self.places(name).results / (name + suffix) for suffix in suffixes_of(query)
+            ):
                 if (other := self.query_writing.setdefault(path, name)) != name:
                     self.faults.append(f"queries.{name}: {other} writes {path} too. Rename one.")
         formats = dict.fromkeys([*study.config.formats, "parquet"])
         converted = (study.output_of(name, key) for name in study.datasets for key in formats)
-        return Outputs([*self.query_writing, *converted])
+        of_main = self.variant.main.query_writing if self.variant else {}
+        return Outputs([*self.query_writing, *of_main, *converted])
 
     def _files_of(self, query: Query, outputs: Outputs) -> QueryFiles:
-        lists = [file for key in query.code_lists() if (file := self.codes[key].file)]
+        lists = [file for key in self.lists_read_by(query) if (file := self.codes[key].file)]
         found = outputs.resolve([*query.files(), *map(glob.escape, lists)])
         # One that is not there yet may come from a rule of the user's.
         absent = [name for name in query.needed_files() + lists if outputs.resolve([name]).is_empty]
@@ -349,7 +368,7 @@ class Definitions:
         paths = [Path(name).expanduser() for name in absent]
         return QueryFiles([*found.plain, *paths], found.made)
 
-    def _waits_for(self, name: str) -> list[str]:
+    def waits_for(self, name: str) -> list[str]:
         made = (path for path in self.files[name].made if path in self.query_writing)
         return [*self.queries_read_by(name), *(self.query_writing[path] for path in made)]
 
@@ -365,7 +384,10 @@ class Definitions:
                 marked.add(name)
 
 
-def _with_known_formats(name: str, query: Query) -> Query:
+def read_query(name: str, settings: Any, params: Params) -> Query:
+    with prefixed(f"queries.{name}"):
+        settings = filled(settings, params)
+    query = parse_query(name, settings).with_params(params)
     try:
         return query.model_copy(update={"formats": known_formats(query.formats)})
     except ValueError as error:

@@ -7,13 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from sascsv.checksum import Checksum
 from sascsv.columns import Column
 from sascsv.formats.inputs import dataset_name
-from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import digest_of
 from sascsv.formats.records.record import Record, columns_to_json
 from sascsv.formats.registry import FORMATS
+from sascsv.queries.engine.database import files_matching
 from sascsv.queries.engine.run import QueryRun, suffixes_of
 from sascsv.queries.engine.scope import Scope
 from sascsv.queries.tables.table import Member, Table, portions_of
@@ -38,13 +39,21 @@ class _QueryStep(Step):
             query,
             definitions.queries[query],
         )
+        self.places = definitions.places(query)
         self.needs_a_job = self.query.runs_long
 
     @property
     def files(self) -> dict[str, Input]:
         plain = self.definitions.files[self.query_name].plain
         is_stream = self.query.kind == "stream"
-        return {str(path): Input("named" if is_stream else "file", path) for path in plain}
+        found = {str(path): Input("named" if is_stream else "file", path) for path in plain}
+        for name in self.definitions.lists_read_by(self.query):
+            codes = self.definitions.codes[name]
+            if codes.file and (path := Path(codes.file).expanduser()) in plain:
+                found[f"{path}: codes.{name}"] = Input("file", path, codes.entries)
+                if not any(path in files_matching(pattern) for pattern in self.query.files()):
+                    found.pop(str(path), None)
+        return found
 
     @property
     def versions(self) -> dict[str, int]:
@@ -65,6 +74,7 @@ class _QueryStep(Step):
     ) -> dict[str, Any]:
         """Only what differs from the defaults, so that a new setting outdates no result."""
         settings = self.query.model_dump(exclude_defaults=True)
+        settings |= {"params": own} if (own := self.query.params_in_files) else {}
         settings["study"] = scope.model_dump(exclude_defaults=True, include=of_scope)
         for holder in (settings, *settings["study"].get("codes", {}).values()):
             if "values" in holder:  # they may be many, and may be people's ids
@@ -97,7 +107,7 @@ class QueryResult(_QueryStep):
         """One for each dataset, if the query is row-wise and reads a stack of them."""
         tables = [self.scope.tables[name.casefold()] for name in self.query.from_]
         is_stack = len(tables) > 1 or any(table.stacked for table in tables)
-        if not self.query.per_dataset or (self.query.stacks and not is_stack):
+        if not self.query.scans_each_dataset or (self.query.stacks and not is_stack):
             return []
         return [DatasetScan(self, table, member) for table in tables for member in table.members]
 
@@ -130,7 +140,7 @@ class QueryResult(_QueryStep):
         return super().versions | writers
 
     def files_made(self, record: Record) -> dict[Path, Checksum | None]:
-        folder = self.definitions.study.query_folder
+        folder = self.places.results
         stored = [self.output, *(Path(m.path) for m in portions_of(self.output, record))]
         return dict.fromkeys(stored) | {folder / k: v for k, v in record.files.items()}
 
@@ -149,14 +159,14 @@ class QueryResult(_QueryStep):
         self._start(self.scope, task).make_result(portions, self.output)
 
     def _paths(self, suffixes: Iterable[str]) -> list[Path]:
-        return [self.definitions.study.query_folder / (self.query_name + s) for s in suffixes]
+        return [self.places.results / (self.query_name + s) for s in suffixes]
 
 
 class DatasetScan(_QueryStep):
     """One dataset's portion of a result. A new year redoes no other year's."""
 
     def __init__(self, result: QueryResult, table: Table, member: Member) -> None:
-        folder = result.definitions.study.work / "pieces" / result.query_name
+        folder = result.places.portions / result.query_name
         super().__init__(
             f"{result.name}/datasets/{dataset_name(member.name)}",
             folder / (member.name + result.query.portion_suffix),
@@ -168,7 +178,7 @@ class DatasetScan(_QueryStep):
 
     @cached_property
     def scope(self) -> Scope:
-        names = self.query.reads(self.definitions.table_names())
+        names = self.definitions.tables_read_by(self.query)
         names += self.query.from_ if self._result.shared_columns is None else []
         tables = {name.casefold(): self._result.scope.tables[name.casefold()] for name in names}
         return self._result.scope.model_copy(update={"tables": tables})

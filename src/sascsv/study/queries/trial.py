@@ -30,10 +30,12 @@ class _Unknown(Exception):
 class Trial:
     """Adds what it finds to the definitions's faults."""
 
-    def __init__(self, definitions: Definitions) -> None:
+    def __init__(self, definitions: Definitions, main: Trial | None = None) -> None:
+        """A variant's takes over what the trial of the `main` analysis has found."""
         self._definitions = definitions
-        self._stand_ins: dict[str, MemberFiles | None] = {}
-        self._guessed: set[str] = set()  # members whose types will show only in their values
+        self._stand_ins: dict[str, MemberFiles | None] = main._stand_ins if main else {}
+        # Members whose types will show only in their values.
+        self._guessed: set[str] = main._guessed if main else set()
         self._narrow_ones: dict[str, MemberFiles] = {}
 
     def run_queries(self) -> None:
@@ -49,8 +51,9 @@ class Trial:
             members = [
                 m for table in self._definitions.inputs[name].values() for m in table.members
             ]
-            with self._definitions.noting(f"queries.{name}"), suppress(_Unknown):
-                self._try(name, query, members, load)
+            if self._definitions.is_own(name):
+                with self._definitions.noting(f"queries.{name}"), suppress(_Unknown):
+                    self._try(name, query, members, load)
 
     def stack_unused_tables(self) -> None:
         used = {key for tables in self._definitions.inputs.values() for key in tables}
@@ -78,7 +81,7 @@ class Trial:
     def _try(self, name: str, query: Query, members: list[Member], load: Load) -> None:
         scope = self._definitions.scope(name, query, self._definitions.inputs[name])
         tables = [scope.tables[table.casefold()] for table in query.from_]
-        result = str(self._definitions.study.stored_result(name))
+        result = str(self._definitions.stored(name))
         files = self._definitions.files[name]
         if files.made or not all(path.exists() for path in files.plain):
             raise _Unknown  # a rule is still to make them
@@ -120,7 +123,7 @@ class Trial:
         return stored
 
     def _dataset(self, member: Member) -> MemberFiles | None:
-        stored, is_sure = self._definitions.start_of(member) or (None, True)
+        stored, is_sure = self._definitions.starts.of(member) or (None, True)
         if is_sure:
             return stored
         if not self._definitions.maker(Path(member.path)).outdated():

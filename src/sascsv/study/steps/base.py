@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from sascsv.checksum import Checksum
 from sascsv.errors import SasCsvError
 from sascsv.formats.records.changes import has_changed, is_newer_than_record
-from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import Recipe, as_json
 from sascsv.formats.records.record import (

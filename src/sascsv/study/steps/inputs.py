@@ -9,11 +9,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
+from sascsv.checksum import Checksum, files_of
 from sascsv.errors import SasCsvError
 from sascsv.formats.location import file_of
 from sascsv.formats.records.changes import FileState, state_of
-from sascsv.formats.records.checksum import Checksum, files_of
-from sascsv.formats.records.recipe import Recipe, as_json
+from sascsv.formats.records.recipe import Recipe, as_json, digest_of
 from sascsv.formats.records.record import read_record
 
 _START_BYTES, _END_BYTES, _PLACES, _BLOCK_BYTES = 2**18, 2**19, 16, 2**12
@@ -29,11 +29,14 @@ class Input:
 
     kind: Literal["source", "file", "named", "made"]
     path: Path
+    meaning: Callable[[], Any] | None = None  # what counts in it, if not all its bytes do
 
     def identity(self) -> str:
         """Of what is there now."""
         path = self.path
         try:
+            if self.meaning:
+                return f"content:{digest_of(self.meaning())}"
             if self.kind == "made":
                 record = read_record(path)
                 return record.made_from.digest if record and record.made_from else "unknown"

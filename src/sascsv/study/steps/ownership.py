@@ -9,8 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from sascsv.checksum import Checksum
+from sascsv.config.folder import Places, places_in
 from sascsv.errors import SasCsvError, about, explaining
-from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.guard import (
     SIGNATURE,
     Guard,
@@ -26,7 +27,7 @@ _SIGNED = (".sql", ".svg")  # they have no record of their own
 UNRECORDED = (*_SIGNED, "")  # nor has the folder of a split
 QUERY_SUFFIXES = (
     *(f".{name}" for name in WRITTEN),
-    *(".hits.csv", ".models.csv", *UNRECORDED),
+    *(".attrition.csv", ".hits.csv", ".models.csv", *UNRECORDED),
 )
 
 
@@ -46,6 +47,12 @@ def check_output(output: Path, guard: Guard) -> None:
         guard.check(output, _of_output(output))
 
 
+def check_manifest(path: Path, guard: Guard) -> None:
+    with explaining("write", path):
+        is_ours = path.is_file() and SIGNATURE.encode() in start_of(path, 100)
+    guard.check(path, "ours" if is_ours else "foreign" if path.exists() else "absent")
+
+
 def check_query_file(path: Path, stored: Path, guard: Guard) -> None:
     guard.check(path, _of_query_file(path, stored))
 
@@ -62,20 +69,21 @@ def remove_query_files(stored: Path, paths: Collection[Path]) -> None:
 
 def leftovers(folder: Path, planned: Collection[Path], guard: Guard) -> list[Leftover]:
     found: dict[Path, Ownership] = {}
-    queries = set[str]()
+    queries = set[tuple[Places, str]]()
     for output, record in _records(folder, planned):
-        if output.parent == folder / ".work" / "results":
-            queries.add(output.stem)
-        elif query := record.source.get("query"):
-            queries.add(query)
+        is_in_variant = output.parent.parent in (folder / "variants", folder / ".work/variants")
+        places = places_in(folder, output.parent.name if is_in_variant else "")
+        if output.parent == places.typed:
+            queries.add((places, output.stem))
+        elif output.parent == places.results and (query := record.source.get("query")):
+            queries.add((places, query))
         found[output] = ownership_of(output)
         if record.options.get("sas_program"):
             found[output.with_suffix(".sas")] = ownership_of(output.with_suffix(".sas"))
-    for name in queries:
-        stored = folder / ".work" / "results" / f"{name}.parquet"
-        for path in (folder / "queries" / (name + suffix) for suffix in UNRECORDED):
+    for places, name in queries:
+        for path in (places.results / (name + suffix) for suffix in UNRECORDED):
             if path not in planned:
-                found[path] = _of_query_file(path, stored)
+                found[path] = _of_query_file(path, places.stored(name))
     return sorted(
         Leftover(path, ownership == "changed")
         for path, ownership in found.items()
@@ -96,7 +104,7 @@ def remove(output: Path) -> None:
 
 
 def _records(folder: Path, planned: Collection[Path]) -> Iterator[tuple[Path, Record]]:
-    for top in (*WRITTEN, "queries", ".work"):
+    for top in (*WRITTEN, "queries", "variants", ".work"):
         for parent, _, names in os.walk(folder / top):
             outputs = (Path(parent, name[:-5]) for name in names if name.endswith(".json"))
             for output in (o for o in outputs if o not in planned and o.parent not in planned):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from sascsv.checksum import Checksum
 from sascsv.errors import SasCsvError, about, explaining
 from sascsv.formats.records.changes import state_of
-from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.record import Record, required_record
 from sascsv.options import Options

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sascsv.queries.engine.context import Context
-from sascsv.queries.kinds.pairs.base import PairQuery, on
+from sascsv.queries.kinds.pairs.base import PairQuery
+from sascsv.queries.kinds.pairs.keys import KeyNames, on
 from sascsv.queries.tables.relation import ROW, SOURCE_DATASET, Result
 from sascsv.queries.tables.used_columns import ALL
-from sascsv.settings import Names
 
 
 class Except(PairQuery):
-    keys: Names = Field(default_factory=list)
+    keys: KeyNames = Field(default_factory=list)
     """The columns that must match; a missing key never does. By default whole rows are compared."""
+
+    @model_validator(mode="after")
+    def _window_has_keys(self) -> Except:
+        if self.window and not self.keys:
+            raise ValueError("a window needs keys, such as the person's column")
+        return self
 
     def columns_used(self, table: str) -> list[str]:
         return super().columns_used(table) if self.keys else [ALL]
@@ -22,12 +28,11 @@ class Except(PairQuery):
         left, right = self.source(context), context.relation([self.other])
         if self.keys:
             keys = self.pair(context, left, right, self.keys)
-            self.refuse_absent_keys(context, left, right, keys)
-            matches = on(keys)
+            right, matches, _ = self.matching(context, left, right, keys, once=True)
         else:
             # Two rows that are the same have their blanks in the same places.
             names = [column.name for column in left.columns if column.name != SOURCE_DATASET]
-            keys = self.pair(context, left, right, names)
+            keys = self.pair(context, left, right, [*names])
             matches = on(keys, "IS NOT DISTINCT FROM")
             for a, b in keys:
                 if a.name in left.with_letters or b.name in right.with_letters:

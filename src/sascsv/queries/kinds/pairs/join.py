@@ -12,22 +12,19 @@ from sascsv.columns import Column, new_names
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
-from sascsv.queries.kinds.pairs.base import Keys, PairQuery, on
-from sascsv.queries.kinds.pairs.window import FEW_PER_KEY, Window
+from sascsv.queries.kinds.pairs.base import PairQuery
+from sascsv.queries.kinds.pairs.keys import KeyNames, Keys
 from sascsv.queries.tables.relation import ROW, Relation, Result, listed
 from sascsv.queries.tables.used_columns import ALL
-from sascsv.settings import Names
 
 _OTHER_ROW = '"__other_row"'
 
 
 class Join(PairQuery):
-    keys: Names = Field(min_length=1)
-    """The columns that must be equal. A missing key never matches."""
+    keys: KeyNames = Field(min_length=1)
+    """The columns that must be equal. `{ENROLID: PATID}` pairs two names."""
     how: Literal["inner", "left", "full", "semi"] = "inner"
     """Which rows stay. `semi` keeps each matched row of `from` once, with its own columns."""
-    window: Window | None = None
-    """Pairs only rows whose dates lie this close."""
 
     def columns_used(self, table: str) -> list[str]:
         # A glob may match the name that a column gets only in the result.
@@ -37,19 +34,7 @@ class Join(PairQuery):
     def build(self, context: Context) -> Result:
         left, right = self.source(context), context.relation([self.other])
         keys = self.pair(context, left, right, self.keys)
-        self.refuse_absent_keys(context, left, right, keys)
-        matches, most = on(keys), 0
-        if self.window or self.how != "semi":
-            most = _most_per_key(context, right, keys)
-        if self.window:
-            own, other = self.window.dates(left, right)
-            self.refuse_absent_keys(context, left, right, [(own, other)])
-            context.note_missing("missing_in_window", left, [own])
-            context.note_missing("other_missing_in_window", right, [other])
-            near = self.window.condition(left, right)
-            if most > FEW_PER_KEY:
-                right, near = self.window.by_sorting(context, left, right, keys, self.how == "semi")
-            matches += f" AND {near}"
+        right, matches, most = self.matching(context, left, right, keys, self.how == "semi")
 
         def joined(how: str) -> str:
             return f"FROM {left.view} AS l {how.upper()} JOIN {right.view} AS r ON {matches}"
@@ -85,13 +70,6 @@ class Join(PairQuery):
                 fields[quoted(name + LETTER_SUFFIX)] = right.letters(column, "r")
         renamed = [replace(c, name=name) for c, name in zip(added, names, strict=True)]
         return [f"{value} AS {name}" for name, value in fields.items()], left.columns + renamed
-
-
-def _most_per_key(context: Context, right: Relation, keys: Keys) -> int:
-    names = [quoted(partner.name) for _, partner in keys]
-    present = " AND ".join(f"{name} IS NOT NULL" for name in names)
-    sizes = f"SELECT count(*) AS n FROM {right.view} WHERE {present} GROUP BY {listed(names)}"
-    return context.fetch(f"SELECT max(n) FROM ({sizes})")[0][0] or 0
 
 
 def _note_multiplication(context: Context, pairs: str, may_repeat: bool) -> None:

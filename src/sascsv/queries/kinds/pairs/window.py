@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pydantic import field_validator
-
 from sascsv.columns import Column
-from sascsv.errors import SasCsvError
+from sascsv.errors import prefixed
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
-from sascsv.queries.kinds.pairs.base import Keys
-from sascsv.queries.tables.casts import converted
+from sascsv.queries.kinds.pairs.keys import Keys
+from sascsv.queries.tables.days import Days, bounds, date_column, day_of
 from sascsv.queries.tables.relation import Relation, listed
 from sascsv.settings import Settings
 
@@ -24,29 +22,16 @@ class Window(Settings):
     """A date column of `from`."""
     other_date: str
     """A date column of `other`."""
-    days: tuple[int, int]
-    """The fewest and most days by which `date` may follow `other_date`, both included."""
-
-    @field_validator("days")
-    @classmethod
-    def _ascending(cls, days: tuple[int, int]) -> tuple[int, int]:
-        if days[0] > days[1]:
-            raise ValueError("the smaller number comes first")
-        return days
+    days: Days
+    """The fewest and most days by which `date` may follow `other_date`, both included, or `any`."""
 
     def dates(self, left: Relation, right: Relation) -> tuple[Column, Column]:
-        columns = left.find_one(self.date), right.find_one(self.other_date)
-        for column in columns:
-            if column.type not in ("date", "datetime"):
-                raise SasCsvError(
-                    f"the window needs dates, and {column.name} holds {column.type}. In its "
-                    f"table's settings, say\n  columns: {{{column.name}: {{type: date}}}}"
-                )
-        return columns
+        with prefixed("window"):
+            return date_column(left, self.date), date_column(right, self.other_date)
 
     def condition(self, left: Relation, right: Relation) -> str:
         own, other = self._days(left, right)
-        return f"{own} - {other} BETWEEN {self.days[0]} AND {self.days[1]}"
+        return "{} - {} BETWEEN {} AND {}".format(own, other, *bounds(self.days))
 
     def by_sorting(
         self, context: Context, left: Relation, right: Relation, keys: Keys, once: bool
@@ -56,6 +41,7 @@ class Window(Settings):
         With `once`, only a row of keys for each such day.
         """
         own, other = self._days(left, right)
+        fewest, most = bounds(self.days)
         names = [quoted(partner.name) for _, partner in keys]
         own_keys = listed(f"l.{quoted(a.name)} AS {quoted(b.name)}" for a, b in keys)
         days = f"SELECT DISTINCT {own_keys}, {own} AS __day FROM {left.view} AS l"
@@ -74,9 +60,9 @@ class Window(Settings):
         runs = (
             f"SELECT d.*, a.__rank AS __first, b.__rank AS __last FROM ({days}) AS d\n"
             f"ASOF JOIN {others} AS a ON {same('d', 'a')}\n"
-            f"AND d.__day - ({self.days[1]}) <= a.__other_day\n"
+            f"AND d.__day - ({most}) <= a.__other_day\n"
             f"ASOF JOIN {others} AS b ON {same('d', 'b')}\n"
-            f"AND d.__day - ({self.days[0]}) >= b.__other_day\n"
+            f"AND d.__day - ({fewest}) >= b.__other_day\n"
             "WHERE a.__rank <= b.__rank"
         )
         if not once:
@@ -89,8 +75,5 @@ class Window(Settings):
         return replace(right, view=context.define("near", runs)), f"{own} = r.__day"
 
     def _days(self, left: Relation, right: Relation) -> list[str]:
-        sides = zip("lr", (left, right), self.dates(left, right), strict=True)
-        return [
-            converted(f"{side}.{quoted(c.name)}", c, table.type_in_sql(c), "date", "")
-            for side, table, c in sides
-        ]
+        own, other = self.dates(left, right)
+        return [day_of(left, own, "l"), day_of(right, other, "r")]

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from sascsv.checksum import Checksum
 from sascsv.columns import Column, unique_names
 from sascsv.errors import SasCsvError, explaining
 from sascsv.formats.convert import save
@@ -23,7 +24,6 @@ from sascsv.formats.csv.cells import Cells
 from sascsv.formats.csv.header import MAX_LINE, Header
 from sascsv.formats.csv.read import with_inferred_types
 from sascsv.formats.location import locate
-from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.record import Record, write_record
 from sascsv.formats.values.sas_numbers import flags
 from sascsv.options import Declaration, Options

@@ -14,10 +14,10 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from sascsv.checksum import Checksum
 from sascsv.columns import Column
 from sascsv.formats.convert import stream_csv
 from sascsv.formats.csv.write import line_maker, opening_of
-from sascsv.formats.records.checksum import Checksum
 from sascsv.formats.records.record import (
     Record,
     required_record,

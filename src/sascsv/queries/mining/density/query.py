@@ -50,8 +50,8 @@ class Density(MiningQuery):
             raise ValueError("range must go from low to high, and with log start above 0")
         return self
 
-    def as_rival(self) -> Rival:
-        return Rival(by=self.by)
+    def as_rivals(self) -> list[Rival]:
+        return [Rival(by=self.by)] if self.threshold else []
 
     def build(self, context: Context) -> Result:
         source = self.source(context)

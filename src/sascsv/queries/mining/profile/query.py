@@ -26,8 +26,8 @@ class Profile(MiningQuery):
     top: int = Field(default=3, ge=0, le=100)
     """How many of the commonest values to give."""
 
-    def as_rival(self) -> Rival:
-        return Rival(by=self.columns, by_each=True)
+    def as_rivals(self) -> list[Rival]:
+        return [Rival(by=self.columns, by_each=True)] if self.threshold else []
 
     def build(self, context: Context) -> Result:
         if context.checking:

@@ -1,10 +1,10 @@
-"""Checksums of outputs, which may be folders."""
+"""Checksums of files, and of outputs that are folders."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from isal.isal_zlib import crc32, crc32_combine
 
@@ -30,6 +30,10 @@ class Checksum:
                 while size := file.readinto(buffer):
                     total += cls.of(buffer[:size])
         return total
+
+    @classmethod
+    def of_stream(cls, stream: IO[bytes]) -> Checksum:
+        return sum(map(cls.of, iter(lambda: stream.read(2**20), b"")), cls())
 
     @classmethod
     def from_json(cls, stated: Json) -> Checksum:

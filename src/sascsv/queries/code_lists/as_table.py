@@ -1,0 +1,40 @@
+"""Codes as tables in SQL."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from sascsv.columns import Column
+from sascsv.queries.code_lists.read import CodeList, Entry
+from sascsv.queries.engine.database import literal, quoted
+from sascsv.queries.tables.relation import listed
+
+
+def table_of(codes: list[str]) -> str:
+    # One JSON literal parses far faster than a list of thousands.
+    text = literal(json.dumps(codes, ensure_ascii=False))
+    return f"(SELECT unnest(from_json({text}, '[\"VARCHAR\"]')) AS code)"
+
+
+def rows_of(rows: Sequence[Sequence[str]]) -> str:
+    """Each row is a list, `item`."""
+    text = literal(json.dumps(rows, ensure_ascii=False))
+    return f"(SELECT unnest(from_json({text}, '[[\"VARCHAR\"]]')) AS item)"
+
+
+def group_column(name: str, entries: Sequence[Entry]) -> Column:
+    return Column(name, "text", groups=tuple(dict.fromkeys(entry.group for entry in entries)))
+
+
+def list_table(code_list: CodeList) -> tuple[str, list[Column]]:
+    """A SELECT of its codes, groups and systems, under their headings; and those columns."""
+    entries = code_list.entries()
+    code = "replace(item[1], '.', '')" if code_list.ignore_dots else "item[1]"
+    fields = {code: Column(code_list.column or "code", "text")}
+    if code_list.group:
+        fields["item[2]"] = group_column(code_list.group, entries)
+    if code_list.system:
+        fields["item[3]"] = Column(code_list.system, "text")
+    named = listed(f"{value} AS {quoted(column.name)}" for value, column in fields.items())
+    return f"SELECT {named} FROM {rows_of(entries)}", list(fields.values())

@@ -1,0 +1,127 @@
+"""Two ways to find each window's value. Both yield SELECTs of ROW and the cells' fields.
+
+`rows` has ROW, the `keys`, and what the windows' ends refer to. `events` has the `keys`, and what
+the cells refer to. A window with no event may have no row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sascsv.queries.cohorts.intervals import disjoint
+from sascsv.queries.engine.context import Context
+from sascsv.queries.sql.exact_sums import ExactSum
+from sascsv.queries.tables.relation import ROW, listed
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One new column, as SQL. Days are numbers."""
+
+    field: str
+    kind: str
+    low: str  # of the window
+    high: str
+    start: str  # of an event
+    end: str
+    test: str
+    group: str = "true"  # a further test, in which the cells of one entry differ
+    total: ExactSum | None = None
+
+
+def by_pairs(rows: str, events: str, keys: Sequence[str], cells: Sequence[Cell]) -> Iterator[str]:
+    """Tries every event of a key against each of its rows. Cells on dates share one scan."""
+    joined = f"JOIN {rows} USING ({listed(keys)})"
+    for cell in (cell for cell in cells if cell.kind == "days_covered"):
+        days = f"least(__end, {cell.high}) - greatest(__start, {cell.low}) + 1"
+        yield (
+            f"SELECT {ROW}, sum(greatest(0, {days})) AS {cell.field}\n"
+            f"FROM ({_blocks(rows, events, keys, cell)}) {joined} GROUP BY {ROW}"
+        )
+    if dated := [cell for cell in cells if cell.kind != "days_covered"]:
+        tests = [f"{c.test} AND {c.start} BETWEEN {c.low} AND {c.high}" for c in dated]
+        flags = {test: f"__in{n}" for n, test in enumerate(dict.fromkeys(tests))}
+        wanted = " OR ".join(dict.fromkeys(cell.test for cell in dated))
+        values = (
+            f"{_aggregate(cell, f'{flags[test]} AND {cell.group}')} AS {cell.field}"
+            for cell, test in zip(dated, tests, strict=True)
+        )
+        yield (
+            f"SELECT {ROW}, {listed(values)}\n"
+            f"FROM (SELECT *, {listed(f'{test} AS {flag}' for test, flag in flags.items())}\n"
+            f"FROM (FROM {events} WHERE {wanted}) {joined})\n"
+            f"WHERE {' OR '.join(flags.values())} GROUP BY {ROW}"
+        )
+
+
+def _aggregate(cell: Cell, inside: str) -> str:
+    day = f"CASE WHEN {inside} THEN {cell.start} END"
+    if cell.total:
+        return cell.total.of(f"sum(CASE WHEN {inside} THEN {t} END)" for t in cell.total.terms)
+    return {
+        "any": f"bool_or({inside})::INTEGER",
+        "count": f"count({day})",
+        "count_days": f"count(DISTINCT {day})",
+        "first": f"min({day})",
+        "last": f"max({day})",
+        "spread": f"max({day}) - min({day})",
+    }[cell.kind]
+
+
+def by_sorting(
+    context: Context, rows: str, events: str, keys: Sequence[str], cells: Sequence[Cell]
+) -> Iterator[str]:
+    """For keys with many rows: subtracts the running totals at a window's two ends."""
+    events = context.define(
+        "events", f"FROM {events} SEMI JOIN {rows} USING ({listed(keys)})", True
+    )
+    for cell in cells:
+        places = range(len(cell.total.terms) if cell.total else 1)
+        window = f"PARTITION BY {listed(keys)} ORDER BY __start"
+        running = listed(f"sum(__own{n}) OVER ({window}) AS __total{n}" for n in places)
+        blocks = f"SELECT *, {running} FROM ({_weighted(rows, events, keys, cell)})"
+        blocks = context.define("running", blocks, keep=True)
+        totals = [f"(b.__total{n} - a.__total{n} + a.__own{n})" for n in places]
+        outside = "greatest(0, __low - a.__start) - greatest(0, b.__end - __high)"
+        value = {
+            "any": "1",
+            "sum": cell.total and cell.total.of(totals),
+            "first": "a.__start",
+            "last": "b.__start",
+            "spread": "b.__start - a.__start",
+            "days_covered": f"{totals[0]} - {outside}",
+        }.get(cell.kind, totals[0])
+        with_a, with_b = (" AND ".join(f"w.{k} = {side}.{k}" for k in keys) for side in "ab")
+        found = (
+            f"SELECT {ROW}, {value} AS {cell.field}\n"
+            f"FROM (SELECT *, {cell.low} AS __low, {cell.high} AS __high FROM {rows}) AS w\n"
+            f"ASOF JOIN {blocks} AS a ON {with_a} AND __low <= a.__end\n"
+            f"ASOF JOIN {blocks} AS b ON {with_b} AND __high >= b.__start\n"
+            "WHERE a.__start <= b.__start AND __low <= __high"
+        )
+        yield f"FROM {context.define('found', found, keep=True)}"
+        context.execute(f"DROP TABLE {blocks}")
+
+
+def _blocks(rows: str, events: str, keys: Sequence[str], cell: Cell) -> str:
+    intervals = (
+        f"SELECT {listed(keys)}, {cell.start} AS __start, {cell.end} AS __end FROM {events} "
+        f"SEMI JOIN {rows} USING ({listed(keys)})\n"
+        f"WHERE {cell.test} AND {cell.group} AND {cell.start} <= {cell.end}"
+    )
+    return disjoint(intervals, keys)
+
+
+def _weighted(rows: str, events: str, keys: Sequence[str], cell: Cell) -> str:
+    """Each key's days, or its disjoint intervals, with what each adds to a total."""
+    if cell.kind == "days_covered":
+        return f"SELECT *, __end - __start + 1 AS __own0 FROM ({_blocks(rows, events, keys, cell)})"
+    own = [f"coalesce(sum({term}), 0)" for term in cell.total.terms] if cell.total else []
+    own = own or ["count(*)" if cell.kind == "count" else "1"]
+    return (
+        f"SELECT {listed(keys)}, {cell.start} AS __start, {cell.start} AS __end, "
+        f"{listed(f'{value} AS __own{n}' for n, value in enumerate(own))}\n"
+        f"FROM {events} WHERE {cell.test} AND {cell.group} AND {cell.start} IS NOT NULL "
+        f"GROUP BY {listed(keys)}, {cell.start}"
+    )

@@ -1,0 +1,52 @@
+"""What a description hides. Its lines are summaries, and these rules come on top of theirs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sascsv.queries.disclosure.groups import Rule
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.scope import Rival
+from sascsv.queries.tables.relation import listed
+
+Group = tuple[object, ...]
+
+
+@dataclass(frozen=True)
+class Mean:
+    """None is hidden, or undefined."""
+
+    n: int | None
+    mean: float | None
+    sd: float | None
+
+
+def rivals_of_levels(context: Context, by: Sequence[str]) -> list[Rival]:
+    """Any count and its percentage give the group's size, and so the rest of the group."""
+    return [*context.scope.rivals, Rival(by=list(by))]
+
+
+def levels_are_safe(context: Context, rule: Rule, view: str, keys: Sequence[str]) -> bool:
+    """A quick test that spares most variables the search for further cells to hide."""
+    if any(rival.from_ for rival in context.scope.rivals):
+        return False
+    return not small_groups(context, rule, view, keys, "true")
+
+
+def small_groups(
+    context: Context, rule: Rule, view: str, keys: Sequence[str], condition: str
+) -> set[Group]:
+    """Those in which some rows meet the condition, but too few."""
+    if not rule.threshold:
+        return set()
+    rows = f"SELECT {listed([*keys, '0'])} FROM {view} WHERE {condition}"
+    found = context.fetch(f"{rows} GROUP BY ALL HAVING count(*) > 0 AND NOT {rule.enough()}")
+    return {row[:-1] for row in found}
+
+
+def shown_mean(found: Mean, few_lack_it: bool, hides_a_level: bool) -> Mean:
+    """The group's size less `n` counts those with no value. A mean weighs each level's count."""
+    if hides_a_level or (found.mean is None and found.n):
+        return Mean(None, None, None)
+    return Mean(None if few_lack_it else found.n, found.mean, found.sd)
