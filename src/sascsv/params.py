@@ -10,6 +10,7 @@ from sascsv.errors import SasCsvError
 Params = dict[str, str | list[str]]
 NAME = re.compile(r"\w+")
 _PLACE = re.compile(rf"\$\{{({NAME.pattern})\}}")
+_MINUS_PLACE = re.compile(f"-{_PLACE.pattern}")
 
 
 def filled(settings: Any, params: Params) -> Any:
@@ -30,7 +31,12 @@ def filled_text(text: str, params: Params) -> str:
             raise SasCsvError(f"{place[0]} is a list, so it can stand only for a whole value.")
         return found
 
-    return _PLACE.sub(value, text)
+    def negated(place: re.Match[str]) -> str:
+        """In SQL, 1--30 is a 1 and a comment."""
+        is_negative = re.match(r"-[\d.]", str(found := params.get(place[1])))
+        return f"+{str(found)[1:]}" if is_negative else place[0]
+
+    return _PLACE.sub(value, _MINUS_PLACE.sub(negated, text))
 
 
 def params_in(text: str, params: Params) -> Params:

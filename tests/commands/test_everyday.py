@@ -5,6 +5,7 @@ import json
 import random
 import zipfile
 from collections import Counter
+from datetime import date
 from pathlib import Path
 
 import polars as pl
@@ -202,3 +203,28 @@ def test_a_table_in_a_notebook(study, monkeypatch):
     assert sascsv.table("Q", folder).collect()["NDC"].to_list() == ["009"]
     with pytest.raises(sascsv.SasCsvError, match="nearest is 'drugs'"):
         sascsv.table("drug", folder)
+
+
+def test_labels_leave_a_results_other_columns_as_they_are(study):
+    study.add(
+        "a",
+        {"RACE": [1, 2], "AGE": [30, 31.5], "DAY": [date(2015, 1, 1)] * 2},
+        formats={"RACE": "RACE"},
+    )
+    Path("formats.csv").write_text("FMTNAME,START,LABEL\nRACE,1,blue\nRACE,2,green\n")
+    expected = "RACE,AGE,DAY\nblue,30,2015-01-01\ngreen,31.5,2015-01-01\n"
+    said = cli("sql", "FROM 'data/a.sas7bdat'", "--catalog", "formats.csv", "--value-labels")
+    assert said.stdout == expected
+    options = {"options": {"catalog": "formats.csv", "value_labels": True}}
+    for source in ("a", "a*"):
+        study.query(kind="filter", from_=source, select=["RACE", "AGE", "DAY"], config=options)
+        assert Path("results/queries/q.csv").read_text() == expected
+
+
+def test_sql_on_a_file_with_an_offset_a_pivot_or_a_slip():
+    write_table(Path("a.sas7bdat"), {"ID": [1, 2, 3, 4], "SEX": ["F", "M", "F", "F"]})
+    write_table(Path("A.sas7bdat"), {"ID": [9]})
+    assert cli("sql", "SELECT ID FROM 'a.sas7bdat' OFFSET 2 LIMIT 2").stdout == "ID\n3\n4\n"
+    assert cli("sql", "PIVOT 'a.sas7bdat' ON SEX USING max(ID)").stdout == "F,M\n4,2\n"
+    assert "nearest is 'SEX'" in cli("sql", "SELECT SXE FROM 'a.sas7bdat'", ok=False).stderr
+    assert "letter case" in cli("sql", "FROM 'a.sas7bdat', 'A.sas7bdat'", ok=False).stderr

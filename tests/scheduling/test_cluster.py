@@ -256,12 +256,30 @@ def test_the_sample_study_gives_the_same_results_as_on_one_machine(cluster):
     shutil.copytree(ROOT / "config", "config", dirs_exist_ok=True)
     Path("examples").symlink_to(ROOT / "examples")
     snakemake("--config", "output=local")
+    snakemake(
+        "--profile",
+        "slurm",
+        "results/queries/dx.csv",
+        "results/queries/starts.csv",
+        env=cluster.env,
+    )
+    assert not cluster.jobs()  # none of it is worth a job
+    as_jobs = [f"results/{folder}/table1.csv" for folder in ("queries", "variants/short")]
+    snakemake("--profile", "slurm", *as_jobs, "--config", "in_place_mb=0", env=cluster.env)
+    assert len(cluster.jobs()) > 6
     snakemake("--profile", "slurm", env=cluster.env)
-    assert 0 < len(cluster.jobs()) < 6  # the rest is not worth a job
     results = [path.relative_to("local") for path in Path("local").rglob("*.csv") if path.is_file()]
     assert Path("queries/table1.csv") in results
     for path in results:
         assert ("results" / path).read_bytes() == ("local" / path).read_bytes()
+
+
+def test_formats_that_share_a_read_share_a_job(cluster):
+    new_study()
+    snakemake("--profile", "slurm", "--config", "formats=[csv,parquet]", env=cluster.env)
+    assert len(cluster.jobs()) == 1
+    assert Path("results/csv/a.csv").read_bytes() == EXPECTED
+    assert Path("results/parquet/a.parquet").exists()
 
 
 def test_the_pbs_profile_notices_a_killed_job(cluster, hold):

@@ -105,6 +105,24 @@ def test_one_more_column_is_added_to_the_others(study, monkeypatch):
     assert the_copy().read_bytes() == spliced
 
 
+@pytest.mark.parametrize(
+    "more", [{"formats": ["parquet"]}, {"all": {"kind": "filter", "from": "claims"}}]
+)
+def test_an_output_with_all_columns_redoes_no_query(study, more):
+    study.run(queries={"by_dx": BY_DX})
+    config = (
+        {"queries": {"by_dx": BY_DX}} | more
+        if "formats" in more
+        else {"queries": {"by_dx": BY_DX} | more}
+    )
+    assert study.run(**config) - {"queries/all"} == {"parquet/claims"}
+    assert (study.run(), decoded()) == (set(), ["DX1"])
+    study.add("claims", CLAIMS | {"DX1": ["new"] * 600})
+    study.run()
+    assert study.result("by_dx") == [{"DX1": "new", "rows": "600"}]
+    assert "results/parquet/claims" in Path("results/queries/by_dx.sql").read_text()
+
+
 def test_a_new_delivery_keeps_no_old_column(study):
     study.run(queries={"by_dx": BY_DX, "total": TOTAL})
     study.add("claims", CLAIMS | {"DX1": ["new"] * 600})

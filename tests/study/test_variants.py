@@ -85,6 +85,19 @@ def test_faults(varied, old, new, message):
         varied.run(CONFIG.replace(old, new))
 
 
+def test_a_negative_value_after_a_minus_starts_no_comment(study):
+    study.add("a", {"N": [1]})
+    rows = study.query(
+        kind="filter", from_="a", compute={"M": "N-${n}"}, config={"params": {"n": -30}}
+    )
+    assert rows == [{"N": "1", "M": "31"}]
+
+
+def test_the_run_names_what_a_variant_no_longer_makes(varied, capsys):
+    varied.run(CONFIG.replace("least: 4", "least: 2"))
+    assert "results/variants/strict/kept.csv" in capsys.readouterr().err
+
+
 def manifest():
     return json.loads(Path("results/manifest.json").read_text())
 
@@ -95,10 +108,12 @@ def test_the_manifest_names_what_made_the_results(study):
     Path("q.sql").write_text("FROM found")
     queries = {
         "found": {"kind": "exact", "from": "a", "columns": "DX", "codes": "some"},
-        "ids": {"kind": "exact", "from": "a", "columns": "ID", "values": ["7654321"]},
+        "ids": {"kind": "exact", "from": "a", "columns": "ID", "values": "${id}"},
         "q": {"kind": "sql", "file": "q.sql"},
     }
-    study.run(codes={"some": "list.txt", "ids": ["7654321"]}, queries=queries)
+    study.run(
+        codes={"some": "list.txt", "ids": ["7654321"]}, queries=queries, params={"id": 7654321}
+    )
     stated = manifest()
     for name, digest in (stated["files"] | stated["config"]["files"]).items():
         assert digest == f"sha256:{hashlib.sha256(Path(name).read_bytes()).hexdigest()}"

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sascsv.columns import UnknownColumn
 from sascsv.commands.sql_files import file_table, names_files
-from sascsv.errors import SasCsvError, explaining
+from sascsv.errors import SasCsvError, explaining, nearest
 from sascsv.formats.location import file_of
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.record import write_record
@@ -28,6 +30,19 @@ if TYPE_CHECKING:
     from sascsv.config.model import Origin
 
 _MEMORY_MB = 4000
+
+
+@contextmanager
+def _suggesting(names: list[str]) -> Iterator[None]:
+    """DuckDB knows only the columns that were decoded."""
+    try:
+        yield
+    except UnknownColumn as error:
+        if names and (typed := re.search('Referenced column "(.*?)"', str(error))):
+            raise UnknownColumn(
+                f"there is no column {typed[1]!r}.{nearest(typed[1], names)}"
+            ) from None
+        raise
 
 
 @contextmanager
@@ -54,13 +69,17 @@ def answer(
         )
     scope = scope.model_copy(update={"writes_labels": scope.writes_labels or options.value_labels})
     with scratch_folder() as scratch:
-        for number, path in enumerate(paths):
-            table, files = file_table(path, sql, options, scratch / str(number), say)
-            scope.tables[path.casefold()] = table
-            read += map(file_of, files)
+        names = []
+        for number, path in enumerate(dict.fromkeys(paths)):
+            if path.casefold() in scope.tables:
+                raise SasCsvError(f"{path}: to SQL, names that differ only in letter case are one.")
+            found = file_table(path, sql, options, scratch / str(number), say)
+            scope.tables[path.casefold()] = found.table
+            read += map(file_of, found.files)
+            names += found.names
         with open_context(scope, allowed_threads(), memory_mb) as context:
             stored = scratch / "answer.parquet"
-            with explaining("write", "TMPDIR"), context.explained():
+            with explaining("write", "TMPDIR"), _suggesting(names), context.explained():
                 write_record(stored, keep(context, query.build(context), [], stored))
             for warning in context.warnings:
                 say(warning)

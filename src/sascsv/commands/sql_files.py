@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sascsv.formats.convert import write_unstaged
@@ -20,6 +20,16 @@ from sascsv.options import Options
 from sascsv.queries.sql import syntax
 from sascsv.queries.tables.table import Member, Table
 
+_CHOOSING = {"(", "distinct", "with", "where", "group", "having", "order", "qualify", "offset"}
+_CHOOSING |= {"sample", "tablesample"}
+
+
+@dataclass(frozen=True)
+class FileTable:
+    table: Table
+    files: list[Path]
+    names: list[str]  # of all its columns, decoded or not
+
 
 def names_files(name: str) -> bool:
     """DuckDB reads other programs' Parquet itself, and globs of CSV as one table."""
@@ -33,17 +43,18 @@ def names_files(name: str) -> bool:
 
 def file_table(
     name: str, sql: str, options: Options, folder: Path, say: Callable[[str], None]
-) -> tuple[Table, list[Path]]:
-    """With the files behind it. Those that a glob matches are stacked."""
+) -> FileTable:
+    """The files that a glob matches are stacked."""
     paths = {name: Path(os.path.expanduser(name))}
     if is_glob := glob.has_magic(name) and not file_of(paths[name]).is_file():
         paths = {dataset.name: dataset.path for dataset in find_datasets([name]).values()}
     named = {word.removesuffix(LETTER_SUFFIX) for word in syntax.words(sql)} | syntax.words(sql)
-    takes_all, members = syntax.takes_every_column(sql), []
+    takes_all, members, names = syntax.takes_every_column(sql), [], []
     options = replace(options, value_labels=False, rows=options.rows or _first_rows(sql))
     folder.mkdir()
     for number, (title, path) in enumerate(paths.items()):
         with open_source(path, options) as whole:
+            names += [column.name for column in whole.columns]
             used = [
                 i for i, c in enumerate(whole.columns) if takes_all or c.name.casefold() in named
             ]
@@ -53,7 +64,8 @@ def file_table(
         for sentence in describe_unusual(record.unusual).values():
             say(f"{title}: {sentence}")
         members.append(Member(name=title, path=str(copy)))
-    return Table(name=name, members=members, stacked=is_glob), list(paths.values())
+    table = Table(name=name, members=members, stacked=is_glob)
+    return FileTable(table, list(paths.values()), names)
 
 
 def _first_rows(sql: str) -> tuple[int, int] | None:
@@ -63,20 +75,7 @@ def _first_rows(sql: str) -> tuple[int, int] | None:
     is_plain = (
         tree.get("from_table", {}).get("type") == "BASE_TABLE"
         and all(item["class"] in ("STAR", "COLUMN_REF") for item in tree["select_list"])
-        and not {
-            "(",
-            "distinct",
-            "with",
-            "where",
-            "group",
-            "having",
-            "order",
-            "qualify",
-            "sample",
-            "tablesample",
-        }
-        & set(words)
+        and _CHOOSING.isdisjoint(words)
     )
-    return (
-        (0, int(words[-1])) if is_plain and words[-2] == "limit" and words[-1].isdigit() else None
-    )
+    is_limited = is_plain and words[-2] == "limit" and words[-1].isdigit()
+    return (0, int(words[-1])) if is_limited else None

@@ -26,8 +26,8 @@ class StudyTables:
         )
         self._plan.definitions = self._definitions
         self.memory_mb = self._plan.study.config.query_memory_mb
-        if self._definitions.faults:
-            raise SasCsvError("\n".join(self._definitions.faults))
+        if faults := [fault for analysis in self._plan.analyses for fault in analysis.faults]:
+            raise SasCsvError("\n".join(faults))
 
     def scope_for(self, query: Query, without: Sequence[str] = ()) -> Scope:
         """Its datasets are converted if they need to be. Its results must be up to date."""

@@ -65,7 +65,7 @@ def find_datasets(
             if other.path != dataset.path and other.path.absolute() != dataset.path.absolute():
                 raise SasCsvError(
                     f"{other.path} and {dataset.path} would both be the dataset {dataset.name!r}. "
-                    "Rename one, or give their common folder as the input."
+                    "Rename one, or leave it out. If their folders differ, give the one above both."
                 )
     return {dataset.name: dataset for _, dataset in sorted(found.items())}
 

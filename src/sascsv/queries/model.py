@@ -109,7 +109,9 @@ class Query(Settings):
         if not self.stacks or not context.portion:
             return []
         names = [column.name for column in result.columns]
-        chosen = matching_columns(names, self.select or ["*"])
+        chosen = matching_columns(
+            names, [ALL] if self._takes_every_column else self.select or [ALL]
+        )
         if self.compute:
             chosen.update(used_among(names, [column.sql for column in self.compute.values()]))
         [member] = context.portion.members
@@ -155,12 +157,14 @@ class Query(Settings):
     def columns_used(self, table: str) -> list[str]:
         """Texts that name or match each column that it needs of a table that it reads."""
         is_source = table.casefold() in map(str.casefold, self.from_)
-        if (is_source and self.keeps_columns and not self.select) or any(
-            takes_every_column(f"SELECT ({text}\n)") for text in self.expressions()
-        ):
+        if (is_source and self.keeps_columns and not self.select) or self._takes_every_column:
             return [ALL]
         no_columns = {"kind", "from_", "formats", "inputs", "values", "codes", "other"}
         return list(texts_in(list(self.model_dump(exclude=no_columns).values())))
+
+    @property
+    def _takes_every_column(self) -> bool:
+        return any(takes_every_column(f"SELECT ({text}\n)") for text in self.expressions())
 
     def row_expressions(self) -> list[str]:
         """The SQL expressions that the user wrote about its inputs' rows."""
@@ -196,6 +200,10 @@ class Query(Settings):
     @property
     def scans_each_dataset(self) -> bool:
         return self.per_dataset
+
+    @property
+    def has_steps(self) -> bool:
+        return False
 
     @property
     def count_tables(self) -> list[str]:

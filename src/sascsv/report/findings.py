@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from sascsv.formats.records.record import required_record
 from sascsv.formats.values.unusual import Unusual, describe_unusual, some_of
@@ -28,6 +29,10 @@ def findings(plan: Plan, done: Sequence[Step]) -> Iterator[str]:
     for kind, sentence in reversed(describe_unusual(total, counts.shown).items()):
         names = [name for name, found in by_dataset.items() if any(k == kind for k, _ in found)]
         yield f"{some_of(names, 3)}: {sentence}"
+    if plan.study.config.variants:
+        folders = [plan.study.places(name).results for name in plan.study.config.variants]
+        if stale := [path for path in plan.visible_leftovers if Path(path).parent in folders]:
+            yield f"{some_of(stale)}: left over from other parameters. See `sascsv clean`."
     for name, result in plan.results.items():
         if result in done:
             from sascsv.queries.engine.notices import notices

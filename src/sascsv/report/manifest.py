@@ -16,6 +16,7 @@ from sascsv.formats.location import content_checksum
 from sascsv.formats.records.guard import SIGNATURE
 from sascsv.formats.records.recipe import as_json, digest_of
 from sascsv.formats.records.record import Record, required_record
+from sascsv.params import params_in
 from sascsv.study.plan import Plan
 from sascsv.study.steps.conversions import Conversion
 from sascsv.version import library_versions
@@ -38,10 +39,12 @@ class Manifest:
         )
         for name, codes in stated.get("codes", {}).items():
             stated["codes"][name] = {"values": codes} if isinstance(codes, list) else codes
+        in_values = ""
         for own in (*stated.get("codes", {}).values(), *stated.get("queries", {}).values()):
             if isinstance(own, dict) and (values := own.get("values")):
-                count = len(values) if isinstance(values, list) else 1
-                own["values"] = f"{count} code(s), digest {digest_of(values)}"
+                in_values, own["values"] = f"{in_values} {values}", _counted(values)
+        for params in (stated.get("params", {}), *stated.get("variants", {}).values()):
+            params |= {name: _counted(own) for name, own in params_in(in_values, params).items()}
         return stated
 
     @cached_property
@@ -135,6 +138,10 @@ def _expected(stated: Json) -> Iterator[tuple[str, str | None, Callable[[Path], 
         yield own["path"], own["checksum"], lambda path: _text(content_checksum(path))
     for result in stated["results"].values():
         yield from ((name, own, _crc) for name, own in result["files"].items() if own)
+
+
+def _counted(codes: str | list[str]) -> str:
+    return f"{len(codes) if isinstance(codes, list) else 1} code(s), digest {digest_of(codes)}"
 
 
 def _sha256(path: Path) -> str:

@@ -147,7 +147,8 @@ class Plan:
 
     @cached_property
     def steps_by_name(self) -> dict[str, Step]:
-        return {step.name: step for step in self.steps.values()}
+        """An output comes before the copy that stands in for it."""
+        return {step.name: step for step in reversed(self.steps.values())}
 
     def maker(self, path: Path) -> Step:
         """The step that writes a file which a query reads."""

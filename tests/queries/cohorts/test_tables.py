@@ -159,3 +159,39 @@ def test_a_second_table_over_a_few_more_people_gives_none_of_them_away(study):
         for name in ("n_a", "percent_a", "n_b", "percent_b"):
             assert first[name]
             assert second[name] in ("", first[name])
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+def test_attrition_gives_no_other_tables_hidden_count_away(study, backwards):
+    study.add("a", people(0) | {"RARE": [1] * 3 + [0] * 297})
+    queries = {
+        "t1": {"kind": "describe", "from": "a", "counts": ["RARE", "SEX"], "suppress_below": 11},
+        "usual": {"kind": "filter", "from": "a", "steps": {"usual": "RARE = 0"}},
+        "late": {"kind": "filter", "from": "a", "steps": {"late": "ID >= 50"}},
+        "later": {"kind": "filter", "from": "a", "steps": {"later": "ID >= 54"}},
+        "t2": {
+            "kind": "describe",
+            "from": "late",
+            "where": "ID > 51",
+            "counts": "SEX",
+            "suppress_below": 11,
+        },
+    }
+    study.run(queries=dict(reversed(queries.items())) if backwards else queries, person="ID")
+    totals = {
+        sum(int(r["n"] or 0) for r in study.result(t) if r["variable"] == "SEX")
+        for t in ("t1", "t2")
+    }
+    for name in ("usual", "late", "later"):
+        totals |= {
+            int(line["rows"] or 0) for line in read_dicts(f"results/queries/{name}.attrition.csv")
+        }
+    assert 300 in totals
+    assert not any(abs(a - b) < 11 for a, b in combinations(totals, 2))
+
+
+def test_a_means_digits_do_not_tell_how_few_lack_a_value(study):
+    ages = [None] * 3 + random.Random(0).choices(range(18, 90), k=197)
+    study.add("a", {"AGE": ages})
+    [row] = study.query(kind="describe", from_="a", means="AGE", suppress_below=11)
+    assert (row["n"], float(row["mean"])) == ("", round(statistics.mean(ages[3:])))

@@ -14,7 +14,7 @@ LIST = [
     ("diabetes", 9, "250.x"),
     ("diabetes", 10, "E11.x; E11.9"),
     ("injury", 9, "E11.0"),
-    ("any_e", 10, "E00-E89"),
+    ("any_e", "10.0", "E00-E89"),
     ("it's rare", 10, "Z99.9"),
 ]
 CODES = {"conditions": {"file": "lists.xlsx", "group": "condition", "system": "icd"}}
@@ -27,6 +27,7 @@ def save_list(rows=LIST, title="Conditions"):
     book = openpyxl.Workbook()
     for row in [[title], [], ["Condition", "ICD", "Code"], *rows]:
         book.active.append(row)
+    book.active["B4"].number_format = "#,##0;[Red]-#,##0"  # as Polars writes a number
     book.save("lists.xlsx")
 
 
@@ -158,6 +159,16 @@ def test_compute(study):
     assert rows == [{"rows": "3", "sum_N": "3", "EACH": "1"}]
     study.query(kind="split", from_="y*", by="YEAR", compute={"YEAR": "year(D)"}, select="ID")
     assert [row["ID"] for row in read_dicts("results/queries/q/2015.csv")] == ["3", "1"]
+
+
+def test_compute_sees_columns_that_are_not_selected(study):
+    for name in ("y1", "y2"):
+        study.add(name, {"DX1": ["a"], "DX2": ["b"]})
+    compute = {"ALL": "concat_ws('|', *COLUMNS('DX.*'))"}
+    assert (
+        study.query(kind="filter", from_="y*", compute=compute, select="ALL")
+        == [{"ALL": "a|b"}] * 2
+    )
 
 
 @pytest.mark.parametrize(

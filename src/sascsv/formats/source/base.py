@@ -102,14 +102,14 @@ class Source(ABC):
 
     def set_columns(self, stored: list[Column]) -> None:
         """`columns` follow: as they are written, some are text in place of numbers or codes."""
+        self.stored_columns = stored
+        self.columns = [Column(c.name, "text", c.label) if self._is_spelt(c) else c for c in stored]
+        self._has_spelt = any(map(self._is_spelt, stored))
 
-        def written(column: Column) -> Column:
-            is_labelled = self.options.value_labels and column.value_labels
-            is_spelt = column.type != "text" and self.declared_types.get(column.name) == "text"
-            return Column(column.name, "text", column.label) if is_labelled or is_spelt else column
-
-        self.stored_columns, self.columns = stored, list(map(written, stored))
-        self._has_spelt = any(a is not b for a, b in zip(stored, self.columns, strict=True))
+    def _is_spelt(self, column: Column) -> bool:
+        if self.options.value_labels and column.value_labels:
+            return True
+        return column.type != "text" and self.declared_types.get(column.name) == "text"
 
     @property
     def reaches_the_end(self) -> bool:
@@ -194,10 +194,8 @@ class Source(ABC):
             from sascsv.formats.values.labels import as_text
 
             arrays = [
-                array if written is column else as_text(array, column, self.options.value_labels)
-                for array, column, written in zip(
-                    arrays, self.stored_columns, self.columns, strict=True
-                )
+                as_text(array, c, self.options.value_labels) if self._is_spelt(c) else array
+                for array, c in zip(arrays, self.stored_columns, strict=True)
             ]
         return arrays
 

@@ -79,6 +79,7 @@ def _shown(cell: Any, as_typed: Any) -> str:
 def _formatted(value: float, number_format: str) -> str | None:
     """A number formatted as 00000\\-0000 or 0.00 is shown, and meant, with those zeros."""
     layout = number_format.partition(";")[0]
+    layout = layout.replace("#,#", "##") if value < 1000 else layout  # no separator shows
     portions = list(_PIECE.finditer(layout))
     places = "".join(portion["place"] or "" for portion in portions)
     whole_places, _, decimals = places.partition(".")

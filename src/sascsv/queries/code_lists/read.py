@@ -127,6 +127,7 @@ class CodeList(Settings):
                     f"{unit} {number} has a code, but no {heading}. Fill it in on every {unit}; "
                     "a merged cell counts only for its first."
                 )
+            text = re.sub(r"^(\d+)\.0$", r"\1", text)  # as a data frame exports a number
             texts.append(spellings.setdefault(text.casefold(), text))
         return texts
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -49,4 +50,10 @@ def shown_mean(found: Mean, few_lack_it: bool, hides_a_level: bool) -> Mean:
     """The group's size less `n` counts those with no value. A mean weighs each level's count."""
     if hides_a_level or (found.mean is None and found.n):
         return Mean(None, None, None)
-    return Mean(None if few_lack_it else found.n, found.mean, found.sd)
+    if not few_lack_it:
+        return found
+    if not (found.n and found.sd and found.mean is not None):
+        return Mean(None, None, None)
+    # A mean is a fraction, and all its digits would give n. These leave the sum in doubt by an sd.
+    places = -math.floor(math.log10(10 * found.sd / found.n))
+    return Mean(None, round(found.mean, places), round(found.sd, places))

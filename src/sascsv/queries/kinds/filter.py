@@ -53,6 +53,10 @@ class Filter(SuppressingQuery):
         return not self.steps  # a person may be in several
 
     @property
+    def has_steps(self) -> bool:
+        return bool(self.steps)
+
+    @property
     def uses_person(self) -> bool:
         return bool(self.steps)
 
@@ -68,7 +72,9 @@ class Filter(SuppressingQuery):
         return source_of_table(table, Path("(attrition)"), Options(threads=1))
 
     def as_rivals(self) -> list[Rival]:
-        return [Rival()] if self.steps else []
+        tests = [f"({text}\n)" for text in self.row_expressions()]
+        ends = range(bool(self.where), len(tests) + 1) if self.steps else []
+        return [Rival(from_=self.from_, where=" AND ".join(tests[:end]) or None) for end in ends]
 
     def row_expressions(self) -> list[str]:
         return [*super().row_expressions(), *self.steps.values()]
@@ -113,7 +119,7 @@ class Filter(SuppressingQuery):
             reached = dict(context.fetch(f"SELECT n, count(*) FROM ({furthest}) GROUP BY n"))
             people = [sum(count for n, count in reached.items() if n >= stage) for stage in stages]
         rule = Rule(max(self.threshold, context.scope.threshold), person)
-        shown, has_end = shown_stages(context, rule, view, people)
+        shown, has_end = shown_stages(context, rule, view, rows, people)
         context.hides = len(shown) < len(stages) or not has_end
         names, lines = [", ".join(self.from_), *self.steps], []
         for before, stage in zip([-1, *shown], shown, strict=False):

@@ -64,6 +64,7 @@ class Sql(Query):
     def reads(self, known: Sequence[str]) -> list[str]:
         if (tree := syntax.parse(self.text())) is None:
             words = syntax.words(self.text())
+            words |= {word.strip("'") for word in words if "." in word}  # a file's path
             return [*(name for name in known if name.casefold() in words), *super().reads(known)]
         return [*tables_among(syntax.table_names(tree), known), *super().reads(known)]
 

@@ -20,6 +20,7 @@ class Copies:
         self._study = study
         self.steps: dict[Path, QueryCopy] = {}
         self._in_place_of: dict[str, QueryCopy] = {}  # by the path of an ordinary output
+        self._whole: set[str] = set()  # those of the outputs that are made
 
     def with_options(self, dataset: str, options: Options) -> QueryCopy:
         copy = QueryCopy(self._study, self._study.datasets[dataset], options)
@@ -27,22 +28,29 @@ class Copies:
 
     def note_use(self, member: Member) -> None:
         """Of a dataset, by one query."""
-        copy = self.steps.get(Path(member.path)) or self._stand_in(member)
-        if (used := member.used or [ALL]) not in copy.uses:
+        used = member.used or [ALL]
+        if copy := self.steps.get(Path(member.path)):
             copy.uses.append(used)
-
-    def located(self, member: Member) -> Member:
-        """Once all uses are noted. An ordinary output serves if the study has it anyway."""
-        copy = self._in_place_of.get(member.path)
-        if not copy or [ALL] in copy.uses or self._is_made_anyway(copy, Path(member.path)):
-            return member
-        return member.model_copy(update={"path": str(copy.output)})
-
-    def _stand_in(self, member: Member) -> QueryCopy:
+            return
         if member.path not in self._in_place_of:
             own = self._study.options_for(member.name)
-            self._in_place_of[member.path] = self.with_options(member.name, own)
-        return self._in_place_of[member.path]
+            copy = self._in_place_of[member.path] = self.with_options(member.name, own)
+            if self._is_made_anyway(copy, Path(member.path)):
+                self._whole.add(member.path)
+        copy = self._in_place_of[member.path]
+        if ALL in used:
+            self._whole.add(member.path)
+        copy.uses = [] if member.path in self._whole else [*copy.uses, used]
+
+    def located(self, member: Member) -> Member:
+        """Once all uses are noted. An ordinary output serves if the study has it anyway.
+
+        But a query keeps to a copy that has its columns, or that output would redo it.
+        """
+        copy = self._in_place_of.get(member.path)
+        if not copy or (member.path in self._whole and not copy.serves(member.used)):
+            return member
+        return member.model_copy(update={"path": str(copy.output)})
 
     def _is_made_anyway(self, copy: QueryCopy, output: Path) -> bool:
         study = self._study

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -31,6 +32,7 @@ from sascsv.queries.tables.table import ColumnSetting, Member, Table
 from sascsv.settings import Names, Settings
 from sascsv.study.queries.copies import Copies, with_use
 from sascsv.study.queries.files import Outputs, QueryFiles
+from sascsv.study.queries.rivals import rivals_of
 from sascsv.study.queries.starts import Starts
 from sascsv.study.steps.base import Step
 from sascsv.validation import validated
@@ -148,6 +150,8 @@ class Definitions:
             m.name for m in members if m.path not in self.query_at
         }
         rivals = self._rivals(name, query)
+        readers = [query, *(_rows_of(rival) for rival in rivals if rival.from_)]
+        lists = [key for reader in readers for key in self.lists_read_by(reader)]
         has_counts = query.threshold or query.count_tables
         return Scope(
             name=name,
@@ -157,7 +161,7 @@ class Definitions:
                 )
                 for key, table in self._as_used(name, query, tables).items()
             },
-            codes={key: self.codes[key] for key in self.lists_read_by(query)},
+            codes={key: self.codes[key] for key in lists},
             folder=str(self.places(name).results),
             queries=sorted(queries),
             person=self.study.config.person,
@@ -179,9 +183,7 @@ class Definitions:
         shared = [self.study.config.person or ""] if query.uses_person else []
         for rival in self._rivals(name, query):
             if rival.from_:
-                compared = Query.model_validate(
-                    {"kind": "", "from": rival.from_, "where": rival.where}
-                )
+                compared = _rows_of(rival)
                 tables = self.tables_of(compared) | tables
                 shared += compared.columns_used("")
         found = {}
@@ -194,19 +196,24 @@ class Definitions:
         return found
 
     def _rivals(self, name: str, query: Query) -> list[Rival]:
-        if not (query.minds_rivals and query.threshold):
+        if not (self.threshold if query.has_steps else query.minds_rivals and query.threshold):
             return []
-        rivals, order, own = [], list(self.queries), self.datasets_behind([name])
-        for other, its in self.queries.items():
-            if its.as_rivals() and other != name and own & self.datasets_behind([other]):
-                is_twin = (
-                    order.index(other) < order.index(name)
-                    and (its.from_, its.where) != (query.from_, query.where)
-                    and self.files[other].is_empty
-                )
-                unseen: dict[str, Any] = {} if is_twin else {"from_": [], "where": None}
-                rivals += [rival.model_copy(update=unseen) for rival in its.as_rivals()]
-        return rivals
+        own, place = self.datasets_behind([name]), list(self.queries).index
+
+        def ready(other: str) -> float:
+            """Another query's files are not open to this one."""
+            if other != name and not self.files[other].is_empty:
+                return math.inf
+            return max(
+                map(place, set(self.queries_read_by(other)) & self.queries.keys()), default=-1
+            )
+
+        published = {
+            other: its
+            for other, its in self.queries.items()
+            if its.as_rivals() and (other == name or own & self.datasets_behind([other]))
+        }
+        return list(rivals_of(name, published, place, ready))
 
     def columns_of(self, tables: Sequence[Table]) -> list[Column] | None:
         """Those of the stacked tables, if the starts of their datasets tell them."""
@@ -392,6 +399,10 @@ def read_query(name: str, settings: Any, params: Params) -> Query:
         return query.model_copy(update={"formats": known_formats(query.formats)})
     except ValueError as error:
         raise SasCsvError(f"queries.{name}: {error}") from None
+
+
+def _rows_of(rival: Rival) -> Query:
+    return Query.model_validate({"kind": "", "from": rival.from_, "where": rival.where})
 
 
 def _single(name: str, member: Member) -> Table:

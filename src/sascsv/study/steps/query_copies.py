@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from sascsv.config.folder import Study
@@ -43,6 +43,17 @@ class QueryCopy(Conversion):
     def lacks_columns(self, record: Record) -> bool:
         wanted = self._wanted([column.name for column in record.source_columns])
         return not wanted <= {column.name for column in record.columns}
+
+    def serves(self, used: list[str] | None) -> bool:
+        """Whether it is up to date, and has these columns already."""
+        if not (used and (record := self._current)):
+            return False
+        needed = used_among([column.name for column in record.source_columns], used)
+        return set(needed) <= {column.name for column in record.columns}
+
+    @cached_property
+    def _current(self) -> Record | None:
+        return self._still_right(self.recipe) if self.output.exists() else None
 
     def convert(self, target: Path, task: Task) -> None:
         origin = task.made_from()
