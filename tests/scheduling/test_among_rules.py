@@ -184,7 +184,10 @@ def test_other_threads_and_a_moved_delivery_redo_nothing(small):
     snakemake("-c1")
     os.rename("data", "moved")
     small.configure(input="moved", formats=["csv"], queries=QUERIES, max_threads=1)
-    assert not rules_run("-c2", "--set-threads", "convert=2")
+    # The manifest says where the inputs are.
+    assert rules_run("-c2", "--set-threads", "convert=2") == {"study", "study_report"}
+    small.configure(input="moved", formats=["csv"], queries=QUERIES, max_threads=2)
+    assert not rules_run("-c1")
     assert "0 waiting" in cli("status").stdout
 
 

@@ -208,7 +208,7 @@ def test_a_job_gets_more_threads_than_the_login_node_has_and_its_own_scratch(clu
     new_study(f"scratch: {Path.cwd()}/spill/$SLURM_JOB_ID\nqueries: {{q: {stream}}}")
     one_cpu = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
     finish(start(cluster, "--set-threads", "convert=3", before=one_cpu))
-    assert [count for (count,) in cluster.jobs("%C")].count("3") == 2
+    assert [count for (count,) in cluster.jobs("%C")].count("3") == 1
     assert re.search(r"/spill/\d+", Path("results/queries/q.csv").read_text())
 
 

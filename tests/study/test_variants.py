@@ -170,3 +170,13 @@ def test_a_users_own_manifest_is_not_replaced(study):
     with pytest.raises(SasCsvError, match=r"manifest\.json: no record shows"):
         study.run(formats=["csv"])
     assert Path("results/manifest.json").read_text() == "{}"
+
+
+def test_the_report_draws_no_variant_that_differs_by_a_few(study):
+    study.add("a", {"N": list(range(200))})
+    kept = {"kind": "filter", "from": "a", "steps": {"enough": "N >= ${n}"}, "suppress_below": 11}
+    study.run(
+        queries={"kept": kept}, params={"n": 50}, variants={"near": {"n": 53}, "far": {"n": 80}}
+    )
+    page = Path("results/report.html").read_text()
+    assert [f"{count} rows" in page for count in (150, 147, 120)] == [True, False, True]

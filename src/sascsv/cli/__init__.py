@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import signal
@@ -19,6 +20,7 @@ def _start_quickly() -> None:
     """A study starts this command once for each job, and most jobs are short."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its idle threads
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # or Python would search all its modules for garbage at the end
 
 
 class _Commands(click.Group):

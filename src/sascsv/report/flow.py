@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from sascsv.checksum import Json
 from sascsv.columns import Column
 from sascsv.formats.records.record import Record, read_record
-from sascsv.queries.disclosure.counts import Counts
+from sascsv.queries.disclosure.counts import Counts, any_near
 from sascsv.study.plan import Plan
 
 if TYPE_CHECKING:
@@ -42,6 +42,10 @@ class Attrition:
     name: str
     lines: list[Json]
 
+    @property
+    def counts(self) -> list[int]:
+        return list(filter(None, (line[key] for line in self.lines for key in ("rows", "people"))))
+
 
 class Flow:
     def __init__(self, plan: Plan) -> None:
@@ -66,8 +70,7 @@ class Flow:
         """How to show its counts, and the `others` on the same page."""
         nodes = [*self.nodes.values(), *self.variants]
         own = [count for node in nodes for count in (node.rows, node.people) if count]
-        lines = [line for attrition in self.attritions for line in attrition.lines]
-        own += filter(None, (line[key] for line in lines for key in ("rows", "people")))
+        own += [count for attrition in self.attritions for count in attrition.counts]
         sums = [node.parts for node in nodes] + [
             [n.rows for n in node.main_inputs] for node in nodes
         ]
@@ -106,7 +109,11 @@ class Flow:
         node.rows, node.people = record.rows, record.people
         node.notes = notices(record, Counts(self.threshold), name_codes=False)
         if lines := record.notes.get("attrition"):
-            self.attritions.append(Attrition(name, lines))
+            own = Attrition(name, lines)
+            # A variant hides for itself alone, so beside the others it may tell a small count.
+            drawn = [count for other in self.attritions for count in other.counts]
+            if not (result.definitions.variant and any_near(own.counts, drawn, self.threshold)):
+                self.attritions.append(own)
         if not result.definitions.variant:
             if ".svg" in query.also_writes:
                 figure = result.places.results / f"{name}.svg"

@@ -59,29 +59,44 @@ def lay_out(
 
 
 class Compressors:
-    """For one thread. Numbers of more than 8 bits straddle bytes, so only their runs would pack."""
+    """For one thread."""
 
     def __init__(self, is_quick: bool = False) -> None:
-        self.runs_only = zstandard.ZstdCompressor(level=-20 if is_quick else -1)
-        self.usual = self.runs_only if is_quick else zstandard.ZstdCompressor(level=1)
+        # Ids of more than 8 bits straddle bytes, so only their runs would pack.
+        self.wide_ids = zstandard.ZstdCompressor(level=-20 if is_quick else -1)
+        self.words = self.wide_ids if is_quick else zstandard.ZstdCompressor(level=1)
+        # Numbers gain nothing from a search far back.
+        near = zstandard.ZstdCompressionParameters.from_level(1, hash_log=10)
+        self.numbers = (
+            self.wide_ids if is_quick else zstandard.ZstdCompressor(compression_params=near)
+        )
 
 
-def encode(pages: Pages, compressors: Compressors) -> Encoded:
+def encode(pages: Pages, compressors: Compressors, is_text: bool = False) -> Encoded:
     entries, dictionary, data_pages, nulls, least, most = pages
     parts, saved = [], 0
 
-    def add(kind: Value, page: bytes, is_mixed: bool, field: int, own: dict[int, Value]) -> None:
+    def add(
+        kind: Value, page: bytes, how: zstandard.ZstdCompressor, field: int, own: dict[int, Value]
+    ) -> None:
         nonlocal saved
-        packed = (compressors.runs_only if is_mixed else compressors.usual).compress(page)
+        packed = how.compress(page)
         _, header = struct({1: kind, 2: i32(len(page)), 3: i32(len(packed)), field: struct(own)})
         parts.extend([header, packed])
         saved += len(page) - len(packed)
 
     if entries:
-        add(_DICTIONARY_PAGE, dictionary, False, 7, {1: i32(entries), 2: PLAIN})
+        add(_DICTIONARY_PAGE, dictionary, compressors.words, 7, {1: i32(entries), 2: PLAIN})
     dictionary_size, encoding = sum(map(len, parts)), RLE_DICTIONARY if entries else PLAIN
+    usual = compressors.words if is_text and not entries else compressors.numbers
     for rows, page in data_pages:
-        add(_DATA_PAGE, page, entries > 256, 5, {1: i32(rows), 2: encoding, 3: RLE, 4: RLE})
+        add(
+            _DATA_PAGE,
+            page,
+            compressors.wide_ids if entries > 256 else usual,
+            5,
+            {1: i32(rows), 2: encoding, 3: RLE, 4: RLE},
+        )
     whole = b"".join(parts)
     extremes = (least, most) if 0 < max(len(least), len(most)) <= _LONGEST_STATISTIC else None
     return whole, Chunk(len(whole), len(whole) + saved, dictionary_size, nulls, extremes)

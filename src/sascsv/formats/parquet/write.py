@@ -111,5 +111,6 @@ class _Encoder(threading.local):
 
     def _take(self, column: int) -> tuple[Encoded, Encoded | None]:
         values, letters = _kernel.take_pages(self._group, column)
-        pack = partial(encode, compressors=self._compressors)
+        is_text = self._source.columns[column].type == "text"
+        pack = partial(encode, compressors=self._compressors, is_text=is_text)
         return pack(values), pack(letters) if letters else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sascsv.queries.disclosure.counts import any_near
 from sascsv.queries.disclosure.groups import Rule
 from sascsv.queries.engine.context import Context
 
@@ -28,7 +29,7 @@ def shown_stages(
 
     def is_telling(stage: int) -> bool:
         """By itself, or beside the total of another published result."""
-        is_near = any(0 < abs(rows[stage] - total) < rule.threshold for total in known)
+        is_near = any_near([rows[stage]], known, rule.threshold)
         return rows[stage] > 0 and (is_near or is_small(f"__passed >= {stage}"))
 
     stages: list[int] = []

@@ -5,7 +5,7 @@ A total less the cells that are shown is a hidden cell, and so is a small step b
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -46,3 +46,8 @@ def range_of(count: int, threshold: int) -> tuple[int, int]:
     """Several thresholds wide, so that its difference from an exact count is not exact."""
     step = 10 ** len(str(2 * threshold))
     return count // step * step, count // step * step + step - 1
+
+
+def any_near(counts: Iterable[int], others: Collection[int], threshold: int) -> bool:
+    """Whether one less another may be a small group."""
+    return any(0 < abs(count - other) < threshold for count in counts for other in others)
