@@ -23,7 +23,7 @@ from sascsv.queries.kinds import MODULES
 from sascsv.queries.kinds.pairs.window import Window
 from sascsv.queries.model import Query
 from sascsv.queries.tables.table import ColumnSetting
-from sascsv.study.queries.definitions import TableSetting
+from sascsv.study.queries.datasets import TableSetting
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "config/README.md", *ROOT.glob("docs/*.md")]

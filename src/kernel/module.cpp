@@ -6,8 +6,8 @@
 #include "arrow.h"
 #include "csv.h"
 #include "padding.h"
-#include "parquet.h"
 #include "parse.h"
+#include "row_group.h"
 #include "transport.h"
 
 namespace sascsv {

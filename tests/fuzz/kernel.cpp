@@ -7,7 +7,7 @@
 #include <set>
 
 #include "csv.h"
-#include "parquet.h"
+#include "row_group.h"
 
 using namespace sascsv;
 using Bytes = std::vector<u8>;

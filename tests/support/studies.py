@@ -11,7 +11,7 @@ from snakemake.scheduling import greedy
 from snakemake.settings import types as settings
 
 import sascsv
-from sascsv.study.queries import definitions
+from sascsv.study.queries import scopes
 from sascsv.study.runs.one_pass import OnePass
 from support.built_files import write_table
 from support.commands import read_dicts
@@ -33,7 +33,7 @@ def run_snakemake(*targets, **config):
 
 def every_column():
     """While this lasts, queries see all columns, whichever they seem to use."""
-    return mock.patch.object(definitions, "with_use", lambda member, *_: member)
+    return mock.patch.object(scopes, "with_use", lambda member, *_: member)
 
 
 class StudyFolder:

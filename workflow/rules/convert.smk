@@ -7,7 +7,7 @@ rule convert:
         data=_study.path("{format}/{dataset}.{format}"),
         record=_study.path("{format}/{dataset}.{format}.json"),
     wildcard_constraints:
-        format=_study.unsharded(),
+        format=_study.admits.unsharded(),
         dataset=".+",
     priority: _study.size
     threads: _study.threads

@@ -36,11 +36,15 @@ def _join_engine(study):
     def is_local(job):
         found = ours(job.rule, job.output)
         on_cluster = not job.dag.workflow.local_exec
-        return was_local.fget(job) or bool(found and found[0].stays_here(found[1], on_cluster))
+        return was_local.fget(job) or bool(
+            found and found[0].placement.stays_here(found[1], on_cluster)
+        )
 
     def run_wrapper(rule, input, output, params, wildcards, threads, resources, *rest):
         each, step = ours(rule, output) or (None, None)
-        if rule.benchmark or not (each and each.runs_in_place(step, not rule.workflow.local_exec)):
+        if rule.benchmark or not (
+            each and each.placement.runs_in_place(step, not rule.workflow.local_exec)
+        ):
             return run_in_shell(rule, input, output, params, wildcards, threads, resources, *rest)
         if not each.run_in_place(step, threads, resources.mem_mb):
             raise subprocess.CalledProcessError(1, f"sascsv make {shlex.quote(output[0])}")

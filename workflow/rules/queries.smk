@@ -18,7 +18,7 @@ rule query_filter:
     output:
         **_RESULT,
     wildcard_constraints:
-        query=_study.queries("filter"),
+        query=_study.admits.queries("filter"),
     priority: _study.size
     threads: _study.threads
     resources:
@@ -36,7 +36,7 @@ use rule query_filter as query_steps with:
         **_RESULT,
         attrition=[f"{_QUERY}.attrition.csv", f"{_QUERY}.attrition.csv.json"],
     wildcard_constraints:
-        query=_study.queries("steps"),
+        query=_study.admits.queries("steps"),
 
 
 # Rows where a column equals a code.
@@ -45,91 +45,91 @@ use rule query_filter as query_exact with:
         **_RESULT,
         hits=_HITS,
     wildcard_constraints:
-        query=_study.queries("exact"),
+        query=_study.admits.queries("exact"),
 
 
 # Rows where a column contains a code.
 use rule query_exact as query_substring with:
     wildcard_constraints:
-        query=_study.queries("substring"),
+        query=_study.admits.queries("substring"),
 
 
 # A row for each group of codes that a row's columns match.
 use rule query_exact as query_tag with:
     wildcard_constraints:
-        query=_study.queries("tag"),
+        query=_study.admits.queries("tag"),
 
 
 # Intervals, merged into spells.
 use rule query_filter as query_episodes with:
     wildcard_constraints:
-        query=_study.queries("episodes"),
+        query=_study.admits.queries("episodes"),
 
 
 # Facts about each person, in windows around an index date.
 use rule query_filter as query_measure with:
     wildcard_constraints:
-        query=_study.queries("measure"),
+        query=_study.admits.queries("measure"),
 
 
 # Table 1.
 use rule query_filter as query_describe with:
     wildcard_constraints:
-        query=_study.queries("describe"),
+        query=_study.admits.queries("describe"),
 
 
 # Rows with no match in another table.
 use rule query_filter as query_except with:
     wildcard_constraints:
-        query=_study.queries("except"),
+        query=_study.admits.queries("except"),
 
 
 # Rows paired with another table's, by keys and perhaps by a window of days.
 use rule query_filter as query_join with:
     wildcard_constraints:
-        query=_study.queries("join"),
+        query=_study.admits.queries("join"),
 
 
 # Where codes occur.
 use rule query_filter as query_search with:
     wildcard_constraints:
-        query=_study.queries("search"),
+        query=_study.admits.queries("search"),
 
 
 # The first row of each group.
 use rule query_filter as query_first with:
     wildcard_constraints:
-        query=_study.queries("first"),
+        query=_study.admits.queries("first"),
 
 
 # Distinct combinations.
 use rule query_filter as query_unique with:
     wildcard_constraints:
-        query=_study.queries("unique"),
+        query=_study.admits.queries("unique"),
 
 
 # Counts and statistics by group.
 use rule query_filter as query_summary with:
     wildcard_constraints:
-        query=_study.queries("summary"),
+        query=_study.admits.queries("summary"),
 
 
 # Any DuckDB query.
 use rule query_filter as query_sql with:
     wildcard_constraints:
-        query=_study.queries("sql"),
+        query=_study.admits.queries("sql"),
 
 
 # Long to wide, or wide to long.
 use rule query_filter as query_transpose with:
     wildcard_constraints:
-        query=_study.queries("transpose"),
+        query=_study.admits.queries("transpose"),
 
 
 # Map and reduce with the user's own programs.
 use rule query_filter as query_stream with:
     wildcard_constraints:
-        query=_study.queries("stream"),
+        query=_study.admits.queries("stream"),
 
 
 # A file for each value of a column.
@@ -138,7 +138,7 @@ use rule query_filter as query_split with:
         **_RESULT,
         folder=directory(_QUERY),
     wildcard_constraints:
-        query=_study.queries("split"),
+        query=_study.admits.queries("split"),
 
 
 # What each column holds, dataset by dataset.
@@ -147,25 +147,25 @@ use rule query_filter as query_profile with:
         **_RESULT,
         figure=_FIGURE,
     wildcard_constraints:
-        query=_study.queries("profile"),
+        query=_study.admits.queries("profile"),
 
 
 # A correlation matrix.
 use rule query_profile as query_correlate with:
     wildcard_constraints:
-        query=_study.queries("correlate"),
+        query=_study.admits.queries("correlate"),
 
 
 # A density for each group.
 use rule query_profile as query_density with:
     wildcard_constraints:
-        query=_study.queries("density"),
+        query=_study.admits.queries("density"),
 
 
 # Codes that occur together.
 use rule query_profile as query_associations with:
     wildcard_constraints:
-        query=_study.queries("associations"),
+        query=_study.admits.queries("associations"),
 
 
 # A mixture of regressions.
@@ -175,11 +175,11 @@ use rule query_filter as query_mixture with:
         figure=_FIGURE,
         models=[f"{_QUERY}.models.csv", f"{_QUERY}.models.csv.json"],
     wildcard_constraints:
-        query=_study.queries("mixture"),
+        query=_study.admits.queries("mixture"),
 
 
 # A query gets a rule of its own if it has other `formats`, and in each variant that changes it.
-for _own in _study.with_own_rules():
+for _own in _study.admits.with_own_rules():
     _stem = _study.path("variants/{variant}/{query}") if _own.variant else _QUERY
     _typed = _study.path(".work/variants/{variant}/{query}.parquet") if _own.variant else _TYPED
     _figure = report(f"{_stem}.svg", category="Figures", labels={"query": _own.rule})

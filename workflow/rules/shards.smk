@@ -19,7 +19,7 @@ rule join_shards:
         data=_study.path("{format}/{dataset}.{format}"),
         record=_study.path("{format}/{dataset}.{format}.json"),
     wildcard_constraints:
-        format=_study.sharded(as_folder=False),
+        format=_study.admits.sharded(as_folder=False),
         dataset=".+",
     priority: _study.size
     threads: _study.threads
@@ -39,5 +39,5 @@ use rule join_shards as join_parquet_shards with:
         data=directory(_study.path("{format}/{dataset}.{format}")),
         record=_study.path("{format}/{dataset}.{format}.json"),
     wildcard_constraints:
-        format=_study.sharded(as_folder=True),
+        format=_study.admits.sharded(as_folder=True),
         dataset=".+",

@@ -14,6 +14,7 @@ from sascsv.queries.model import Query
 from sascsv.report.findings import findings
 from sascsv.study.plan import Plan
 from sascsv.study.queries.definitions import Definitions
+from sascsv.study.queries.scopes import note_uses, scope_of
 from sascsv.study.runs.attempts import run_step
 from sascsv.study.steps.conversions import Conversion, JoinShards
 
@@ -34,8 +35,8 @@ class StudyTables:
         definitions, plan = self._definitions, self._plan
         names = [*query.from_, *definitions.tables_read_by(query)]
         tables = {n.casefold(): definitions.table(n) for n in names if n not in without}
-        definitions.note_uses("sql", query, tables)
-        scope = definitions.scope("sql", query, tables)
+        note_uses(definitions, "sql", query, tables)
+        scope = scope_of(definitions, "sql", query, tables)
         for member in scope.members:
             if not (step := plan.maker(Path(member.path))).outdated():
                 step.renew_records()

@@ -59,6 +59,9 @@ class Study:
     def output_of(self, dataset: str, extension: str) -> Path:
         return self.output / extension / f"{dataset}.{extension}"
 
+    def below_output(self, path: Path) -> str:
+        return path.relative_to(self.output).as_posix()
+
     def files_read(self) -> list[Path]:
         """Without those of the queries."""
         found = (files_read(d.path, self.options_for(d.name)) for d in self.delivery.values())

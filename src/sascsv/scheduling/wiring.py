@@ -9,42 +9,35 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from sascsv.checksum import size_of
-from sascsv.columns import unique_names
 from sascsv.config.model import Origin
 from sascsv.errors import SasCsvError, explaining, printable
 from sascsv.formats.location import file_of
-from sascsv.formats.records.record import record_path, required_record
+from sascsv.formats.records.record import record_path
 from sascsv.parallel import allowed_threads
 from sascsv.report.findings import findings
 from sascsv.report.page import Report
 from sascsv.report.status import describe_failures, statuses
 from sascsv.scheduling import resources
+from sascsv.scheduling.constraints import Constraints
+from sascsv.scheduling.placement import Placement
 from sascsv.study.plan import Plan
 from sascsv.study.runs.attempts import discard_unfinished
 from sascsv.study.runs.lock import STATE, SUPERSEDED, is_superseded
 from sascsv.study.runs.logs import LOGS
 from sascsv.study.runs.one_pass import can_share
 from sascsv.study.steps.base import Step
-from sascsv.study.steps.batches import CROWD, Batch, Publishing
+from sascsv.study.steps.batches import CROWD, Batch
 from sascsv.study.steps.conversions import MORE_COLUMNS, Conversion, JoinShards
-from sascsv.study.steps.ownership import UNRECORDED
-
-if TYPE_CHECKING:
-    from sascsv.study.queries.steps import QueryResult
 
 Wildcards = Any  # Snakemake's: their values by name
-_NOTHING = "(?!)"  # a constraint that no value meets
 _WORTH_A_BATCH = 20
-# Without a cluster, a job gains little from a Python of its own, and that takes a second to start.
-_LOCAL_FACTOR, _PARQUET_FACTOR = 64, 16
 # The output that each set of wildcards stands for, below the output folder.
 _OUTPUTS = {
     ("dataset", "format"): "{format}/{dataset}.{format}",
@@ -58,16 +51,6 @@ _OUTPUTS = {
     ("checked",): ".work/verified/{checked}.txt",
     (): "report.html",
 }
-
-
-@dataclass(frozen=True)
-class OwnRule:
-    """What one query's rule differs in."""
-
-    rule: str
-    ends: list[str]  # of its files' names
-    query: str  # as a constraint
-    variant: str
 
 
 @contextmanager
@@ -110,9 +93,10 @@ class Wiring:
                 self.plan.check()
             self._report = Report(self.plan)
             self._steps = self.plan.steps | {self._report.output: self._report}
+        self.admits, self.placement = Constraints(self.plan), Placement(self.plan, host.is_main)
         self.arguments = shlex.join(origin.as_arguments())
 
-    # What the targets are, and which rule makes each.
+    # What the targets are.
 
     def path(self, pattern: str) -> str:
         """Below the output folder."""
@@ -125,36 +109,6 @@ class Wiring:
 
     def verified(self, _: Wildcards) -> list[str]:
         return [str(step.output) for step in self.plan.verifications]
-
-    def sharded(self, as_folder: bool) -> str:
-        """A constraint on {format} that admits the outputs which are joined from shards."""
-        steps = (step for step in self._steps.values() if isinstance(step, JoinShards))
-        paths = [s.output for s in steps if (s.extension == "parquet") == as_folder]
-        return f"(?={_one_of(map(self._below_output, paths))}(?:[.]json)?$)[^/]+"
-
-    def unsharded(self) -> str:
-        formats = _one_of({*self.config.formats, "parquet"})
-        return f"(?!{self.sharded(True)})(?!{self.sharded(False)}){formats}"
-
-    def queries(self, rule: str) -> str:
-        """A constraint on {query} that admits those that the rule of this kind makes."""
-        results = self.plan.results.values()
-        return _one_of(result.query_name for result in results if _shared_rule(result) == rule)
-
-    def with_own_rules(self) -> Iterator[OwnRule]:
-        results = self.plan.results
-        rules = unique_names(
-            re.sub(r"\W", "_", f"query_{r.query.kind}_{n}") for n, r in results.items()
-        )
-        for result, rule in zip(results.values(), rules, strict=True):
-            if not _shared_rule(result):
-                name, variant = result.query_name, result.definitions.variant
-                ends = [path.name.removeprefix(name) for path in result.further_outputs]
-                ends += [f"{end}.json" for end in ends if end not in UNRECORDED]
-                ends.remove(".sql")
-                yield OwnRule(
-                    rule, ends, re.escape(name), re.escape(variant.name) if variant else ""
-                )
 
     # A job's inputs and resources.
 
@@ -193,7 +147,9 @@ class Wiring:
     def threads(self, wildcards: Wildcards, attempt: int) -> int:
         step = self._step(wildcards)
         # Each round of the scheduler visits every ready job, so a crowd goes out in one round.
-        if not step or (len(self._steps) > CROWD and self._is_small(step) and not step.needs_a_job):
+        if not step or (
+            len(self._steps) > CROWD and self.placement.is_small(step) and not step.needs_a_job
+        ):
             return 0
         return resources.threads(step, self.config, attempt)
 
@@ -217,23 +173,6 @@ class Wiring:
         if path not in self._steps and path.is_relative_to(self.plan.study.output):
             return self._others.get(path)
         return self._steps.get(path)
-
-    def runs_in_place(self, step: Step, on_cluster: bool) -> bool:
-        """Whether it costs less than a new Python, or than a cluster job."""
-        if isinstance(step, Report | Publishing):
-            return True
-        if not self._is_main or isinstance(step, Batch):
-            return False
-        if self.plan.one_pass.has_made(step):
-            return True
-        if self._is_small(step):
-            return not (on_cluster and step.needs_a_job)
-        return not (on_cluster or step.needs_a_job) and self._is_brief(step)
-
-    def stays_here(self, step: Step, on_cluster: bool) -> bool:
-        """A cluster job's wildcards pass through a shell, so one with an odd name stays too."""
-        is_odd = not re.fullmatch(r"[\w./-]+", self._below_output(step.output))
-        return is_odd or self.runs_in_place(step, on_cluster)
 
     def run_in_place(self, step: Step, threads: int, memory_mb: int) -> bool:
         """Returns whether it succeeded. If not, the cause is printed, as its command would."""
@@ -295,21 +234,6 @@ class Wiring:
                 if len(due := list(filter(self._outdated, batch.members))) >= _WORTH_A_BATCH:
                     found |= dict.fromkeys(due, batch)
         return found
-
-    def _is_small(self, step: Step) -> bool:
-        # A file that a rule of the user's is still to make may have any size.
-        is_known = step.size > 0 or not isinstance(step, Conversion)
-        return is_known and step.size < self.config.in_place_mb * 1e6
-
-    def _is_brief(self, step: Step) -> bool:
-        most = self.config.in_place_mb * 1e6
-        if step.is_query and all(needed.output.exists() for needed in step.needs):
-            return sum(map(_stored_bytes, step.needs)) < _PARQUET_FACTOR * most
-        return (
-            isinstance(step, Conversion)
-            and can_share(step)
-            and 0 < step.size < _LOCAL_FACTOR * most
-        )
 
     def _leader_of(self, step: Step) -> Step | None:
         """The step whose job is to make this one too: the first that Snakemake asked about."""
@@ -398,26 +322,6 @@ class Wiring:
             needed.output,
             *([record_path(needed.output)] if isinstance(step, JoinShards) else []),
         ]
-
-    def _below_output(self, path: Path) -> str:
-        return path.relative_to(self.plan.study.output).as_posix()
-
-
-def _shared_rule(result: QueryResult) -> str | None:
-    """One with formats of its own, or in a variant, has none."""
-    query = result.query
-    if query.result_formats != ["csv"] or result.definitions.variant:
-        return None
-    return "steps" if query.has_steps else query.kind
-
-
-def _one_of(names: Iterable[str]) -> str:
-    return f"(?:{'|'.join(map(re.escape, sorted(names, reverse=True))) or _NOTHING})"
-
-
-def _stored_bytes(step: Step) -> int:
-    paths = step.files_made(required_record(step.output))
-    return sum(size_of(path) for path in paths if path.suffix == ".parquet" and path.exists())
 
 
 def _written(step: Step) -> int | None:

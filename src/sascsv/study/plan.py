@@ -73,10 +73,14 @@ class Plan:
         """The main one, and then the variants, which would only repeat its faults."""
         if not (main := self.definitions):
             return []
+        from sascsv.study.queries.scopes import note_all_uses
         from sascsv.study.queries.variants import variant_of
 
         variants = {} if main.faults else self.study.config.variants
-        return [main, *(variant_of(main, name) for name in variants)]
+        found = [main, *(variant_of(main, name) for name in variants)]
+        for analysis in found:
+            note_all_uses(analysis)
+        return found
 
     @cached_property
     def results(self) -> dict[str, QueryResult]:

@@ -195,3 +195,17 @@ def test_a_means_digits_do_not_tell_how_few_lack_a_value(study):
     study.add("a", {"AGE": ages})
     [row] = study.query(kind="describe", from_="a", means="AGE", suppress_below=11)
     assert (row["n"], float(row["mean"])) == ("", round(statistics.mean(ages[3:])))
+
+
+def test_attrition_reads_a_rivals_stacked_input(study):
+    study.add("y1", people(0))
+    study.add("y2", people(1))
+    queries = {
+        "most": {"kind": "filter", "from": "y*", "where": "ID > 0"},
+        "all": {"kind": "filter", "from": "y*"},
+        "count": {"kind": "summary", "from": "most", "suppress_below": 11},
+        "q": {"kind": "filter", "from": "all", "steps": {"late": "ID >= 50"}},
+    }
+    study.run(queries=queries, person="ID")
+    lines = read_dicts("results/queries/q.attrition.csv")
+    assert [(line["step"], line["rows"]) for line in lines] == [("all; late", "500")]

@@ -325,8 +325,7 @@ def open_context(
         if files is not None:
             paths = [Path(member.path) for member in scope.members]
             if not stand_ins:
-                results = (Path(m.path) for m in scope.members if m.name in scope.queries)
-                paths += [Path(m.path) for p in results for m in portions_of(p, required_record(p))]
+                paths += [Path(m.path) for p in paths for m in portions_of(p, required_record(p))]
             database.restrict(connection, [scratch, *paths], files)
         context = Context(connection, scope, threads, memory_mb, scratch, stand_ins)
         with context.explained():

@@ -3,54 +3,33 @@
 from __future__ import annotations
 
 import glob
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, model_validator
-
-from sascsv.columns import Column, ColumnFinder, matches_any
+from sascsv.columns import Column
 from sascsv.config.folder import Places, Study
 from sascsv.config.model import known_formats
 from sascsv.errors import SasCsvError, nearest, prefixed
-from sascsv.formats.opening import open_source
-from sascsv.formats.records.record import record_path
-from sascsv.formats.registry import FORMATS
-from sascsv.options import Declaration, by_position
 from sascsv.params import Params, filled
 from sascsv.queries.code_lists.read import CodeList
 from sascsv.queries.engine.run import suffixes_of
-from sascsv.queries.engine.scope import Rival, Scope
 from sascsv.queries.model import Query, parse_query
 from sascsv.queries.tables.stack import Stack
-from sascsv.queries.tables.table import ColumnSetting, Member, Table
-from sascsv.settings import Names, Settings
-from sascsv.study.queries.copies import Copies, with_use
+from sascsv.queries.tables.table import Member, Table
+from sascsv.study.queries.copies import Copies
+from sascsv.study.queries.datasets import Datasets, TableSetting
 from sascsv.study.queries.files import Outputs, QueryFiles
-from sascsv.study.queries.rivals import rivals_of
 from sascsv.study.queries.starts import Starts
 from sascsv.study.steps.base import Step
 from sascsv.validation import validated
 
 # A query's name becomes a file's name, and must not be that of another query's further output.
 _QUERY_NAME = re.compile(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]{0,99}(?<!\.hits)(?<!\.csv)(?<!\.sql)")
-
-
-class TableSetting(Settings):
-    datasets: Names = Field(min_length=1)
-    """Names of datasets, or patterns."""
-    columns: dict[str, ColumnSetting] = Field(default_factory=dict)
-    """Settings for columns, by name or pattern."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _shorthand(cls, value: Any) -> Any:
-        return {"datasets": value} if isinstance(value, str | list) else value
 
 
 @dataclass(frozen=True)
@@ -78,15 +57,14 @@ class Definitions:
         self.files: dict[str, QueryFiles] = {}  # of each query
         self.query_writing: dict[Path, str] = {}  # by the path of each of its files
         self.copies: Copies = variant.main.copies if variant else Copies(study)
+        self._datasets = Datasets(study, self.copies)
         self._tables = {
-            name.casefold(): _single(name, self._dataset(name, {})) for name in study.datasets
+            name.casefold(): _single(name, self._datasets.member(name, {}))
+            for name in study.datasets
         }
         self._broken: set[str] = set()
         self._read_config()
         self._resolve_queries()
-        for name, query in self.queries.items():
-            with suppress(SasCsvError):  # its trial will say why
-                self.note_uses(name, query, self.inputs[name])
 
     @contextmanager
     def noting(self, place: str = "") -> Iterator[None]:
@@ -109,7 +87,7 @@ class Definitions:
         if name.casefold() in self._tables:
             return self._tables[name.casefold()]
         if glob.has_magic(name):
-            return Table(name=name, members=self._matching([name], {}), stacked=True)
+            return Table(name=name, members=self._datasets.matching([name], {}), stacked=True)
         raise SasCsvError(f"there is no table {name!r}.{nearest(name, self.table_names())}")
 
     def table_names(self) -> list[str]:
@@ -141,80 +119,6 @@ class Definitions:
             seen.add(member.name)
         return tables
 
-    def scope(self, name: str, query: Query, tables: dict[str, Table]) -> Scope:
-        members = [member for table in tables.values() for member in table.members]
-        queries = self._queries_behind(
-            self.query_at[m.path] for m in members if m.path in self.query_at
-        )
-        datasets = self.datasets_behind(queries) | {
-            m.name for m in members if m.path not in self.query_at
-        }
-        rivals = self._rivals(name, query)
-        readers = [query, *(_rows_of(rival) for rival in rivals if rival.from_)]
-        lists = [key for reader in readers for key in self.lists_read_by(reader)]
-        has_counts = query.threshold or query.count_tables
-        return Scope(
-            name=name,
-            tables={
-                key: table.model_copy(
-                    update={"members": [*map(self.copies.located, table.members)]}
-                )
-                for key, table in self._as_used(name, query, tables).items()
-            },
-            codes={key: self.codes[key] for key in lists},
-            folder=str(self.places(name).results),
-            queries=sorted(queries),
-            person=self.study.config.person,
-            modified=max((self.study.datasets[d].mtime_ns / 1e9 for d in datasets), default=0),
-            writes_labels=any(self.study.options_for(d).value_labels for d in datasets),
-            threshold=self.threshold if has_counts else 0,
-            suppresses=bool(query.threshold),
-            rivals=rivals,
-        )
-
-    def note_uses(self, name: str, query: Query, tables: dict[str, Table]) -> None:
-        for table in self._as_used(name, query, tables).values():
-            for member in table.members:
-                if member.path not in self.query_at:
-                    self.copies.note_use(member)
-
-    def _as_used(self, name: str, query: Query, tables: dict[str, Table]) -> dict[str, Table]:
-        """With its rivals' tables too. Each dataset says which of its columns are needed."""
-        shared = [self.study.config.person or ""] if query.uses_person else []
-        for rival in self._rivals(name, query):
-            if rival.from_:
-                compared = _rows_of(rival)
-                tables = self.tables_of(compared) | tables
-                shared += compared.columns_used("")
-        found = {}
-        for key, table in tables.items():
-            texts = [*query.columns_used(key), *shared]
-            members = [
-                m if m.path in self.query_at else with_use(m, table, texts) for m in table.members
-            ]
-            found[key] = table.model_copy(update={"members": members})
-        return found
-
-    def _rivals(self, name: str, query: Query) -> list[Rival]:
-        if not (self.threshold if query.has_steps else query.minds_rivals and query.threshold):
-            return []
-        own, place = self.datasets_behind([name]), list(self.queries).index
-
-        def ready(other: str) -> float:
-            """Another query's files are not open to this one."""
-            if other != name and not self.files[other].is_empty:
-                return math.inf
-            return max(
-                map(place, set(self.queries_read_by(other)) & self.queries.keys()), default=-1
-            )
-
-        published = {
-            other: its
-            for other, its in self.queries.items()
-            if its.as_rivals() and (other == name or own & self.datasets_behind([other]))
-        }
-        return list(rivals_of(name, published, place, ready))
-
     def columns_of(self, tables: Sequence[Table]) -> list[Column] | None:
         """Those of the stacked tables, if the starts of their datasets tell them."""
         starts = {m.path: self.starts.of(m) for table in tables for m in table.members}
@@ -239,10 +143,10 @@ class Definitions:
 
     def datasets_behind(self, queries: Iterable[str]) -> set[str]:
         """Those that the queries read, however indirectly."""
-        tables = (t for name in self._queries_behind(queries) for t in self.inputs[name].values())
+        tables = (t for name in self.queries_behind(queries) for t in self.inputs[name].values())
         return {m.name for table in tables for m in table.members if m.path not in self.query_at}
 
-    def _queries_behind(self, queries: Iterable[str]) -> set[str]:
+    def queries_behind(self, queries: Iterable[str]) -> set[str]:
         """They themselves, and those that they read."""
         found, waiting = set[str](), list(queries)
         while waiting:
@@ -250,50 +154,6 @@ class Definitions:
                 found.add(name)
                 waiting += self.queries_read_by(name)
         return found
-
-    def _dataset(self, name: str, columns: dict[str, ColumnSetting]) -> Member:
-        """Queries see codes, not labels, and the text of a CSV file as their table types it."""
-        own, path = self.study.options_for(name), self.study.output_of(name, "parquet")
-        options = replace(own, value_labels=False)
-        if as_text := self._columns_to_keep_as_text(name, columns):
-            options = replace(options, declare=options.declare | as_text)
-        if options != own:
-            path = self.copies.with_options(name, options).output
-        return Member(name=name, path=str(path), date_order=own.date_order)
-
-    def _columns_to_keep_as_text(
-        self, name: str, columns: dict[str, ColumnSetting]
-    ) -> dict[str, Declaration]:
-        """Their own values could make a number of 250.00, or of 20140601."""
-        dataset, own = self.study.datasets[name], self.study.options_for(name)
-        is_untyped = FORMATS[dataset.format].is_delimited and not record_path(dataset.path).exists()
-        if not columns or not is_untyped:
-            return {}
-        try:
-            all_text = replace(own, declare={"*": Declaration("text")}, value_labels=False)
-            with open_source(dataset.path, all_text, start_only=True) as source:
-                names = [column.name for column in source.columns]
-        except SasCsvError:
-            return {}  # its own job will say why
-        _, settings = Table(name=name, members=[], columns=columns).settings_for(names)
-        stated = by_position(own.declare, ColumnFinder(names).matching)
-        return {
-            names[position]: stated.get(position, Declaration()).with_later(Declaration("text"))
-            for position, setting in sorted(settings.items())
-            if (setting.pad or setting.type not in (None, "number"))
-            and not stated.get(position, Declaration()).type
-        }
-
-    def _matching(self, patterns: Sequence[str], columns: dict[str, ColumnSetting]) -> list[Member]:
-        names: list[str] = []
-        for pattern in patterns:
-            found = [name for name in self.study.datasets if matches_any(name, [pattern])]
-            if not found:
-                raise SasCsvError(
-                    f"no dataset matches {pattern!r}.{nearest(pattern, self.study.datasets)}"
-                )
-            names += found
-        return [self._dataset(name, columns) for name in dict.fromkeys(names)]
 
     def _read_config(self) -> None:
         config = self.study.config
@@ -305,7 +165,7 @@ class Definitions:
             with self.noting():
                 setting = validated(TableSetting, settings, ("tables", name))
                 with self.noting(f"tables.{name}"):
-                    members = self._matching(setting.datasets, setting.columns)
+                    members = self._datasets.matching(setting.datasets, setting.columns)
                     table = Table(name=name, members=members, columns=setting.columns, stacked=True)
                     self._tables[name.casefold()] = table
                     self._broken.remove(name.casefold())
@@ -399,10 +259,6 @@ def read_query(name: str, settings: Any, params: Params) -> Query:
         return query.model_copy(update={"formats": known_formats(query.formats)})
     except ValueError as error:
         raise SasCsvError(f"queries.{name}: {error}") from None
-
-
-def _rows_of(rival: Rival) -> Query:
-    return Query.model_validate({"kind": "", "from": rival.from_, "where": rival.where})
 
 
 def _single(name: str, member: Member) -> Table:

@@ -5,38 +5,38 @@ Of two that could give each other away, one yields: it is told the other's rows,
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-
 from sascsv.queries.engine.scope import Rival
 from sascsv.queries.model import Query
+from sascsv.study.queries.definitions import Definitions
 
 _UNSEEN: dict[str, object] = {"from_": [], "where": None}
 
 
-def rivals_of(
-    name: str,
-    published: Mapping[str, Query],
-    place: Callable[[str], int],
-    ready: Callable[[str], float],
-) -> Iterator[Rival]:
-    """`published` are those over the same data.
+def rivals_of(known: Definitions, name: str, query: Query) -> list[Rival]:
+    if not (known.threshold if query.has_steps else query.minds_rivals and query.threshold):
+        return []
+    own, turn = known.datasets_behind([name]), list(known.queries).index
 
-    `place` is a query's turn in the study, and `ready` the turn after which its rows can be read.
-    """
-    query = published[name]
-    for other, its in published.items():
-        if other == name:
+    def can_read(reader: str, other: str) -> bool:
+        """Only if the other reads no files, and its input is made before the reader's turn."""
+        inputs = known.queries.keys() & known.queries_read_by(other)
+        return known.files[other].is_empty and all(turn(each) < turn(reader) for each in inputs)
+
+    found: list[Rival] = []
+    for other, its in known.queries.items():
+        if other == name or not its.as_rivals() or own.isdisjoint(known.datasets_behind([other])):
             continue
+        is_earlier = turn(other) < turn(name)
         if query.has_steps:
-            # Its table is the easiest to merge, so it yields to all whose rows it can read.
-            if ready(other) < place(name) and (not its.has_steps or place(other) < place(name)):
-                yield from (Rival(from_=r.from_, where=r.where) for r in its.as_rivals() if r.from_)
+            # Its lines are the easiest to merge, so it yields to all whose rows it can read.
+            if can_read(name, other) and (is_earlier or not its.has_steps):
+                found += [Rival(from_=r.from_, where=r.where) for r in its.as_rivals() if r.from_]
         elif its.has_steps:
-            sees = ready(name) >= place(other) and ([other], None) != (query.from_, query.where)
-            yield Rival(from_=[other] if sees else [])
+            is_same = ([other], None) == (query.from_, query.where)
+            sees = is_earlier and not is_same and not can_read(other, name)
+            found.append(Rival(from_=[other] if sees else []))
         else:
             is_same = (its.from_, its.where) == (query.from_, query.where)
-            sees = place(other) < place(name) and not is_same and ready(other) < place(name)
-            yield from (
-                rival.model_copy(update={} if sees else _UNSEEN) for rival in its.as_rivals()
-            )
+            sees = is_earlier and not is_same and can_read(name, other)
+            found += [r.model_copy(update={} if sees else _UNSEEN) for r in its.as_rivals()]
+    return found

@@ -19,6 +19,7 @@ from sascsv.queries.engine.run import QueryRun, suffixes_of
 from sascsv.queries.engine.scope import Scope
 from sascsv.queries.tables.table import Member, Table, portions_of
 from sascsv.study.queries.definitions import Definitions
+from sascsv.study.queries.scopes import scope_of
 from sascsv.study.steps.base import Step, Task
 from sascsv.study.steps.inputs import Input
 from sascsv.study.steps.ownership import (
@@ -98,8 +99,8 @@ class QueryResult(_QueryStep):
 
     @cached_property
     def scope(self) -> Scope:
-        return self.definitions.scope(
-            self.query_name, self.query, self.definitions.inputs[self.query_name]
+        return scope_of(
+            self.definitions, self.query_name, self.query, self.definitions.inputs[self.query_name]
         )
 
     @cached_property

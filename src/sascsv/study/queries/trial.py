@@ -18,6 +18,7 @@ from sascsv.queries.model import Query
 from sascsv.queries.tables.stack import Load, Stack
 from sascsv.queries.tables.table import Member, MemberFiles
 from sascsv.study.queries.definitions import Definitions
+from sascsv.study.queries.scopes import scope_of
 
 _MEMORY_MB = 2000
 _WIDE = 500  # columns
@@ -79,7 +80,7 @@ class Trial:
                 raise
 
     def _try(self, name: str, query: Query, members: list[Member], load: Load) -> None:
-        scope = self._definitions.scope(name, query, self._definitions.inputs[name])
+        scope = scope_of(self._definitions, name, query, self._definitions.inputs[name])
         tables = [scope.tables[table.casefold()] for table in query.from_]
         result = str(self._definitions.stored(name))
         files = self._definitions.files[name]

@@ -1,0 +1,79 @@
+"""What each query gets to see: its tables and their columns, its code lists and its rivals."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from sascsv.errors import SasCsvError
+from sascsv.queries.engine.scope import Rival, Scope
+from sascsv.queries.model import Query
+from sascsv.queries.tables.table import Table
+from sascsv.queries.tables.used_columns import ALL
+from sascsv.study.queries.copies import with_use
+from sascsv.study.queries.definitions import Definitions
+from sascsv.study.queries.rivals import rivals_of
+
+
+def scope_of(known: Definitions, name: str, query: Query, tables: dict[str, Table]) -> Scope:
+    """The uses of all queries must be noted by now."""
+    study, paths = known.study, {m.path: m.name for t in tables.values() for m in t.members}
+    queries = known.queries_behind(known.query_at[p] for p in paths.keys() & known.query_at.keys())
+    datasets = known.datasets_behind(queries) | {
+        paths[p] for p in paths.keys() - known.query_at.keys()
+    }
+    rivals = rivals_of(known, name, query)
+    lists = [key for each in (query, *_readers(rivals)) for key in known.lists_read_by(each)]
+    return Scope(
+        name=name,
+        tables={
+            key: table.model_copy(update={"members": [*map(known.copies.located, table.members)]})
+            for key, table in _as_used(known, query, tables, rivals).items()
+        },
+        codes={key: known.codes[key] for key in lists},
+        folder=str(known.places(name).results),
+        queries=sorted(queries),
+        person=study.config.person,
+        modified=max((study.datasets[d].mtime_ns / 1e9 for d in datasets), default=0),
+        writes_labels=any(study.options_for(d).value_labels for d in datasets),
+        threshold=known.threshold if query.threshold or query.count_tables else 0,
+        suppresses=bool(query.threshold),
+        rivals=rivals,
+    )
+
+
+def note_all_uses(known: Definitions) -> None:
+    for name, query in known.queries.items():
+        with suppress(SasCsvError):  # its trial will say why
+            note_uses(known, name, query, known.inputs[name])
+
+
+def note_uses(known: Definitions, name: str, query: Query, tables: dict[str, Table]) -> None:
+    for table in _as_used(known, query, tables, rivals_of(known, name, query)).values():
+        for member in table.members:
+            if member.path not in known.query_at:
+                known.copies.note_use(member)
+
+
+def _as_used(
+    known: Definitions, query: Query, tables: dict[str, Table], rivals: list[Rival]
+) -> dict[str, Table]:
+    """With its rivals' tables too. Each dataset says which of its columns are needed."""
+    shared = [known.study.config.person or ""] if query.uses_person else []
+    for reader in _readers(rivals):
+        tables = known.tables_of(reader) | tables
+        # Steps only count a rival's rows. A summary tells them from its own by all their values.
+        shared += reader.columns_used("") if query.has_steps else [ALL]
+    found = {}
+    for key, table in tables.items():
+        texts = [*query.columns_used(key), *shared]
+        members = [
+            m if m.path in known.query_at else with_use(m, table, texts) for m in table.members
+        ]
+        found[key] = table.model_copy(update={"members": members})
+    return found
+
+
+def _readers(rivals: list[Rival]) -> list[Query]:
+    """The rows of those rivals that are to be read."""
+    stated = ({"kind": "", "from": r.from_, "where": r.where} for r in rivals if r.from_)
+    return list(map(Query.model_validate, stated))
