@@ -10,9 +10,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from support.built_catalogs import catalog
 from support.built_files import write_table
 from support.built_xpt import library, member
-from support.commands import cli, snakemake
+from support.commands import cli, record_of, snakemake
 
 import sascsv
 from sascsv.commands.diff import compare
@@ -228,3 +229,14 @@ def test_sql_on_a_file_with_an_offset_a_pivot_or_a_slip():
     assert cli("sql", "PIVOT 'a.sas7bdat' ON SEX USING max(ID)").stdout == "F,M\n4,2\n"
     assert "nearest is 'SEX'" in cli("sql", "SELECT SXE FROM 'a.sas7bdat'", ok=False).stderr
     assert "letter case" in cli("sql", "FROM 'a.sas7bdat', 'A.sas7bdat'", ok=False).stderr
+
+
+def test_init_finds_a_catalog_inside_an_archive():
+    Path("in").mkdir()
+    with zipfile.ZipFile("in/all.zip", "w") as archive:
+        archive.write(write_table(Path("a.sas7bdat"), {"N": [1]}, {"N": "WORDS"}), "a.sas7bdat")
+        archive.writestr("formats.sas7bcat", catalog({"WORDS": [(1, "one")]}))
+    cli("init", ".", "--input", "in")
+    assert "in/all.zip/formats.sas7bcat" in Path("config/config.yaml").read_text()
+    snakemake()
+    assert record_of("results/csv/all.csv")["columns"][0]["value_labels"] == {"1": "one"}

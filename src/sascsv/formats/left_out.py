@@ -22,7 +22,7 @@ from sascsv.formats.inputs import (
     made_by_study,
     walk,
 )
-from sascsv.formats.location import datasets_in_zip, file_of
+from sascsv.formats.location import datasets_in_zip, file_of, names_a_catalog
 from sascsv.formats.registry import split_input
 from sascsv.formats.values.unusual import some_of
 
@@ -81,12 +81,13 @@ def left_out(
     for entry in inputs:
         top, groups = Path(os.path.expanduser(entry)), dict[str, list[Path]]()
         for file in _candidates(top, skipped):
-            if file.name.lower().endswith(".sas7bcat"):
+            if names_a_catalog(file):
                 found.catalogs.append(file)
             elif os.path.abspath(file) in paths:
-                groups.setdefault("", []).extend(
-                    p for p in _in_zip(file) if os.path.abspath(p) not in paths
-                )
+                for path in (p for p in _in_zip(file) if os.path.abspath(p) not in paths):
+                    (found.catalogs if names_a_catalog(path) else groups.setdefault("", [])).append(
+                        path
+                    )
             elif os.path.realpath(file) in skipped:
                 continue
             elif _UNREADABLE.fullmatch(file.name) or _is_unreadable_zip(file):

@@ -96,7 +96,15 @@ def datasets_in_zip(archive: Path, everything: bool = False) -> dict[str, Locati
     plain = {name: place for name, place in found.items() if place.format == "sas7bdat"}
     if plain and not everything:
         return plain
-    return {name: place for name, place in found.items() if place.format or place.true_format()}
+    return {
+        name: place
+        for name, place in found.items()
+        if place.format or place.true_format() or (everything and names_a_catalog(place.path))
+    }
+
+
+def names_a_catalog(path: Path) -> bool:
+    return path.suffix.lower() == ".sas7bcat"
 
 
 def _find_entry(names: list[str], inside: str) -> tuple[str, str]:
