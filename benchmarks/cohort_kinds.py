@@ -36,7 +36,7 @@ COPY (
 SELECT ENROLID::BIGINT AS ENROLID, INDEXDT,
     {", ".join(f"coalesce(bits >> {n} & 1, 0) AS cov_{name}" for n, name in enumerate(GROUPS))}
 FROM people LEFT JOIN (
-    SELECT p.rowid AS n, bit_or(1 << enum_code(condition::tags)) AS bits
+    SELECT p.rowid AS n, bit_or(1 << enum_code(condition::tags)::INTEGER) AS bits
     FROM 'tagged.parquet' JOIN people AS p USING (ENROLID)
     WHERE SVCDATE BETWEEN INDEXDT - 180 AND INDEXDT GROUP BY 1
 ) ON n = people.rowid ORDER BY people.rowid
@@ -53,6 +53,9 @@ def run():
     spread = {"INDEXDT": (2 * number).cast(pl.Int32).cast(pl.Date), "DAYS": 1.0}
     pl.select(ENROLID=number * 0.0, **spread).write_parquet("data/one.parquet")
     pl.select(ENROLID=number * 1.0, **spread).write_parquet("data/many.parquet")
+    for name in ("one", "many"):
+        starts = pl.read_parquet(f"data/{name}.parquet").unique("ENROLID", keep="last")
+        starts.write_parquet(f"data/{name}_start.parquet")
     lines = (f"{code},{GROUPS[n % 20]}\n" for n, code in enumerate(data.DIAGNOSES))
     Path("list.csv").write_text("code,condition\n" + "".join(lines))
     covariates = {"any": "dx", "date": "SVCDATE", "days": [-180, 0], "each": "condition"}
@@ -87,6 +90,7 @@ def run():
             "index": "INDEXDT",
             "add": {"n": entry},
         }
+        queries[f"covariate_{name}"] = queries[f"measure_{name}"] | {"from": f"{name}_start"}
     codes = {"all": {"file": "list.csv", "group": "condition"}}
     configure(input="data/*", formats=["parquet"], person="ENROLID", codes=codes, queries=queries)
     plan = prepare()
@@ -96,6 +100,8 @@ def run():
         hold(f"{kind}, time over DuckDB's", ours / peer, at_most=1.2)
         job = measure([BIN / "sascsv", "make", f"results/queries/{kind}.csv"])
         hold(f"{kind}, MB", job.peak_mb, at_most=MEMORY_MB)
+    # For `measure`, the one person has a million events and either one index date or a million.
+    for kind in ("episodes", "covariate", "measure"):
         one, many = (
             min(seconds_of(lambda: run_query(plan, f"{kind}_{name}")) for _ in range(3))  # noqa: B023
             for name in ("one", "many")

@@ -4,7 +4,7 @@ import duckdb
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from benchmarks.harness import CORES, SNAKEMAKE, measure, seconds_of
+from benchmarks.harness import CORES, QUICK, SNAKEMAKE, measure, seconds_of
 from sascsv.config.model import Origin
 from sascsv.study.plan import Plan
 from sascsv.study.runs.attempts import run_step
@@ -32,7 +32,7 @@ def against_sql(plan, name, script, rounds=3):
     """Best seconds, ours and DuckDB's. The script must write the same table to hand.csv."""
     times = [
         (seconds_of(lambda: run_query(plan, name)), seconds_of(lambda: run_sql(script)))
-        for _ in range(rounds)
+        for _ in range(1 if QUICK else rounds)
     ]
     ours = pl.read_csv(f"results/queries/{name}.csv", infer_schema_length=None)
     assert_frame_equal(pl.read_csv("hand.csv", schema=ours.schema), ours)

@@ -90,6 +90,23 @@ def test_each_group_gets_a_column_whether_it_is_found_or_not(study, years):
             assert row[name] == str(int((row["ID"], name[4:]) in tagged))
 
 
+@pytest.mark.parametrize("copies", [1, 50], ids=["by pairs", "by sorting"])
+def test_more_groups_than_a_word_has_bits(study, copies):
+    codes = random.Random(0).choices(range(65), k=120)
+    study.add("a", {"ID": [1, 2] * 60, "D": [date(2015, 1, 1)] * 120, "DX": codes})
+    study.add("b", {"ID": [1, 2] * copies, "D": [date(2015, 1, 1)] * 2 * copies})
+    Path("list.csv").write_text("code,kind\n" + "".join(f"{n},k{n}\n" for n in range(65)))
+    add = {key: {key: "dx", "date": "D", "each": "kind"} for key in ("any", "count")}
+    queries = {
+        "dx": {"kind": "tag", "from": "a", "columns": "DX", "codes": "all"},
+        "q": {"kind": "measure", "from": "b", "index": "D", "add": add},
+    }
+    study.run(codes={"all": {"file": "list.csv", "group": "kind"}}, queries=queries, person="ID")
+    for row, own in zip(study.result("q"), (codes[::2], codes[1::2]), strict=False):
+        assert [int(row[f"count_k{n}"]) for n in range(65)] == list(map(own.count, range(65)))
+        assert [int(row[f"any_k{n}"]) for n in range(65)] == [n in own for n in range(65)]
+
+
 @pytest.mark.parametrize("where", ["condition = 'diabetis'", "condition IN ('injury', 'Diabetes')"])
 def test_an_unknown_group_is_an_error(study, years, where):
     with pytest.raises(SasCsvError, match=r"queries\.q: .*no group .* nearest is 'diabetes'"):

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sascsv.checksum import Checksum
@@ -96,18 +97,26 @@ def _sliced(context: Context, result: Result, select: Sequence[str], count: int)
 def _write(context: Context, selects: list[str], known: Sequence[Column], path: Path) -> Record:
     # Not with COPY: on one thread, DuckDB 2.0 writes the rows of a UNION ALL out of order.
     text_size = sum(column.length for column in known if column.type == "text")
-    quick = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
     rows, writer = 0, None
     with ExitStack() as stack:
         for table in map(context.connection.sql, selects):
             size = row_group_bytes(len(table.columns)) // (8 * len(table.columns) + text_size)
             batches = table.to_arrow_reader(max(512, min(2**17, size)))
-            writer = writer or stack.enter_context(pq.ParquetWriter(path, batches.schema, **quick))
+            writer = writer or stack.enter_context(_quick_writer(path, batches.schema))
             for batch in batches:
                 writer.write_batch(batch)
                 rows += len(batch)
     columns, _ = columns_of(batches.schema, known)
     return Record(Checksum.of_path(path), rows=rows, columns=columns)
+
+
+def _quick_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    """Not our own, since a result may have integers and decimals, which SAS lacks."""
+    texts = [field.name for field in schema if field.type == pa.string()]
+    others = [field.name for field in schema if field.type != pa.string()]
+    return pq.ParquetWriter(
+        path, schema, compression="lz4", use_dictionary=texts, write_statistics=others
+    )
 
 
 def final_select(

@@ -155,9 +155,11 @@ class Measure(Query):
             raise SasCsvError(
                 f"`each` needs a column of groups that `tag` added, unlike {tags.name}."
             )
-        for group in tags.groups:
+        known = f"ENUM({listed(map(literal, tags.groups))})"
+        number = events.named(f"enum_code(TRY_CAST({quoted(tags.name)} AS {known}))::INTEGER")
+        for place, group in enumerate(tags.groups):
             label = entry.label and f"{entry.label}: {group}"
-            own = f"{events.named(quoted(tags.name))} = {literal(group)}"
+            own = number, place
             yield replace(column, name=f"{name}_{group}", label=label), replace(cell, group=own)
 
 

@@ -14,6 +14,8 @@ from sascsv.queries.engine.context import Context
 from sascsv.queries.sql.exact_sums import ExactSum
 from sascsv.queries.tables.relation import ROW, listed
 
+_BITS = 60
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -26,8 +28,12 @@ class Cell:
     start: str  # of an event
     end: str
     test: str
-    group: str = "true"  # a further test, in which the cells of one entry differ
+    group: tuple[str, int] | None = None  # with `each`: an event's group number, and its own
     total: ExactSum | None = None
+
+    @property
+    def is_in_group(self) -> str:
+        return "{} = {}".format(*self.group) if self.group else "true"
 
 
 def by_pairs(rows: str, events: str, keys: Sequence[str], cells: Sequence[Cell]) -> Iterator[str]:
@@ -44,7 +50,7 @@ def by_pairs(rows: str, events: str, keys: Sequence[str], cells: Sequence[Cell])
         flags = {test: f"__in{n}" for n, test in enumerate(dict.fromkeys(tests))}
         wanted = " OR ".join(dict.fromkeys(cell.test for cell in dated))
         values = (
-            f"{_aggregate(cell, f'{flags[test]} AND {cell.group}')} AS {cell.field}"
+            f"{_aggregate(cell, flags[test])} AS {cell.field}"
             for cell, test in zip(dated, tests, strict=True)
         )
         yield (
@@ -56,6 +62,13 @@ def by_pairs(rows: str, events: str, keys: Sequence[str], cells: Sequence[Cell])
 
 
 def _aggregate(cell: Cell, inside: str) -> str:
+    if cell.kind == "any" and cell.group:
+        # The groups share one aggregate, with a bit for each.
+        number, (word, bit) = cell.group[0], divmod(cell.group[1], _BITS)
+        first = word * _BITS
+        is_own = f"{inside} AND {number} BETWEEN {first} AND {first + _BITS - 1}"
+        return f"bit_or(CASE WHEN {is_own} THEN 1::BIGINT << ({number} - {first}) END) >> {bit} & 1"
+    inside = f"{inside} AND {cell.is_in_group}"
     day = f"CASE WHEN {inside} THEN {cell.start} END"
     if cell.total:
         return cell.total.of(f"sum(CASE WHEN {inside} THEN {t} END)" for t in cell.total.terms)
@@ -108,7 +121,7 @@ def _blocks(rows: str, events: str, keys: Sequence[str], cell: Cell) -> str:
     intervals = (
         f"SELECT {listed(keys)}, {cell.start} AS __start, {cell.end} AS __end FROM {events} "
         f"SEMI JOIN {rows} USING ({listed(keys)})\n"
-        f"WHERE {cell.test} AND {cell.group} AND {cell.start} <= {cell.end}"
+        f"WHERE {cell.test} AND {cell.is_in_group} AND {cell.start} <= {cell.end}"
     )
     return disjoint(intervals, keys)
 
@@ -122,6 +135,6 @@ def _weighted(rows: str, events: str, keys: Sequence[str], cell: Cell) -> str:
     return (
         f"SELECT {listed(keys)}, {cell.start} AS __start, {cell.start} AS __end, "
         f"{listed(f'{value} AS __own{n}' for n, value in enumerate(own))}\n"
-        f"FROM {events} WHERE {cell.test} AND {cell.group} AND {cell.start} IS NOT NULL "
+        f"FROM {events} WHERE {cell.test} AND {cell.is_in_group} AND {cell.start} IS NOT NULL "
         f"GROUP BY {listed(keys)}, {cell.start}"
     )
