@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -59,7 +60,11 @@ def ordered_map(
 
     `spare` threads compute only while others are `waiting`. Several maps may share their `cores`.
     """
-    if threads + spare == 1:
+    items = iter(items)
+    first = list(islice(items, min(2, threads + spare)))
+    is_serial, items = len(first) < 2, chain(iter(first), items)
+    del first  # they may be large
+    if is_serial:
         yield from map(work, items)
         return
     shared = cores or threading.Semaphore(threads)
