@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -15,6 +16,7 @@ from sascsv.file_bytes import FileBytes
 from sascsv.formats.csv import write, write_gzip
 from sascsv.formats.parquet import write as parquet
 from sascsv.parallel import ordered_map, waiting
+from sascsv.study.runs import cpu_time
 
 VARIABLES = [Var("id"), Var("pay"), Var("day", format="DATE"), Var("note", True, 100)]
 ROWS = [(n, n / 2, n, f"note {n % 7}") for n in range(4000)]
@@ -119,3 +121,10 @@ def test_spare_threads_wait_together_and_compute_one_at_a_time():
         return number
 
     assert list(ordered_map(work, range(9), threads=1, spare=2)) == list(range(9))
+
+
+def test_steps_that_run_side_by_side_share_the_cpu_time(monkeypatch):
+    clock = iter([10, 12, 18, 19])
+    monkeypatch.setattr(cpu_time, "time", SimpleNamespace(process_time=lambda: next(clock)))
+    first, second = cpu_time.CpuMeter(), cpu_time.CpuMeter()
+    assert [first.stop(), second.stop()] == pytest.approx([5, 4])

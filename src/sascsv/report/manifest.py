@@ -76,10 +76,11 @@ class Manifest:
         """Of the datasets that have been read."""
         found = {}
         for step in self._plan.steps.values():
-            is_whole = isinstance(step, Conversion) and step.whole is step and not step.outdated()
-            if is_whole and (total := required_record(step.output).source_checksum):
-                assert isinstance(step, Conversion)
-                found[step.dataset.name] = total
+            if isinstance(step, Conversion) and step.whole is step:
+                with suppress(SasCsvError):
+                    record = required_record(step.output)
+                    if record.source_checksum and record.made_from == step.recipe:
+                        found[step.dataset.name] = record.source_checksum
         return found
 
     def _input(self, dataset: Dataset) -> Json:

@@ -16,6 +16,7 @@ from typing import Literal
 from sascsv.errors import explaining
 from sascsv.formats.records.recipe import as_json, digest_of
 from sascsv.staging import HOST, is_alive
+from sascsv.study.runs.cpu_time import CpuMeter
 from sascsv.study.runs.lock import run_id
 from sascsv.study.steps.base import Step
 
@@ -45,7 +46,7 @@ class Log:
                 "job": job_id,
             }
             self.write(f"started {json.dumps(facts | {'threads': threads})}")
-        self._cpu_at_start = _cpu_seconds()
+        self._cpu = CpuMeter()
 
     def write(self, message: str) -> None:
         # Continuation lines are indented, so that they cannot pass for entries.
@@ -58,12 +59,11 @@ class Log:
 
     def failed(self, cause: str, is_lasting: bool) -> None:
         """A fault lasts if another attempt would meet it too."""
+        self._cpu.stop()
         self.write(f"{'failed:' if is_lasting else 'stopped:'} {cause}")
 
     def done(self) -> None:
-        self.write(
-            f"done {json.dumps({'cpu_seconds': round(_cpu_seconds() - self._cpu_at_start, 3)})}"
-        )
+        self.write(f"done {json.dumps({'cpu_seconds': round(self._cpu.stop(), 3)})}")
 
     @contextmanager
     def heartbeat(self, each_beat: Callable[[], None]) -> Iterator[None]:
@@ -132,10 +132,3 @@ def _digest(step: Step) -> str:
     """Of what a job can know without opening the files of the steps before it."""
     files = [file.identity() for file in step.files.values()]
     return digest_of(as_json([step.settings, files]))
-
-
-def _cpu_seconds() -> float:
-    if threading.current_thread() is not threading.main_thread():
-        return time.thread_time()  # it runs in place, beside other steps
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
