@@ -22,7 +22,7 @@ rule convert_batch:
         "sascsv make {output.data:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
 
 
-# Moves the other members into place.
+# Moves the members into place.
 use rule convert_batch as publish_batch with:
     input:
         _study.path(".work/batches/{published}"),

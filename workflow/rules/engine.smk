@@ -24,7 +24,7 @@ def _join_engine(study):
     from snakemake.scheduling.job_scheduler import JobScheduler
     from snakemake.utils import available_cpu_count
 
-    from sascsv.study.runs.lock import STATE, only_run
+    from sascsv.study.runs.lock import JOB_NAME, only_run
     from sascsv.scheduling.wiring import plain_faults
 
     def ours(rule, outputs):
@@ -97,7 +97,7 @@ def _join_engine(study):
         with ExitStack() as stack:
             with plain_faults():
                 stack.enter_context(only_run())
-            if executor_plugin.name == "slurm" or (STATE / "slurm-job-name").exists():
+            if executor_plugin.name == "slurm" or JOB_NAME.exists():
                 from sascsv.scheduling import slurm_plugin
 
                 slurm_plugin.cancel_orphans()

@@ -18,7 +18,6 @@ from sascsv.staging import staged
 from sascsv.study.plan import Plan
 from sascsv.study.steps.base import Step, Task, write_text
 from sascsv.study.steps.inputs import Input
-from sascsv.study.steps.ownership import check_manifest
 from sascsv.version import VERSION
 
 
@@ -49,8 +48,7 @@ class Report(Step):
         return {"study": digest_of([*facts, manifest.settings, *map(Input.identity, files)])}
 
     def check(self, guard: Guard) -> None:
-        guard.check(self.output)
-        check_manifest(self._plan.study.manifest, guard)
+        self._plan.check_report(guard)
 
     def run(self, task: Task) -> None:
         self.write(task.made_from())

@@ -20,9 +20,8 @@ from typing import Any
 
 import snakemake_executor_plugin_slurm as plugin
 
-from sascsv.study.runs.lock import QUEUE, STATE
+from sascsv.study.runs.lock import JOB_NAME, QUEUE
 
-_JOB_NAME = STATE / "slurm-job-name"  # all jobs of one run share it
 _ASK_SECONDS, _RETRY_SECONDS = 10, 5
 _ALIVE = re.compile(r"PENDING|RUNNING|CONFIGURING|COMPLETING|SUSPENDED|STOPPED|RE[QS].*|S[TI].*")
 _NEVER_STARTS = re.compile(r"PartitionConfig|PartitionNodeLimit|BadConstraints|.*Max.*PerJob.*")
@@ -46,7 +45,7 @@ class Executor(plugin.Executor):  # type: ignore[misc]
         super().__init__(workflow, logger)
         self._job_submission_executor = ThreadPoolExecutor(1)  # so that they stay in order
         self.next_seconds_between_status_checks = 0.5
-        _JOB_NAME.write_text(self.run_uuid)
+        JOB_NAME.write_text(self.run_uuid)
 
     def additional_general_args(self) -> str:
         """Without `srun`, a job starts Snakemake once, not twice."""
@@ -104,7 +103,7 @@ class Executor(plugin.Executor):  # type: ignore[misc]
         self._is_ending.set()
         super().shutdown()
         QUEUE.unlink(missing_ok=True)
-        _JOB_NAME.unlink(missing_ok=True)
+        JOB_NAME.unlink(missing_ok=True)
 
     def _failure(self, info: Any, listed: dict[str, list[str]] | None) -> str | None:
         """`listed` is None if Slurm was not asked, or did not answer."""
@@ -142,12 +141,12 @@ class Executor(plugin.Executor):  # type: ignore[misc]
 
 def cancel_orphans() -> None:
     """A killed run's jobs. One that failed later would delete the new run's output."""
-    if _JOB_NAME.exists():
-        name = _JOB_NAME.read_text()
+    if JOB_NAME.exists():
+        name = JOB_NAME.read_text()
         while any(_ALIVE.fullmatch(job[0]) for job in (_jobs_named(name) or {}).values()):
             _ask("scancel", f"--name={name}")
             time.sleep(1)
-        _JOB_NAME.unlink()
+        JOB_NAME.unlink()
 
 
 def _jobs_named(name: str, *options: str) -> dict[str, list[str]] | None:

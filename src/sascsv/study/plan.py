@@ -192,7 +192,7 @@ class Plan:
                 if analysis.faults:
                     raise SasCsvError("\n".join(start + fault for fault in analysis.faults))
         guard, faults = Guard(self.files_read(), redoes_changed=True), []
-        for check in (*(step.check for step in self.steps.values()), self._check_report):
+        for check in (*(step.check for step in self.steps.values()), self.check_report):
             try:
                 check(guard)
             except SasCsvError as error:
@@ -225,6 +225,6 @@ class Plan:
         found = left_out(study.config.input, study.delivery.values(), own)
         return list(found.sentences(study.config.input))
 
-    def _check_report(self, guard: Guard) -> None:
+    def check_report(self, guard: Guard) -> None:
         guard.check(self.study.report)
         check_manifest(self.study.manifest, guard)

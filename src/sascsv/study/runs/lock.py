@@ -13,6 +13,7 @@ from pathlib import Path
 from sascsv.errors import SasCsvError, explaining
 
 STATE = Path(".snakemake/sascsv")
+JOB_NAME = STATE / "slurm-job-name"  # all Slurm jobs of one run share it
 QUEUE = STATE / "queue.json"  # why jobs are pending, by the paths of their outputs
 SUPERSEDED = "a newer run of the workflow has taken this job's place."
 _VARIABLE = "SASCSV_RUN"  # jobs inherit it
