@@ -64,6 +64,31 @@ def test_a_sum_over_its_mean_does_not_count_the_few_who_lack_a_value(study):
     ]
 
 
+@pytest.mark.parametrize(
+    ("settings", "shown"),
+    [
+        ({"mean": "PAY", "distinct": "ID"}, ["mean_PAY"]),
+        ({"std": "PAY"}, ["std_PAY"]),
+        ({"mean": ["PAY", "AGE"], "std": "PAY"}, ["rows", "mean_AGE"]),
+        ({"mean": ["HALF", "FEWER"]}, ["rows", "mean_HALF"]),
+    ],
+)
+def test_a_fractions_digits_do_not_count_the_few_who_lack_a_value(study, settings, shown):
+    def lacking(count):
+        return [None] * count + [n * n for n in range(count, 100)]
+
+    columns = {"AGE": lacking(0), "PAY": lacking(3), "HALF": lacking(50), "FEWER": lacking(53)}
+    study.add("a", {"ID": [*range(100)]} | columns)
+    [row] = summary(study, **settings)
+    assert [name for name, value in row.items() if value] == shown
+
+
+def test_a_mean_yields_to_another_summarys_rows(study):
+    study.add("a", {"ID": [*range(100)], "PAY": [None] * 3 + [n * n for n in range(97)]})
+    study.run(queries={"all": SUMMARY, "pay": SUMMARY | {"mean": "PAY"}})
+    assert study.result("pay") == [{"rows": "100", "mean_PAY": ""}]
+
+
 def test_ends_and_middles_need_enough_at_or_beyond_them(study):
     days = [date(1950, 1, 1) + timedelta(n) for n in range(30)]
     names = [f"N{n:02}" for n in range(30)]

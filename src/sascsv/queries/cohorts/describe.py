@@ -154,7 +154,7 @@ class _Tables:
             shared | settings | ({"suppress_below": None} if is_safe else {})
         )
         rivals = rivals_of_levels(self._context, self._by)
-        sql = summary.summarise(self._context, self._source, rivals).sql
+        sql = summary.summarise(self._context, self._source, rivals, is_rounded=True).sql
         self._context.script.append(sql)
         return self._context.fetch(sql)
 

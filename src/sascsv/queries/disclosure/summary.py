@@ -39,8 +39,12 @@ def suppressed(
     measures: Sequence[Measure],
     summary: str,
     rivals: Sequence[Rival],
+    is_rounded: bool,
 ) -> str:
-    """The SELECT `summary`, with NULL for each value that may not be shown."""
+    """The SELECT `summary`, with NULL for each value that may not be shown.
+
+    With `is_rounded`, the caller rounds each mean and spread where a few lack a value.
+    """
     if rule.person in [quoted(column.name) for column in by]:
         raise SasCsvError("`by` has the person's column, so suppression would leave only the ids.")
     table = _table(context, rule, source, by, measures, summary, rivals)
@@ -71,6 +75,13 @@ def suppressed(
 
         return hidden_cells(table, test, f"FROM {cells}")
 
+    def tells_its_size(measure: Measure) -> bool:
+        """A fraction's digits give how many values it rests on. So does a sum over its mean."""
+        if measure.of is None or measure.kind not in ("mean", "std"):
+            return False
+        summed = [pattern for rival in rivals for pattern in rival.sums]
+        return not is_rounded or bool(matching_columns([measure.of.name], summed))
+
     def hiding(measure: Measure) -> list[str]:
         if measure.of is None or measure.kind == "distinct":
             return [f"FROM {cells}"]
@@ -82,16 +93,12 @@ def suppressed(
         found = [f"FROM {about_few(value)}"]
         if measure.kind == "std":
             found += [each.has_rare_third(table.rows, value) for each in people]
-        # With a sum, a mean counts those who have a value, and another result has them all.
-        sums = [[m.of.name for m in measures if m.kind == "sum" and m.of]]
-        sums += [rival.sums for rival in rivals]
-        is_summed = any(matching_columns([measure.of.name], patterns) for patterns in sums)
-        if measure.kind == "mean" and is_summed and rivals:
+        if rivals and tells_its_size(measure):  # another result counts all of the cell's rows
             found.append(people[0].small(f"(FROM {table.rows} WHERE {value} IS NULL)"))
         return found
 
     hidden = {m: context.define("hidden", union(hiding(m)), keep=True) for m in measures}
-    _hide_telling_sizes(table, people[0], hidden)
+    _hide_telling_sizes(table, people[0], hidden, list(filter(tells_its_size, measures)))
     anything = union([f"FROM {name}" for name in hidden.values()])
     context.hides = bool(context.fetch(f"FROM ({anything}) LIMIT 1"))
     fields = [
@@ -137,17 +144,24 @@ def _outside(table: Table, rule: Rule, value: str, measure: Measure) -> str:
     )
 
 
-def _hide_telling_sizes(table: Table, rule: Rule, hidden: dict[Measure, str]) -> None:
-    """A sum over its mean counts the rows with a value. No two sizes may differ by a few."""
-    summed = {m.of for m in hidden if m.kind == "sum"}
-    means = {quoted(m.of.name): m for m in hidden if m.kind == "mean" and m.of and m.of in summed}
+def _hide_telling_sizes(
+    table: Table, rule: Rule, hidden: dict[Measure, str], telling: Sequence[Measure]
+) -> None:
+    """Each of `telling` counts the rows with a value. No two shown sizes may differ by a few."""
+    values = {m: quoted(m.of.name) for m in telling if m.of}
+    gappy = [m for m in values if table.context.count(table.rows, f"{values[m]} IS NULL")]
 
-    def hide(measure: Measure, mean: Measure, differs: str) -> None:
-        few = rule.small(f"(FROM {table.rows} WHERE {differs})")
-        table.context.execute(f"INSERT INTO {hidden[measure]} {few} EXCEPT FROM {hidden[mean]}")
+    def hide(measure: Measure, beside: Measure, differs: str) -> None:
+        few = table.context.define_once("few", rule.small(f"(FROM {table.rows} WHERE {differs})"))
+        table.context.execute(
+            f"INSERT INTO {hidden[measure]} FROM {few} EXCEPT FROM {hidden[beside]}"
+        )
 
-    for place, (value, mean) in enumerate(means.items()):
-        for earlier in list(means)[:place]:
-            hide(mean, means[earlier], f"({value} IS NULL) <> ({earlier} IS NULL)")
+    for place, measure in enumerate(gappy):
+        lacks = f"{values[measure]} IS NULL"
+        for whole in (m for m in values if m not in gappy):
+            hide(measure, whole, lacks)
+        for earlier in gappy[:place]:
+            hide(measure, earlier, f"({lacks}) <> ({values[earlier]} IS NULL)")
         for size in (m for m in hidden if m.kind in ("rows", "distinct")):
-            hide(size, mean, f"{value} IS NULL")
+            hide(size, measure, lacks)

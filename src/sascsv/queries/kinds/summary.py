@@ -23,6 +23,7 @@ Computed = tuple[Column, str, Measure]  # the result's column, its aggregate, an
 
 class Summary(SuppressingQuery):
     minds_rivals: ClassVar[bool] = True
+    version: ClassVar[int] = 2
 
     by: Names = Field(default_factory=list)
     """The columns that make a group. Without any, the result is one row."""
@@ -46,7 +47,9 @@ class Summary(SuppressingQuery):
         _flag_high_dates(context, source)
         return self.summarise(context, source, context.scope.rivals)
 
-    def summarise(self, context: Context, source: Relation, rivals: Sequence[Rival]) -> Result:
+    def summarise(
+        self, context: Context, source: Relation, rivals: Sequence[Rival], is_rounded: bool = False
+    ) -> Result:
         groups = source.find(self.by)
         keys = source.fields(groups)
         view, measures = self._measures(context, source, keys)
@@ -58,7 +61,7 @@ class Summary(SuppressingQuery):
         rule = self.rule(context, source)
         if self.threshold:
             made = [replace(measure, field=quoted(name)) for name, (_, _, measure) in named.items()]
-            sql = suppressed(context, rule, source, groups, made, sql, rivals)
+            sql = suppressed(context, rule, source, groups, made, sql, rivals, is_rounded)
         columns = [replace(column, name=name) for name, (column, _, _) in named.items()]
         return Result(sql, groups + columns, keys)
 
