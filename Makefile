@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNEL := $(wildcard src/kernel/*) setup.py pyproject.toml
 
-.PHONY: run test lint sanitize bench fuzz lock
+.PHONY: run test test-slow spark lint sanitize bench fuzz lock
 
 # Sets everything up, and runs the workflow on the sample study.
 run: .venv/built
@@ -11,7 +11,15 @@ run: .venv/built
 	@echo "Open results/report.html. For the commands, first: source $(BIN)/activate"
 
 test: .venv/built .venv/tools
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --skip-slow
+
+# The tests that start Slurm or Spark.
+test-slow: .venv/built .venv/tools
+	$(BIN)/pytest -n auto -m slow
+
+# Half a gigabyte, so nothing else installs it.
+spark: .venv/pinned
+	$(PIP) pyspark==4.3.0
 
 lint: .venv/built .venv/tools
 	$(BIN)/ruff check .

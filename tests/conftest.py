@@ -14,6 +14,17 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("project")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--skip-slow", action="store_true", help="skip what starts Slurm or Spark")
+
+
+def pytest_collection_modifyitems(config, items):
+    reason = "it needs Slurm or Spark, and minutes: run `make spark test-slow`"
+    for item in items:
+        if config.getoption("--skip-slow") and item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.skip(reason=reason))
+
+
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

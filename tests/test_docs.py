@@ -17,7 +17,7 @@ from sascsv.cli import main
 from sascsv.queries.kinds import MODULES
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "config/README.md"]
-SAMPLES = ["config/config.yaml", "examples/kinds/config.yaml"]
+SAMPLES = ["config/config.yaml", "examples/kinds/config.yaml", "examples/spark/config.yaml"]
 MANUAL = "".join(page.read_text() for page in PAGES)
 
 

@@ -14,7 +14,7 @@ from support.commands import BIN, ROOT, cli, require, snakemake
 from support.slurm import running_cluster, wait_for, why_unavailable
 from support.tables import expected_csv, mixed_file
 
-pytestmark = pytest.mark.xdist_group("cluster")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
 BUILT = mixed_file(400, gaps=True)
 EXPECTED = expected_csv(BUILT)

@@ -120,6 +120,17 @@ use rule query_filter as query_sql with:
         query=_study.admits.queries("sql"),
 
 
+# Spark SQL or a PySpark script, on one node or several.
+use rule query_filter as query_spark with:
+    wildcard_constraints:
+        query=_study.admits.queries("spark"),
+    resources:
+        mem_mb=_study.memory_mb,
+        runtime=_study.minutes,
+        nodes=_study.nodes,
+        tasks=_study.nodes,
+
+
 # Long to wide, or wide to long.
 use rule query_filter as query_transpose with:
     wildcard_constraints:
@@ -201,6 +212,8 @@ for _own in _study.admits.with_own_rules():
         resources:
             mem_mb=_study.memory_mb,
             runtime=_study.minutes,
+            nodes=_study.nodes,
+            tasks=_study.nodes,
         params:
             config=_study.arguments,
         shell:

@@ -44,6 +44,9 @@ def check_study(origin: Origin, say: Callable[[str], None] = print) -> str:
         from sascsv.study.queries.trial import Trial
 
         Trial(plan.definitions).stack_unused_tables()
+        for name, query in plan.definitions.queries.items():
+            with plan.definitions.noting(f"queries.{name}"):
+                query.check_installed()
         faults += plan.definitions.faults
         for name, files in plan.definitions.files.items():
             absent = (path for path in files.plain if not path.exists())

@@ -33,7 +33,7 @@ class StudyTables:
     def scope_for(self, query: Query, without: Sequence[str] = ()) -> Scope:
         """Its datasets are converted if they need to be. Its results must be up to date."""
         definitions, plan = self._definitions, self._plan
-        names = [*query.from_, *definitions.tables_read_by(query)]
+        names = [*query.sources, *definitions.tables_read_by(query)]
         tables = {n.casefold(): definitions.table(n) for n in names if n not in without}
         note_uses(definitions, "sql", query, tables)
         scope = scope_of(definitions, "sql", query, tables)

@@ -49,6 +49,8 @@ class Query(Settings):
     keeps_columns: ClassVar[bool] = True
     # It can hide more for the sake of the study's other published results.
     minds_rivals: ClassVar[bool] = False
+    # The memory that an engine other than DuckDB needs, whatever the data.
+    engine_mb: ClassVar[int] = 0
     portion_suffix: ClassVar[str] = ".parquet"
 
     kind: str
@@ -149,8 +151,16 @@ class Query(Settings):
             table.check_settings(list(stored))
         find_columns(list(names), columns)
 
+    def check_installed(self) -> None:
+        """Raises if it needs a program that this machine lacks."""
+
+    @property
+    def sources(self) -> list[str]:
+        """The tables that it stacks into its input."""
+        return self.from_
+
     def reads(self, known: Sequence[str]) -> list[str]:
-        """The tables that it reads whole, beside `from`. `known` lists all that there are."""
+        """The tables that it reads whole, beside its sources. `known` lists all that there are."""
         named = (name for text in self.expressions() for name in Condition(text).tables)
         return tables_among(list(named), known)
 
@@ -200,6 +210,11 @@ class Query(Settings):
     @property
     def scans_each_dataset(self) -> bool:
         return self.per_dataset
+
+    @property
+    def node_count(self) -> int:
+        """Of its job on a cluster."""
+        return 1
 
     @property
     def has_steps(self) -> bool:

@@ -94,7 +94,7 @@ class Flow:
             node = self.nodes[name] = Node(name, query.kind, None)
             node.inputs = [self.nodes[table.name] for table in tables.values()]
             node.main_inputs = [
-                self.nodes[tables[t.casefold()].name] for t in query.from_
+                self.nodes[tables[t.casefold()].name] for t in query.sources
             ] or node.inputs[:1]
 
     def _add_result(self, name: str, result: QueryResult) -> None:

@@ -25,7 +25,8 @@ class Placement:
         """Whether it costs less than a new Python, or than a cluster job."""
         if isinstance(step, Report | Publishing):
             return True
-        if not self._is_main or isinstance(step, Batch):
+        # Ctrl-C does not reach a step inside Snakemake, and an engine's may take hours.
+        if not self._is_main or isinstance(step, Batch) or step.engine_mb:
             return False
         if self._plan.one_pass.has_made(step):
             return True

@@ -18,14 +18,17 @@ _BASE_MINUTES, _LONG_MINUTES = 5, 15
 
 
 def threads(step: Step, config: Config, attempt: int = 1) -> int:
-    return min(config.max_threads, attempt * (1 + step.size // _BYTES_PER_THREAD))
+    return min(config.max_threads, attempt * (1 + step.size // step.nodes // _BYTES_PER_THREAD))
 
 
 def memory_mb(step: Step, config: Config, attempt: int = 1) -> int:
-    needed = _BASE_MB + _MB_PER_THREAD * threads(step, config)
+    """On each of its nodes."""
+    needed = (_MB_PER_THREAD if step.engine_mb else _BASE_MB) + _MB_PER_THREAD * threads(
+        step, config
+    )
     if step.is_query:
-        needed = min(config.query_memory_mb, needed + 2 * step.size // 10**6)
-    return attempt * needed
+        needed = min(config.query_memory_mb, needed + 2 * step.size // step.nodes // 10**6)
+    return step.engine_mb + attempt * needed
 
 
 def minutes(step: Step, config: Config, attempt: int = 1) -> int:

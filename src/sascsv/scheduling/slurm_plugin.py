@@ -51,6 +51,10 @@ class Executor(plugin.Executor):  # type: ignore[misc]
         """Without `srun`, a job starts Snakemake once, not twice."""
         return ""
 
+    def get_job_exec_prefix(self, job: Any) -> str:
+        """Slurm kills a cancelled job once its script ends. With a trap, the job can tidy up."""
+        return " && ".join(filter(None, ["trap 'exit 143' TERM", super().get_job_exec_prefix(job)]))
+
     def get_job_exec_suffix(self, job: Any) -> str:
         """Markers show a job's end at once, and at no cost to Slurm."""
         done, failed = (shlex.quote(str(self._marker(job, end))) for end in ("done", "failed"))

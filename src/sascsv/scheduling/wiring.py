@@ -161,6 +161,10 @@ class Wiring:
         step = self._step(wildcards)
         return resources.minutes(step, self.config, attempt) if step else 0
 
+    def nodes(self, wildcards: Wildcards) -> int:
+        step = self._step(wildcards)
+        return step.nodes if step else 1
+
     def io(self, wildcards: Wildcards) -> int:
         """Its share of `max_io_jobs`."""
         step = self._step(wildcards)

@@ -69,6 +69,7 @@ class Context:
         self.source_file_rows: Sequence[int] = ()  # in `from`, before `where`
         self.data_names: set[str] = set()  # of columns that it read, which may be values
         self.staging = Path()  # where its files wait until all are written
+        self.shared_scratch = Path()  # a folder that all nodes see, until the result is stored
         self._scratch, self._stand_ins = scratch, stand_ins
         self._names = 0
         self._defined: dict[str, str] = {}

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from sascsv.checksum import Checksum, Json, files_of
@@ -98,7 +99,9 @@ class QueryRun:
             with staged(Path(self.scope.folder, self.scope.name + ".sql")) as script:
                 context.staging = script.parent
                 with staged(stored) as path:
-                    record = self._store(context, portions, path, stored.parent)
+                    with TemporaryDirectory(dir=path.parent) as shared:
+                        context.shared_scratch = Path(shared)
+                        record = self._store(context, portions, path, stored.parent)
                     statements = [f"-- {SIGNATURE}", *_script(context)]
                     if any("age_years" in statement.casefold() for statement in statements):
                         statements.insert(1, AGE_YEARS)

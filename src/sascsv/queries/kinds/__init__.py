@@ -15,7 +15,8 @@ _PLAIN = [
 _MINING = ["associations", "correlate", "density", "mixture", "profile"]
 _PLACES = (
     {kind: f"kinds.{kind}" for kind in _PLAIN}
-    | {"except": "kinds.pairs.except_", "join": "kinds.pairs.join", "stream": "kinds.stream.query"}
+    | {"except": "kinds.pairs.except_", "join": "kinds.pairs.join"}
+    | {kind: f"kinds.{kind}.query" for kind in ("spark", "stream")}
     | {kind: f"cohorts.{kind}" for kind in ("describe", "episodes", "tag")}
     | {"measure": "cohorts.measure.query"}
     | {kind: f"mining.{kind}.query" for kind in _MINING}

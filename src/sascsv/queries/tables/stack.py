@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from sascsv.columns import Column, ColumnType
 from sascsv.errors import SasCsvError
@@ -25,6 +26,22 @@ Load = Callable[[Member], MemberFiles]
 Register = Callable[[Member, MemberFiles, str, ColumnType], str]
 _RESERVED = ("__row", "file_row_number")
 _NO_SETTING, _MOST_CANDIDATES = ColumnSetting(), 50
+
+
+@dataclass(frozen=True)
+class Passed:
+    """Where a file has a stack's fields, with their values as they are. The others are missing."""
+
+    stored: dict[str, str]  # a field's name in the file
+    constants: dict[str, str]
+
+    def over(self, inner: Passed) -> Passed:
+        """If what it takes for the file is itself a stack."""
+        return Passed(
+            {key: inner.stored[name] for key, name in self.stored.items() if name in inner.stored},
+            {key: inner.constants[n] for key, n in self.stored.items() if n in inner.constants}
+            | self.constants,
+        )
 
 
 @dataclass(frozen=True)
@@ -173,6 +190,33 @@ class Stack:
 
     def sql(self, relation: Relation, register: Register) -> str:
         return "\nUNION ALL\n".join(self._selects(relation, register, 0))
+
+    def files(self, relation: Relation) -> list[tuple[Path, Passed | None]]:
+        """In the order of their numbers in ROW. None is for one whose values must be converted."""
+        found: list[tuple[Path, Passed | None]] = []
+        for layer in self._layers:
+            passed = self._passed(relation, layer)
+            if portions := list(layer.stored.portions):
+                inner = Stack([Table(name="", members=portions, stacked=True)], self._load)
+                parts = inner.files(inner.relation(""))
+                found += [(path, passed and own and passed.over(own)) for path, own in parts]
+            else:
+                found += [(path, passed) for path, _ in layer.stored.files]
+        return found
+
+    def _passed(self, relation: Relation, layer: _Layer) -> Passed | None:
+        stored = {}
+        for key, version in layer.found.items():
+            column, name = self._columns[key], version.stored.name
+            if version.is_parsed or version.expression(relation.type_in_sql(column)) != quoted(
+                name
+            ):
+                return None
+            stored[column.name] = name
+            if version.stores_letters:
+                stored[column.name + LETTER_SUFFIX] = name + LETTER_SUFFIX
+        is_named = self._names_datasets and SOURCE_DATASET not in layer.found
+        return Passed(stored, {SOURCE_DATASET: layer.member.name} if is_named else {})
 
     def _selects(self, relation: Relation, register: Register, first: int) -> list[str]:
         """One for each file. Their numbers, in ROW, start at `first`."""

@@ -94,7 +94,7 @@ class Definitions:
         return [table.name for table in self._tables.values()]
 
     def tables_read_by(self, query: Query) -> list[str]:
-        """Beside `from`."""
+        """Beside its sources."""
         names = query.reads([*self.table_names(), *self.study.config.codes])
         return [name for name in names if not self._list_named(name)]
 
@@ -108,10 +108,10 @@ class Definitions:
         return None if name.casefold() in self._tables else lists.get(name.casefold())
 
     def tables_of(self, query: Query) -> dict[str, Table]:
-        names = [*query.from_, *self.tables_read_by(query)]
+        names = [*query.sources, *self.tables_read_by(query)]
         tables = {name.casefold(): self.table(name) for name in names}
         seen = set()
-        for member in (m for name in query.from_ for m in tables[name.casefold()].members):
+        for member in (m for name in query.sources for m in tables[name.casefold()].members):
             if member.name in seen:
                 raise SasCsvError(
                     f"`from` includes {member.name} twice, so its rows would be doubled."
@@ -193,7 +193,7 @@ class Definitions:
                 for key in set(query.code_lists()) - self.study.config.codes.keys():
                     raise SasCsvError(f"there is no code list {key!r}.{nearest(key, self.codes)}")
                 # One fault is reported once, not again by every query that it affects.
-                named = {table.casefold() for table in [*query.from_, *query.reads([])]}
+                named = {table.casefold() for table in [*query.sources, *query.reads([])]}
                 if not named & self._broken and set(self.lists_read_by(query)) <= self.codes.keys():
                     tables = self.tables_of(query)
                     self.files[name] = self._files_of(query, outputs)

@@ -42,6 +42,7 @@ class _QueryStep(Step):
         )
         self.places = definitions.places(query)
         self.needs_a_job = self.query.runs_long
+        self.nodes, self.engine_mb = self.query.node_count, self.query.engine_mb
 
     @property
     def files(self) -> dict[str, Input]:
@@ -106,7 +107,7 @@ class QueryResult(_QueryStep):
     @cached_property
     def scans(self) -> list[DatasetScan]:
         """One for each dataset, if the query is row-wise and reads a stack of them."""
-        tables = [self.scope.tables[name.casefold()] for name in self.query.from_]
+        tables = [self.scope.tables[name.casefold()] for name in self.query.sources]
         is_stack = len(tables) > 1 or any(table.stacked for table in tables)
         if not self.query.scans_each_dataset or (self.query.stacks and not is_stack):
             return []

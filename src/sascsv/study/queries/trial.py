@@ -81,7 +81,7 @@ class Trial:
 
     def _try(self, name: str, query: Query, members: list[Member], load: Load) -> None:
         scope = scope_of(self._definitions, name, query, self._definitions.inputs[name])
-        tables = [scope.tables[table.casefold()] for table in query.from_]
+        tables = [scope.tables[table.casefold()] for table in query.sources]
         result = str(self._definitions.stored(name))
         files = self._definitions.files[name]
         if files.made or not all(path.exists() for path in files.plain):

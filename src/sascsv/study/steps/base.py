@@ -46,6 +46,8 @@ class Step(ABC):
     is_query: ClassVar[bool] = False
     # Its time does not follow from its input's size, or the user asked for a job.
     needs_a_job = False
+    # How many nodes its job gets, and the memory that a query's engine needs whatever the data.
+    nodes, engine_mb = 1, 0
     # It builds on its old output, so Snakemake must not delete that first.
     extends_output = False
 
