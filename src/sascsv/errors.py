@@ -72,6 +72,11 @@ def nearest(name: str, candidates: Iterable[str]) -> str:
     return f" The nearest is {by_folded[matches[0]]!r}." if matches else ""
 
 
+def some_of(names: list[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
 @contextmanager
 def about(place: str | PathLike[str]) -> Iterator[None]:
     """Puts `place` before the message of any fault that does not name a place of its own."""

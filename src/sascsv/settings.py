@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
@@ -17,9 +17,6 @@ class Settings(BaseModel):
     )
 
 
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
 # A list of one may be typed without its brackets.
-Names = Annotated[list[str], BeforeValidator(_as_list)]
+ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Names = Annotated[list[str], ONE_OR_MORE]

@@ -17,10 +17,9 @@ import click
 from sascsv.cli.conversion_options import reading_options, to_options
 from sascsv.cli.display import print_table
 from sascsv.cli.study_options import make_output, study_options
-from sascsv.errors import SasCsvError, printable
+from sascsv.errors import SasCsvError, printable, some_of
 from sascsv.formats.convert import save, stream_csv
 from sascsv.formats.source.base import Piece, Source
-from sascsv.formats.values.unusual import some_of
 
 if TYPE_CHECKING:
     from sascsv.config.model import Origin

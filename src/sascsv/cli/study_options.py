@@ -65,7 +65,7 @@ def make_output(
     step = Report(plan) if output == plan.study.report else plan.step_for(output)
     if source:
         own = step.files["source"].path if "source" in step.files else Path()
-        if source.resolve() != (file_of(own)).resolve():
+        if source.resolve() != file_of(own).resolve():
             raise SasCsvError(f"{output}: the study does not make this from {source}.")
     if config.scratch and {"SLURM_JOB_ID", "PBS_JOBID"} & os.environ.keys():
         os.environ["TMPDIR"] = scratch = os.path.expandvars(config.scratch)

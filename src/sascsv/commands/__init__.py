@@ -1,1 +1,1 @@
-"""The work behind `sascsv init`, `check` and `sql`."""
+"""The work behind `sascsv init`, `check`, `sql` and `diff`, and `sascsv.table`."""

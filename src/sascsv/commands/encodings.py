@@ -10,9 +10,9 @@ from itertools import islice
 
 import pyarrow.compute as pc
 
+from sascsv.errors import some_of
 from sascsv.formats.inputs import Dataset
 from sascsv.formats.opening import open_source
-from sascsv.formats.values.unusual import some_of
 from sascsv.options import Options
 
 _PLACES, _BYTES_PER_PLACE = 8, 2**19

@@ -12,12 +12,11 @@ from pathlib import Path
 from sascsv.api import workflow_root
 from sascsv.columns import matches_any, unique_names
 from sascsv.config.model import DEFAULT_FILE
-from sascsv.errors import SasCsvError, explaining
+from sascsv.errors import SasCsvError, explaining, some_of
 from sascsv.formats.inputs import Dataset, find_datasets
 from sascsv.formats.left_out import taking_all
 from sascsv.formats.opening import open_source
 from sascsv.formats.registry import FORMATS
-from sascsv.formats.values.unusual import some_of
 from sascsv.options import Options
 from sascsv.queries.tables.stack import Stack
 from sascsv.queries.tables.table import Member, MemberFiles, Table
@@ -93,13 +92,13 @@ def _draft_catalog(catalogs: list[Path]) -> tuple[str, list[str]]:
     if len(usual) == 1:
         said = f"{usual[0].name} gives the value labels. To write them, add value_labels: true."
         return f"options: {{catalog: {_yaml(str(usual[0]))}}}", [said]
+    example = "# options: {encoding: utf-8}                      # for all datasets"
+    if not catalogs:
+        return example, []
     names = some_of(list(map(str, catalogs)))
-    said = (
+    return example, [
         f"There are several catalogs: {names}. Name one as `catalog`, in `options` or `datasets`."
-    )
-    return "# options: {encoding: utf-8}                      # for all datasets", [said] * bool(
-        catalogs
-    )
+    ]
 
 
 def _yaml(value: str | list[str]) -> str:

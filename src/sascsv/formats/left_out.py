@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sascsv.errors import SasCsvError
+from sascsv.errors import SasCsvError, some_of
 from sascsv.formats.inputs import (
     Dataset,
     NoDatasets,
@@ -24,7 +24,6 @@ from sascsv.formats.inputs import (
 )
 from sascsv.formats.location import datasets_in_zip, file_of, names_a_catalog
 from sascsv.formats.registry import split_input
-from sascsv.formats.values.unusual import some_of
 
 _UNREADABLE = re.compile(
     r"(?i).*\.(xlsx?|sav|zsav|dta|rds|rdata|sd2|sd7|ssd\d*|sas7bvew|sashdat|cpt|cport|stc|7z|xz|rar|tar|tgz|tar\.\w+)"

@@ -11,11 +11,10 @@ from typing import Any, ClassVar, Self
 from pydantic import Field
 
 from sascsv.columns import Column, UnknownColumn, find_columns, matching_columns
-from sascsv.errors import SasCsvError, nearest
+from sascsv.errors import SasCsvError, nearest, some_of
 from sascsv.formats.records.record import Record
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.shape import LETTER_SUFFIX
-from sascsv.formats.values.unusual import some_of
 from sascsv.params import Params
 from sascsv.queries.engine.compute import Computed, with_computed
 from sascsv.queries.engine.context import Context
@@ -49,6 +48,8 @@ class Query(Settings):
     keeps_columns: ClassVar[bool] = True
     # It can hide more for the sake of the study's other published results.
     minds_rivals: ClassVar[bool] = False
+    # Its `files` are words of a command, so some may be outputs of that command.
+    may_write_its_files: ClassVar[bool] = False
     # The memory that an engine other than DuckDB needs, whatever the data.
     engine_mb: ClassVar[int] = 0
     portion_suffix: ClassVar[str] = ".parquet"

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from sascsv.errors import some_of
 from sascsv.formats.records.record import required_record
-from sascsv.formats.values.unusual import Unusual, describe_unusual, some_of
+from sascsv.formats.values.unusual import Unusual, describe_unusual
 from sascsv.queries.disclosure.counts import Counts
 from sascsv.study.plan import Plan
 from sascsv.study.steps.base import Step

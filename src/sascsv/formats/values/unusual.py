@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
+from sascsv.errors import some_of
+
 Unusual = Counter[tuple[str, str]]  # by kind and column; "" for the whole file
 
 MEANINGS = {
@@ -34,7 +36,6 @@ _REMEDIES = {
     "labels_with_replaced_text": "Check --encoding.",
     "rounded_to_microsecond": "--raw keeps the stored numbers.",
 }
-_COLUMNS_NAMED = 5
 
 
 def describe_unusual(
@@ -51,8 +52,3 @@ def describe_unusual(
         remedy = _REMEDIES.get(kind, "").format(column=next(iter(counts)))
         sentences[kind] = f"{shown(sum(counts.values()))} {meaning}{place}. {remedy}".rstrip()
     return sentences
-
-
-def some_of(names: list[str], most: int = _COLUMNS_NAMED) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

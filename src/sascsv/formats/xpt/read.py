@@ -9,12 +9,11 @@ from contextlib import ExitStack
 from itertools import accumulate
 
 from sascsv.checksum import Checksum
-from sascsv.errors import SasCsvError, nearest
+from sascsv.errors import SasCsvError, nearest, some_of
 from sascsv.file_bytes import FileBytes
 from sascsv.formats.location import Location
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.source.clock_formats import settle_clock_formats
-from sascsv.formats.values.unusual import some_of
 from sascsv.formats.xpt.dataset import XptDataset
 from sascsv.formats.xpt.members import Member, members_of
 from sascsv.options import Options

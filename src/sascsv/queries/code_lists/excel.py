@@ -11,8 +11,8 @@ from typing import Any
 from sascsv.errors import SasCsvError
 
 MAX_UNPACKED_BYTES = 2**28
-# A portion of a number format: a digit's place, a literal, or what shows nothing that we keep.
-_PIECE = re.compile(
+# A part of a number format: a digit's place, a literal, or what shows nothing that we keep.
+_PART = re.compile(
     r'(?P<place>[0#.])|\\(?P<escaped>.)|"(?P<quoted>[^"]*)"|(?P<plain>[-/ ()])|[_*].|\[[A-Za-z]+\]'
 )
 _AS_TEXT = "Type it again in a cell that is formatted as text."
@@ -80,12 +80,10 @@ def _formatted(value: float, number_format: str) -> str | None:
     """A number formatted as 00000\\-0000 or 0.00 is shown, and meant, with those zeros."""
     layout = number_format.partition(";")[0]
     layout = layout.replace("#,#", "##") if value < 1000 else layout  # no separator shows
-    portions = list(_PIECE.finditer(layout))
-    places = "".join(portion["place"] or "" for portion in portions)
+    parts = list(_PART.finditer(layout))
+    places = "".join(part["place"] or "" for part in parts)
     whole_places, _, decimals = places.partition(".")
-    is_understood = (
-        sum(len(portion[0]) for portion in portions) == len(layout) and "." not in decimals
-    )
+    is_understood = sum(len(part[0]) for part in parts) == len(layout) and "." not in decimals
     if not (is_understood and whole_places) or value < 0:
         return None
     text = f"{value:.{len(decimals)}f}"
@@ -100,6 +98,6 @@ def _formatted(value: float, number_format: str) -> str | None:
     filling = iter([*digits, ".", *fraction.ljust(len(decimals))])
     shown = (
         next(filling).strip() if p["place"] else p["escaped"] or p["quoted"] or p["plain"] or ""
-        for p in portions
+        for p in parts
     )
     return "".join(shown).strip()

@@ -89,7 +89,7 @@ class Episodes(Query):
             last = date_column(source, self.end)
             end = day_number(source, last)
         else:
-            [last] = source.find_numbers([source.find_one(self.length or "").name])
+            last = source.find_number(self.length or "")
             days = quoted(last.name)
             whole = f"CASE WHEN {days} BETWEEN 1 AND {ALL_DAYS} THEN floor({days})::INTEGER END"
             end = f"{start} - 1 + {whole}"

@@ -60,6 +60,7 @@ class Context:
         self.script: list[str] = []
         self.notes: Json = {}
         self.warnings: list[str] = []
+        self.libraries: dict[str, str] = {}  # the versions of those that only this query uses
         self.log: Callable[[str], None] = lambda message: None
         # In a job for one dataset: that dataset, and the columns of all of them.
         self.portion: Table | None = None

@@ -74,6 +74,8 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
 
-def path_literal(path: Path) -> str:
-    """For a file to read. DuckDB would take its name for a glob, or expand a leading ~."""
-    return literal(glob.escape(f"./{path}" if str(path).startswith("~") else str(path)))
+def read_parquet(*paths: Path) -> str:
+    """SQL for these files' rows. DuckDB would take a name for a glob, or expand a leading ~."""
+    names = [literal(glob.escape(f"./{p}" if str(p).startswith("~") else str(p))) for p in paths]
+    files = f"[{', '.join(names)}]" if names[1:] else names[0]
+    return f"read_parquet({files}, hive_partitioning = false)"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from sascsv.errors import some_of
 from sascsv.formats.records.record import Record
-from sascsv.formats.values.unusual import some_of
 from sascsv.queries.disclosure.counts import Counts
 
 _CODES_NAMED = 20

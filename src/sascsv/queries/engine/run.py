@@ -30,7 +30,7 @@ from sascsv.options import Options
 from sascsv.queries.code_lists.match import CodeQuery
 from sascsv.queries.disclosure.names import without_data_names
 from sascsv.queries.engine.context import AGE_YEARS, Context, open_context
-from sascsv.queries.engine.database import path_literal, quoted
+from sascsv.queries.engine.database import quoted, read_parquet
 from sascsv.queries.engine.errors import WrongGuess
 from sascsv.queries.engine.save_result import final_select, keep, keep_as_portions
 from sascsv.queries.engine.scope import Scope
@@ -158,13 +158,13 @@ class QueryRun:
             record = keep(context, result, self.query.result_columns, path)
         if isinstance(self.query, CodeQuery):
             self.query.note_unmatched(context)
-        rows = f"({result.sql})" if result.is_stack else _file(path)
+        rows = f"({result.sql})" if result.is_stack else read_parquet(path)
         people = _count_people(context, rows, [column.name for column in record.columns])
         return replace(
             self._noted(context, record),
             people=people,
             hides=context.hides,
-            libraries=library_versions(),
+            libraries=library_versions() | context.libraries,
         )
 
     def _noted(self, context: Context, record: Record) -> Record:
@@ -245,10 +245,6 @@ def _added(total: Any, more: Any) -> Any:
             key: _added((total or {}).get(key), value) for key, value in more.items()
         }
     return more + (total or 0) if isinstance(more, int) else more
-
-
-def _file(path: Path) -> str:
-    return f"read_parquet({path_literal(path)}, hive_partitioning = false)"
 
 
 def _count_people(context: Context, rows: str, names: list[str]) -> int | None:

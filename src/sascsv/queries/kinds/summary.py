@@ -16,6 +16,7 @@ from sascsv.queries.engine.database import quoted
 from sascsv.queries.engine.scope import Rival
 from sascsv.queries.sql.exact_sums import exact_sums
 from sascsv.queries.tables.relation import Relation, Result, listed
+from sascsv.sas7bdat.limits import MAX_LABEL
 from sascsv.settings import Names
 
 Computed = tuple[Column, str, Measure]  # the result's column, its aggregate, and what that is
@@ -99,7 +100,7 @@ class Summary(SuppressingQuery):
 
 def _described(measure: str, column: Column) -> Column:
     label = f"{measure.capitalize()}: {column.label}" if column.label else ""
-    label = label if len(label.encode()) <= 256 else column.label
+    label = label if len(label.encode()) <= MAX_LABEL else column.label
     name = f"{measure}_{column.name}"
     if measure in ("min", "max") or (measure == "median" and column.type != "number"):
         return replace(column, name=name, label=label, absent_in={})

@@ -18,6 +18,7 @@ from sascsv.queries.sql.exact_sums import exact_sums
 from sascsv.queries.tables.casts import as_text
 from sascsv.queries.tables.relation import ROW, Relation, Result, listed
 from sascsv.queries.tables.used_columns import ALL
+from sascsv.sas7bdat.limits import MAX_LABEL
 from sascsv.settings import Names
 
 MAX_WIDE_COLUMNS = 5000
@@ -121,7 +122,8 @@ class Transpose(Query):
             described = (
                 Column(name, "number") if self.aggregate == "count" else replace(column, name=name)
             )
-            columns.append(replace(described, label=label if len(label.encode()) <= 256 else ""))
+            label = label if len(label.encode()) <= MAX_LABEL else ""
+            columns.append(replace(described, label=label))
 
         # A bit per cell: a group with more rows than bits has two rows for one cell.
         bit = f"1::BIGINT << ({_PLACE} % 62)"

@@ -22,11 +22,6 @@ class MiningQuery(SuppressingQuery):
     also_writes: ClassVar[tuple[str, ...]] = (".svg",)
 
 
-def one_number(source: Relation, pattern: str) -> Column:
-    source.find_numbers([pattern])
-    return source.find_one(pattern)
-
-
 def number(column: Column) -> str:
     return f"{quoted(column.name)}::DOUBLE"
 

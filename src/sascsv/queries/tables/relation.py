@@ -52,6 +52,10 @@ class Relation:
             raise SasCsvError(f"column {others[0].name} holds {others[0].type}, not numbers.")
         return columns
 
+    def find_number(self, pattern: str) -> Column:
+        self.find_numbers([pattern])
+        return self.find_one(pattern)
+
     def get(self, name: str) -> Column | None:
         return self._by_name.get(name.casefold())
 

@@ -14,7 +14,7 @@ from sascsv.errors import SasCsvError
 from sascsv.formats.source.from_arrow import columns_of
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.source.to_arrow import ARROW_TYPES
-from sascsv.queries.engine.database import literal, path_literal, quoted
+from sascsv.queries.engine.database import literal, quoted, read_parquet
 from sascsv.queries.tables.casts import SQL_TYPES, converted, padded
 from sascsv.queries.tables.relation import ROW, ROW_BITS, SOURCE_DATASET, Relation, listed
 from sascsv.queries.tables.table import ColumnSetting, Member, MemberFiles, Table
@@ -234,8 +234,7 @@ class Stack:
             for path, _ in layer.stored.files:
                 row = f"file_row_number + ({first + len(selects)}::BIGINT << {ROW_BITS})"
                 selects.append(
-                    f"SELECT {listed(fields)}, {row} AS {ROW}\n"
-                    f"FROM read_parquet({path_literal(path)}, hive_partitioning = false)"
+                    f"SELECT {listed(fields)}, {row} AS {ROW}\nFROM {read_parquet(path)}"
                 )
             if not layer.stored.files:
                 stand_in = quoted(layer.member.path)

@@ -47,8 +47,8 @@ class _QueryStep(Step):
     @property
     def files(self) -> dict[str, Input]:
         plain = self.definitions.files[self.query_name].plain
-        is_stream = self.query.kind == "stream"
-        found = {str(path): Input("named" if is_stream else "file", path) for path in plain}
+        may_write = self.query.may_write_its_files
+        found = {str(path): Input("named" if may_write else "file", path) for path in plain}
         for name in self.definitions.lists_read_by(self.query):
             codes = self.definitions.codes[name]
             if codes.file and (path := Path(codes.file).expanduser()) in plain:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
 from sascsv.errors import SasCsvError, StorageError, explaining
-from sascsv.formats.records.guard import Guard
 from sascsv.staging import discard_staged
 from sascsv.study.runs.lock import SUPERSEDED, is_superseded, run_id
 from sascsv.study.runs.logs import Log, attempts_at
@@ -35,11 +34,7 @@ def attempt(step: Step, threads: int, memory_mb: int, is_ahead: bool = False) ->
         raise SasCsvError(SUPERSEDED)
     log = Log(step, threads)
     try:
-        read = [file.path for file in step.files.values()]
-        guard, origin = (
-            Guard(read, redoes_changed=True),
-            watch(step.versions, step.settings, step.inputs),
-        )
+        guard, origin = step.own_guard(), watch(step.versions, step.settings, step.inputs)
         step.check(guard)
         if not is_ahead:
             discard_unfinished(step)

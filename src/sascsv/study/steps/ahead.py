@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 
 from sascsv.errors import explaining
-from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.record import read_record
 from sascsv.staging import move_staged
 from sascsv.study.steps.conversions import Conversion
@@ -25,7 +24,7 @@ def adopt(step: Conversion, prepared: Path) -> bool:
     """Moves it into place, if it is ready."""
     if not is_ready(step, prepared):
         return False
-    step.check(Guard([file.path for file in step.files.values()], redoes_changed=True))
+    step.check(step.own_guard())
     remove(step.output)
     with explaining("write", step.output):
         step.output.parent.mkdir(parents=True, exist_ok=True)

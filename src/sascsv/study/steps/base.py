@@ -62,6 +62,10 @@ class Step(ABC):
     def check(self, guard: Guard) -> None:
         """Raises unless all that it would replace is the study's own."""
 
+    def own_guard(self) -> Guard:
+        """For its job, which knows only its own inputs."""
+        return Guard((file.path for file in self.files.values()), redoes_changed=True)
+
     @property
     def further_outputs(self) -> list[Path]:
         return []

@@ -75,7 +75,7 @@ class Publishing(Step):
 
     def _publish(self, member: Conversion, memory_mb: int) -> None:
         if not adopt(member, self._batch.place_of(member)):
-            member.check(Guard([], redoes_changed=True))
+            member.check(member.own_guard())
             remove(member.output)
             run_step(member, 1, memory_mb)
 

@@ -23,7 +23,7 @@ def is_still_right(record: Record, recipe: Recipe, path: Path) -> bool:
     """`path` is the input, and `recipe` what the output would be made from today."""
     said, options = record.source, Options.from_json(recipe.settings)
     try:
-        status = (file_of(path)).stat()
+        status = file_of(path).stat()
         if (
             record.options != as_json(options.to_json())
             or (said.get("bytes"), said.get("mtime_ns")) != (status.st_size, status.st_mtime_ns)

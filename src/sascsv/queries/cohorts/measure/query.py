@@ -144,7 +144,7 @@ class Measure(Query):
         if kind in ("first", "last"):
             column = replace(column, type="date", format="DATE9.")
         if entry.column:
-            [summed] = table.find_numbers([table.find_one(entry.column).name])
+            summed = table.find_number(entry.column)
             self.refuse_absent(context, matching, [summed])
             context.note_missing("missing_in_sum", table, [summed], entry.table)
             cell = replace(cell, total=_sum_of(context, events, summed))

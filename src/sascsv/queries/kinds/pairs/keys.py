@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator
+from typing import Annotated
 
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.tables.relation import Relation, listed
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
+from sascsv.settings import ONE_OR_MORE
 
 # Each is a name on both sides, or {its name here: its name there}.
-KeyNames = Annotated[list[str | dict[str, str]], BeforeValidator(_as_list)]
+KeyNames = Annotated[list[str | dict[str, str]], ONE_OR_MORE]
 Keys = list[tuple[Column, Column]]
 
 

@@ -17,7 +17,7 @@ from sascsv.columns import Column
 from sascsv.errors import PlacedError, SasCsvError, StorageError, explaining
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.queries.engine.context import Context
-from sascsv.queries.engine.database import files_matching, path_literal, quoted
+from sascsv.queries.engine.database import files_matching, quoted, read_parquet
 from sascsv.queries.kinds.spark.installation import find_spark
 from sascsv.queries.kinds.spark.launch import OWN_MB, Share, granted_nodes, run_driver
 from sascsv.queries.kinds.spark.messages import ResultColumn, Work
@@ -107,7 +107,7 @@ class Spark(Query):
             raise fault(f"query {context.scope.name}: {outcome.fault}")
         for executor, tasks in outcome.tasks:
             context.log(f"the executor at {executor} ran {tasks:,} tasks")
-        context.notes["spark"] = spark.version
+        context.libraries["spark"] = spark.version
         for _, relation in views:
             context.note_absences(relation)
         origin = f"the script {self.script!r}" if self.script else f"this SQL: {self.sql!r}"
@@ -143,8 +143,7 @@ def _check_script(path: Path) -> None:
 def _define_result(context: Context, folder: Path) -> None:
     """Its parts have other names each time, so they are kept out of the .sql file."""
     parts = sorted(folder.glob("part-*.parquet"), key=lambda part: int(part.name.split("-")[1]))
-    files = f"read_parquet([{listed(map(path_literal, parts))}], hive_partitioning = false)"
-    context.fetch(f"CREATE TEMP VIEW _spark AS FROM {files}")
+    context.fetch(f"CREATE TEMP VIEW _spark AS FROM {read_parquet(*parts)}")
 
 
 def _inherited(

@@ -37,6 +37,7 @@ from sascsv.settings import Names
 class Stream(Query):
     per_dataset: ClassVar[bool] = True
     runs_long: ClassVar[bool] = True
+    may_write_its_files: ClassVar[bool] = True
     portion_suffix: ClassVar[str] = ".txt.zst"
 
     map: str

@@ -14,7 +14,7 @@ from sascsv.queries.disclosure.mining import blunt_bandwidth, density_cells
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.engine.scope import Rival
-from sascsv.queries.mining.base import MiningQuery, number, one_number, refuse_infinite, text_of
+from sascsv.queries.mining.base import MiningQuery, number, refuse_infinite, text_of
 from sascsv.queries.mining.batches import Array
 from sascsv.queries.mining.density import smoothing
 from sascsv.queries.mining.density.smoothing import Curve
@@ -55,7 +55,7 @@ class Density(MiningQuery):
 
     def build(self, context: Context) -> Result:
         source = self.source(context)
-        column, by = one_number(source, self.column), source.find(self.by)
+        column, by = source.find_number(self.column), source.find(self.by)
         groups, values = self._grouped(context, source, column, by)
         schema = pa.schema({"grp": pa.int64()} | _FIELDS)
         tables = [schema.empty_table()]

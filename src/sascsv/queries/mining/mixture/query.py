@@ -11,8 +11,8 @@ from sascsv.columns import Column, new_names
 from sascsv.errors import SasCsvError
 from sascsv.formats.convert import write_unstaged
 from sascsv.queries.engine.context import Context
-from sascsv.queries.engine.database import path_literal, quoted
-from sascsv.queries.mining.base import number, one_number, refuse_infinite, result_of
+from sascsv.queries.engine.database import quoted, read_parquet
+from sascsv.queries.mining.base import number, refuse_infinite, result_of
 from sascsv.queries.mining.mixture.settings import MixtureSettings
 from sascsv.queries.tables.relation import ROW, Relation, Result, listed
 from sascsv.queries.tables.used_columns import ALL
@@ -36,9 +36,9 @@ class Mixture(MixtureSettings):
 
     def build(self, context: Context) -> Result:
         source = self.source(context)
-        response = one_number(source, self.response)
+        response = source.find_number(self.response)
         named = self.exposure or self.trials
-        sizes = [one_number(source, named)] if isinstance(named, str) else []
+        sizes = [source.find_number(named)] if isinstance(named, str) else []
         size = number(sizes[0]) if sizes else str(named or 1)
         covariates = [c for c in source.find_numbers(self.covariates) if c != response]
         if len(covariates) > MAX_COVARIATES:
@@ -62,8 +62,7 @@ class Mixture(MixtureSettings):
         models = context.source_of(result_of(context, table, _ESTIMATES).sql, [])
         write_unstaged(models, context.beside(_MODELS))
         if self.membership:
-            file = path_literal(job.memberships(schema))
-            return _with_members(source, f"read_parquet({file}, hive_partitioning = false)", schema)
+            return _with_members(source, read_parquet(job.memberships(schema)), schema)
         return result_of(context, (r for r in table if r["components"] == job.chosen), _ESTIMATES)
 
     def _complete(self, context: Context, source: Relation, columns: list[Column]) -> Relation:

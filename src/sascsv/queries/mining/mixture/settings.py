@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from sascsv.queries.mining.base import MiningQuery
-from sascsv.settings import Names
+from sascsv.settings import ONE_OR_MORE, Names
 
-Counts = Annotated[
-    list[Annotated[int, Field(ge=1, le=10)]],
-    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
-]
+Counts = Annotated[list[Annotated[int, Field(ge=1, le=10)]], ONE_OR_MORE]
 
 
 class MixtureSettings(MiningQuery):
