@@ -5,7 +5,7 @@ usage:
       everything that the rules need. `sascsv init` then makes a study folder.
     flags: ""
   software-stack-deployment:
-    conda: false
+    conda: true
     apptainer: false
     apptainer+conda: false
   report: false

@@ -25,6 +25,7 @@ lint: .venv/built .venv/tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/snakefmt --check Snakefile workflow examples
+	$(BIN)/snakemake --lint
 	$(BIN)/mypy
 
 # The kernel's tests, on a copy of the package that is built with AddressSanitizer and UBSan.

@@ -13,6 +13,7 @@ WORKFLOW_FILES = [
     "Snakefile",
     "workflow/Snakefile",
     "workflow/rules/*.smk",
+    "workflow/envs/sascsv.yaml",
     "profiles/*/config.yaml",
     "profiles/pbs/status.sh",
 ]

@@ -8,9 +8,13 @@ rule convert_batch:
         _study.members,
     output:
         data=temp(directory(_study.path(".work/batches/{batch}"))),
+    log:
+        _study.log("batches/{batch}"),
     wildcard_constraints:
         batch="[0-9a-f]+",
     priority: _study.size
+    conda:
+        "../envs/sascsv.yaml"
     threads: _study.threads
     resources:
         mem_mb=_study.memory_mb,
@@ -28,5 +32,7 @@ use rule convert_batch as publish_batch with:
         _study.path(".work/batches/{published}"),
     output:
         data=temp(_study.path(".work/batches/{published}.published")),
+    log:
+        _study.log("published/{published}"),
     wildcard_constraints:
         published="[0-9a-f]+",

@@ -6,10 +6,14 @@ rule convert:
     output:
         data=_study.path("{format}/{dataset}.{format}"),
         record=_study.path("{format}/{dataset}.{format}.json"),
+    log:
+        _study.log("{format}/{dataset}"),
     wildcard_constraints:
         format=_study.admits.unsharded(),
         dataset=".+",
     priority: _study.size
+    conda:
+        "../envs/sascsv.yaml"
     threads: _study.threads
     resources:
         mem_mb=_study.memory_mb,
@@ -26,5 +30,7 @@ use rule convert as copy_for_queries with:
     output:
         data=_study.path(".work/tables/{table}.parquet"),
         record=_study.path(".work/tables/{table}.parquet.json"),
+    log:
+        _study.log("tables/{table}"),
     wildcard_constraints:
         table=".+",

@@ -40,14 +40,20 @@ def _join_engine(study):
             found and found[0].placement.stays_here(found[1], on_cluster)
         )
 
-    def run_wrapper(rule, input, output, params, wildcards, threads, resources, *rest):
-        each, step = ours(rule, output) or (None, None)
-        if rule.benchmark or not (
-            each and each.placement.runs_in_place(step, not rule.workflow.local_exec)
-        ):
-            return run_in_shell(rule, input, output, params, wildcards, threads, resources, *rest)
-        if not each.run_in_place(step, threads, resources.mem_mb):
-            raise subprocess.CalledProcessError(1, f"sascsv make {shlex.quote(output[0])}")
+    def run_wrapper(*arguments):
+        its_rule, _, output, _, _, threads, resources, log, *_ = arguments
+        if not (found := ours(its_rule, output)):
+            return run_in_shell(*arguments)
+        each, step = found
+        on_cluster = not its_rule.workflow.local_exec
+        try:
+            if its_rule.benchmark or not each.placement.runs_in_place(step, on_cluster):
+                run_in_shell(*arguments)
+            elif not each.run_in_place(step, threads, resources.mem_mb):
+                raise subprocess.CalledProcessError(1, f"sascsv make {shlex.quote(output[0])}")
+        finally:
+            for link in log:
+                each.link_log(step, link)
 
     def unless_ours(trigger):
         return lambda self, job, file=None: (
@@ -83,8 +89,8 @@ def _join_engine(study):
         _IOFile.is_newer, _IOFile.remove = is_newer, remove
         Job.has_sascsv, was_local, run_in_shell = True, Job.is_local, local.run_wrapper
         Job.is_local, local.run_wrapper = property(is_local), run_wrapper
-        PersistenceBase.input_changed = unless_ours(PersistenceBase.input_changed)
-        PersistenceBase.code_changed = unless_ours(PersistenceBase.code_changed)
+        for trigger in ("input_changed", "code_changed", "software_stack_changed"):
+            setattr(PersistenceBase, trigger, unless_ours(getattr(PersistenceBase, trigger)))
 
     def execute(executor_plugin, **settings):
         # Our outputs are whole or absent, so a killed run needs no --rerun-incomplete.
@@ -113,7 +119,7 @@ def _join_engine(study):
     if not hasattr(workflow, "sascsv_studies"):
         workflow.sascsv_studies, execute_plainly, workflow.execute = [], workflow.execute, execute
         # Jobs use the sascsv of this Snakemake's environment, even if that is not activated.
-        own = os.path.dirname(sys.executable)
-        if own not in os.environ["PATH"].split(os.pathsep)[:1]:
-            os.environ["PATH"] = own + os.pathsep + os.environ["PATH"]
+        own, others = os.path.dirname(sys.executable), os.get_exec_path()
+        if own not in others[:1]:
+            os.environ.update(PATH=os.pathsep.join([own, *others]))
     workflow.sascsv_studies.append(study)

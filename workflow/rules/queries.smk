@@ -17,9 +17,13 @@ rule query_filter:
         unpack(_study.inputs),
     output:
         **_RESULT,
+    log:
+        _study.log("queries/{query}"),
     wildcard_constraints:
         query=_study.admits.queries("filter"),
     priority: _study.size
+    conda:
+        "../envs/sascsv.yaml"
     threads: _study.threads
     resources:
         mem_mb=_study.memory_mb,
@@ -204,10 +208,14 @@ for _own in _study.admits.with_own_rules():
             [{"": directory(_stem), ".svg": _figure}.get(end, _stem + end) for end in _own.ends],
             sql=f"{_stem}.sql",
             typed=[_typed, f"{_typed}.json"],
+        log:
+            _study.log("variants/{variant}/{query}" if _own.variant else "queries/{query}"),
         wildcard_constraints:
             query=_own.query,
             variant=_own.variant,
         priority: _study.size
+        conda:
+            "../envs/sascsv.yaml"
         threads: _study.threads
         resources:
             mem_mb=_study.memory_mb,
@@ -225,5 +233,7 @@ use rule join_shards as scan_dataset with:
     output:
         data=_study.path(".work/pieces/{portion}"),
         record=_study.path(".work/pieces/{portion}.json"),
+    log:
+        _study.log("portions/{portion}"),
     wildcard_constraints:
         portion=".+[.](?:parquet|zst)",

@@ -4,3 +4,5 @@ use rule join_shards as study_report with:
         data=report(_study.path("report.html"), category="Study"),
         record=_study.path("report.html.json"),
         manifest=_study.path("manifest.json"),
+    log:
+        _study.log("report"),

@@ -5,6 +5,8 @@ use rule convert as shard with:
     output:
         data=temp(_study.path(".work/shards/{format}/{dataset}.{format}/{part}.{format}")),
         record=temp(_study.path(".work/shards/{format}/{dataset}.{format}/{part}.{format}.json")),
+    log:
+        _study.log("shards/{format}/{dataset}/{part}"),
     wildcard_constraints:
         format="[^/]+",
         dataset=".+",
@@ -18,10 +20,14 @@ rule join_shards:
     output:
         data=_study.path("{format}/{dataset}.{format}"),
         record=_study.path("{format}/{dataset}.{format}.json"),
+    log:
+        _study.log("{format}/{dataset}"),
     wildcard_constraints:
         format=_study.admits.sharded(as_folder=False),
         dataset=".+",
     priority: _study.size
+    conda:
+        "../envs/sascsv.yaml"
     threads: _study.threads
     resources:
         mem_mb=_study.memory_mb,

@@ -8,5 +8,7 @@ use rule join_shards as verify_output with:
     output:
         data=_study.path(".work/verified/{checked}.txt"),
         record=_study.path(".work/verified/{checked}.txt.json"),
+    log:
+        _study.log("verify/{checked}"),
     wildcard_constraints:
         checked=".+",

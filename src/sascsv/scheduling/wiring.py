@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import shutil
 import sys
 import threading
 import time
@@ -17,18 +16,16 @@ from pathlib import Path
 from typing import Any
 
 from sascsv.config.model import Origin
-from sascsv.errors import SasCsvError, explaining, printable
+from sascsv.errors import SasCsvError, explaining
 from sascsv.formats.location import file_of
 from sascsv.formats.records.record import record_path
 from sascsv.parallel import allowed_threads
-from sascsv.report.findings import findings
 from sascsv.report.page import Report
-from sascsv.report.status import describe_failures, statuses
 from sascsv.scheduling import resources
 from sascsv.scheduling.constraints import Constraints
+from sascsv.scheduling.ending import reporting
 from sascsv.scheduling.placement import Placement
 from sascsv.study.plan import Plan
-from sascsv.study.runs.attempts import discard_unfinished
 from sascsv.study.runs.lock import STATE, SUPERSEDED, is_superseded
 from sascsv.study.runs.logs import LOGS
 from sascsv.study.runs.one_pass import can_share
@@ -101,6 +98,10 @@ class Wiring:
     def path(self, pattern: str) -> str:
         """Below the output folder."""
         return str(self.plan.study.output / pattern)
+
+    def log(self, pattern: str) -> str:
+        """Snakemake wants one name for a job's log, so that is a link to its latest attempt's."""
+        return str(STATE / "logs" / f"{pattern}.log")
 
     def wanted(self, _: Wildcards) -> list[str]:
         batches = self._batches if self.may_batch else {}
@@ -190,35 +191,21 @@ class Wiring:
             return False
         return True
 
+    def link_log(self, step: Step, link: str) -> None:
+        with suppress(OSError, ValueError):
+            latest = max((LOGS / step.name).glob("*.log"))
+            os.symlink(os.path.relpath(latest.resolve(), Path(link).parent.resolve()), link)
+
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Around a real run. Its end says what was found, and what failed."""
+        """Around a real run."""
         for step in self.plan.steps.values():
             if not self._host.only_verifies() and not self._outdated(step):
                 step.renew_records()
-        before = {step: _written(step) for step in self.plan.steps.values()}
         self.plan.one_pass.forget_requests()
-        has_failed = self.is_running = True
-        try:
+        self.is_running = True
+        with reporting(self.plan, self._report):
             yield
-            has_failed = False
-        finally:
-            # Snakemake keeps a batch if one of its members failed.
-            shutil.rmtree(self.plan.study.work / "batches", ignore_errors=True)
-            shutil.rmtree(self.plan.one_pass.folder, ignore_errors=True)
-            done = [s for s, time in before.items() if _written(s) not in (time, None)]
-            for line in "\n".join([*self.plan.left_out(), *findings(self.plan, done)]).split("\n"):
-                if line:
-                    print(printable(line), file=sys.stderr)
-            if has_failed:
-                self._report_failures()
-
-    def _report_failures(self) -> None:
-        for step in self.plan.steps.values():
-            discard_unfinished(step)
-        with suppress(SasCsvError):  # a full disk is the failure, and is named below
-            self._report.write(None)
-        print(describe_failures(statuses(self.plan)), file=sys.stderr)
 
     def _step(self, wildcards: Wildcards) -> Step | None:
         values = dict(wildcards.items())
@@ -326,8 +313,3 @@ class Wiring:
             needed.output,
             *([record_path(needed.output)] if isinstance(step, JoinShards) else []),
         ]
-
-
-def _written(step: Step) -> int | None:
-    record = record_path(step.output)
-    return record.stat().st_ctime_ns if record.exists() and step.output.exists() else None
