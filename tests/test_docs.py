@@ -53,6 +53,16 @@ def test_the_tutorial():
     assert read_dicts("tutorial/study/results/queries/table1.csv")[0]["smd"]
 
 
+def test_the_readmes_study(study):
+    [text] = blocks("README.md", "yaml")
+    Path("config/config.yaml").write_text(text)
+    study.run()
+    assert text.count("\n") == 10
+    [line] = study.result("table1")
+    left = study.result("cohort.attrition")[-1]["people"]
+    assert int(line["n_F"]) + int(line["n_M"]) == int(left) == len(study.result("cohort"))
+
+
 def test_the_way_back():
     assert "all 1,500 rows of 8 columns agree" in run_shell("docs/to-sas.md")
     assert Path("for_sas.sas").exists()
@@ -107,7 +117,7 @@ def test_the_reference_is_in_step_with_the_code():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text()):
-        text = (page.parent / path if path else page).read_text()
+        text = (page.parent / path if path else page).read_text(errors="replace")
         headings = re.findall(r"^#+ (.*)", text, re.M)
         anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-").lower() for title in headings]
         assert not anchor or anchor in anchors, f"{path}#{anchor}"
