@@ -11,6 +11,7 @@ run: .venv/built
 	@echo "Open results/report.html. For the commands, first: source $(BIN)/activate"
 
 test: .venv/built .venv/tools
+	@$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto --skip-slow
 
 # The tests that start Slurm or Spark.

@@ -95,9 +95,9 @@ def test_query_examples(study, page):
     sample = Path(SAMPLES["cohorts" not in page]).read_text().replace("results/kinds", "results")
     sample = re.sub(rf"^  ({'|'.join(names)}): {{kind.*\n", "", sample, flags=re.M)
     Path("config/config.yaml").write_text(sample + re.sub(r"^(?=.)", "  ", examples, flags=re.M))
-    study.run()
+    run_snakemake(*(f"results/queries/{name}.csv" for name in names))
     with every_column():
-        run_snakemake(output="whole")
+        run_snakemake(*(f"whole/queries/{name}.csv" for name in names), output="whole")
     for name in names:
         assert study.result(name) == read_dicts(f"whole/queries/{name}.csv") != [], name
 

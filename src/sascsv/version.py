@@ -1,6 +1,9 @@
+from functools import cache
+
 VERSION = "0.2.0"
 
 
+@cache
 def library_versions() -> dict[str, str]:
     """Of all that has a say in a value."""
     import platform

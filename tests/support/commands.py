@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from support.forked import run_forked
+
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[2]
 
@@ -21,9 +23,11 @@ def require(is_there, reason):
 
 def run(program, *args, ok=True, **settings):
     """Runs a program of this environment. Whatever happens, the user must see no traceback."""
-    done = subprocess.run(
-        [BIN / program, *map(str, args)], capture_output=True, text=True, timeout=900, **settings
-    )
+    command = [BIN / program, *map(str, args)]
+    if program == "snakemake" and settings.keys() <= {"cwd"}:
+        done = run_forked(command, **settings)
+    else:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=900, **settings)
     assert "Traceback" not in done.stderr, done.stderr
     assert (done.returncode == 0) == ok, done.stdout + done.stderr
     return done

@@ -5,7 +5,7 @@ from pathlib import Path
 from unittest import mock
 
 import yaml
-from snakemake import api
+from snakemake import api, parser
 from snakemake.exceptions import WorkflowError
 from snakemake.scheduling import greedy
 from snakemake.settings import types as settings
@@ -16,7 +16,18 @@ from sascsv.study.runs.one_pass import OnePass
 from support.built_files import write_table
 from support.commands import read_dicts
 
+_parsed = {}
 
+
+def parse_once(path, workflow, linemap, rulecount):
+    """Our rules stay the same, and to parse them takes longer than a small study does."""
+    if (key := (path.get_path_or_uri(secret_free=True), rulecount)) not in _parsed:
+        _parsed[key] = parser.parse(path, workflow, linemap, rulecount=rulecount), linemap
+    linemap.update(_parsed[key][1])
+    return _parsed[key][0]
+
+
+@mock.patch("snakemake.workflow.parse", parse_once)
 def run_snakemake(*targets, **config):
     quiet = settings.OutputSettings(quiet={settings.Quietness.ALL})
     with api.SnakemakeApi(quiet) as snakemake:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import Recipe, digest_of
@@ -19,6 +19,9 @@ from sascsv.study.plan import Plan
 from sascsv.study.steps.base import Step, Task, write_text
 from sascsv.study.steps.inputs import Input
 from sascsv.version import VERSION
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 
 class Report(Step):
@@ -61,13 +64,10 @@ class Report(Step):
         write_text(self.output, render_report(plan), made_from)
 
 
-def render_report(plan: Plan) -> str:
+@cache
+def template() -> Template:
     import jinja2
 
-    found = statuses(plan)
-    flow = Flow(plan)
-    datasets = Datasets(plan)
-    counts = flow.counts(datasets.counts())
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -75,7 +75,15 @@ def render_report(plan: Plan) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("page.jinja").render(
+    return environment.get_template("page.jinja")
+
+
+def render_report(plan: Plan) -> str:
+    found = statuses(plan)
+    flow = Flow(plan)
+    datasets = Datasets(plan)
+    counts = flow.counts(datasets.counts())
+    return template().render(
         version=VERSION,
         failures=[status for status in found if status.state == "failed"],
         unfinished=sum(status.state != "done" for status in found),
