@@ -1,3 +1,5 @@
+import os
+
 import hypothesis
 import pytest
 from support.studies import StudyFolder
@@ -28,6 +30,11 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def without_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
 @pytest.fixture

@@ -102,6 +102,12 @@ def test_query_examples(study, page):
         assert study.result(name) == read_dicts(f"whole/queries/{name}.csv") != [], name
 
 
+def test_the_example_of_each_kind(study):
+    shutil.copy("examples/kinds/config.yaml", "config")
+    made = {step for step in study.run() if re.fullmatch(r"queries/\w+", step)}
+    assert len(made) == len(list(Path("results/kinds/queries").glob("*.sql"))) > 15
+
+
 def test_the_reference_is_in_step_with_the_code():
     updated = runpy.run_path(str(ROOT / "docs/update_tables.py"))["updated"]
     for page in PAGES:

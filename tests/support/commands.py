@@ -24,7 +24,7 @@ def require(is_there, reason):
 def run(program, *args, ok=True, **settings):
     """Runs a program of this environment. Whatever happens, the user must see no traceback."""
     command = [BIN / program, *map(str, args)]
-    if program == "snakemake" and settings.keys() <= {"cwd"}:
+    if settings.keys() <= {"cwd"}:
         done = run_forked(command, **settings)
     else:
         done = subprocess.run(command, capture_output=True, text=True, timeout=900, **settings)

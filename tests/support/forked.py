@@ -1,7 +1,7 @@
-"""The `snakemake` command without its start, which takes longer than most tests' work.
+"""`snakemake` and `sascsv` without their start, which takes longer than most tests' work.
 
 Each call is a process of its own, forked from one that has imported all that it needs. The tests of
-the manual, the installation and the cluster start the real command.
+the manual, the installation and the cluster start the real commands.
 """
 
 import atexit
@@ -17,6 +17,9 @@ from pathlib import Path
 _IMPORTED = [
     "snakemake.executors.local",
     "snakemake.workflow",
+    "sascsv.commands.check",
+    "sascsv.commands.init",
+    "sascsv.commands.sql",
     "sascsv.scheduling.wiring",
     "sascsv.study.queries.steps",
     "sascsv.study.queries.trial",
@@ -46,6 +49,7 @@ def _server():
 def _serve():
     from snakemake import cli
 
+    import sascsv.cli
     from sascsv.report.page import template
     from sascsv.version import library_versions
 
@@ -62,7 +66,7 @@ def _serve():
         os.environ.update(variables)
         for number, path in enumerate([os.devnull, *printed]):
             os.dup2(os.open(path, os.O_RDWR | os.O_CREAT), number)
-        cli.main()
+        (sascsv.cli if sys.argv[0].endswith("sascsv") else cli).main()
 
 
 if __name__ == "__main__":
