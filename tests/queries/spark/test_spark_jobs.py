@@ -37,6 +37,12 @@ HERE = os.getcwd()
 def run(spark):
     return spark.table("t").repartition(6).rdd.mapPartitions(where).toDF("node string").distinct()
 """
+# Each node gets a loopback address of its own.
+OWN_ADDRESS = """
+import os, socket
+if node := os.environ.get("SLURMD_NODENAME"):
+    socket.gethostname = lambda: {"small": "127.0.0.2", "large": "127.0.0.3"}[node]
+"""
 
 
 @pytest.fixture
@@ -107,12 +113,7 @@ def test_no_zone_or_calendar_shifts_a_value_in_a_sites_spark(scratch, monkeypatc
             "duck": {"kind": "sql", "sql": sql},
         },
     )
-    # A site's Spark has its pyspark in python/.
-    (site := scratch / "site").mkdir()
-    (site / "python").mkdir()
-    for part in ("bin", "jars", "python/lib"):
-        (site / part).symlink_to(find_spark().home / part)
-    (site / "python/pyspark").symlink_to(find_spark().home)
+    (site := scratch / "site").symlink_to(find_spark().home)
     variables = {"TZ": "Europe/Vienna", "TMPDIR": str(scratch), "SPARK_HOME": str(site)}
     snakemake(env=os.environ | variables)
     assert study.result("spark") == study.result("duck")
@@ -149,8 +150,11 @@ def test_two_nodes_share_the_tasks_in_private_and_a_cancelled_job_is_retried(stu
         duck={"kind": "sql", "sql": SQL, "formats": "tsv"},
         later={"kind": "summary", "from": "spark", "sum": "n"},
     )
+    Path("hook").mkdir()
+    Path("hook/sitecustomize.py").write_text(OWN_ADDRESS)
+    variables = {"TMPDIR": str(scratch), "PYTHONPATH": os.path.abspath("hook")}
     with running_cluster() as cluster:
-        process = start("--profile", "slurm", env=cluster.env | {"TMPDIR": str(scratch)})
+        process = start("--profile", "slurm", env=cluster.env | variables)
         try:
             wait_until_held(process)
             assert_is_private(scratch)
@@ -171,7 +175,8 @@ def test_two_nodes_share_the_tasks_in_private_and_a_cancelled_job_is_retried(stu
     assert (results / "spark.tsv").read_text() == (results / "duck.tsv").read_text()
     assert study.result("later") == [{"rows": "4", "sum_n": "400"}]
     [log] = Path("logs/queries/spark").iterdir()
-    assert len(re.findall(r"ran [1-9]\d* tasks", log.read_text())) == 2
+    hosts = re.findall(r"at ([\d.]+):\d+ ran [1-9]\d* tasks", log.read_text())
+    assert sorted(hosts) == ["127.0.0.2", "127.0.0.3"]
     assert not [*scratch.iterdir(), *Path("results").rglob("*.tmp")]
     assert_nothing_is_left(scratch)
 
@@ -184,13 +189,15 @@ def assert_is_private(scratch):
     for process in psutil.process_iter(["cmdline"]):
         assert secret not in " ".join(process.info["cmdline"] or [])
     sockets = [s for process in processes_using(scratch) for s in process.net_connections()]
-    ports = [s.laddr for s in sockets if s.status == psutil.CONN_LISTEN]
-    assert {port.ip.removeprefix("::ffff:") for port in ports} == {"127.0.0.1"}
-    assert not {4040, 6066, 7077, 8080, 8081} & {port.port for port in ports}
+    listening = (s.laddr for s in sockets if s.status == psutil.CONN_LISTEN)
+    hosts = {port: host.removeprefix("::ffff:") for host, port in listening}
+    assert set(hosts.values()) == {"127.0.0.1", "127.0.0.2", "127.0.0.3"}
+    assert not {4040, 6066, 7077, 8080, 8081} & hosts.keys()
     logs = "".join(path.read_text() for path in scratch.glob("*/*/log"))
     pages = re.findall(r"service '(?:Master|Worker)UI' on port (\d+)", logs)
     assert len(pages) == 3
     for port in pages:
+        assert hosts[int(port)] == "127.0.0.1"
         with pytest.raises(urllib.error.HTTPError, match="403"):
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             direct.open(f"http://127.0.0.1:{port}/json/")

@@ -7,7 +7,6 @@ import os
 import sys
 import time
 from collections.abc import Iterable
-from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote, urlparse
@@ -51,8 +50,10 @@ class FilesRead:
             return
         path = Path(os.path.abspath(os.fsdecode(name)))
         if path.parent.name == "__pycache__":
-            path = Path(source_from_cache(path))
-        is_near = any(map(path.is_relative_to, self._folders))
+            path = path.parent.with_name(f"{path.name.partition('.')[0]}.py")
+        below = (path.relative_to(f).parts for f in self._folders if path.is_relative_to(f))
+        # Libraries keep their own settings under hidden names.
+        is_near = any(not any(part.startswith(".") for part in parts) for parts in below)
         if is_near and not any(map(_real(path).is_relative_to, self._installed)):
             self._check(_real(path))
 

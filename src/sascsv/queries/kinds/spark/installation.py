@@ -22,13 +22,7 @@ _GET_JAVA = "install a runtime such as openjdk-17-jre-headless, or load your sit
 class Installation:
     home: Path
     version: str
-
-    @property
-    def python_path(self) -> list[str]:
-        """A site's Spark keeps its pyspark beside it."""
-        libraries = self.home / "python" / "lib"
-        is_site = (self.home / "python" / "pyspark").is_dir()
-        return list(map(str, [libraries.parent, *libraries.glob("py4j*.zip")])) if is_site else []
+    python_path: list[str]  # a site's Spark brings its own pyspark
 
 
 def find_spark() -> Installation:
@@ -47,7 +41,9 @@ def find_spark() -> Installation:
         faults.append(f"Spark needs Java {_OLDEST_JAVA} or newer, and {found}: {_GET_JAVA}.")
     if faults:
         raise SasCsvError(" ".join(faults))
-    return Installation(Path(home or "").absolute(), version)
+    folder = Path(home or "").absolute()
+    libraries = (folder / "python" / "lib").glob("*.zip") if os.environ.get("SPARK_HOME") else []
+    return Installation(folder, version, sorted(map(str, libraries)))
 
 
 def _java_version() -> int:
