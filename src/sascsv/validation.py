@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -11,12 +12,13 @@ from sascsv.errors import SasCsvError, nearest
 
 Model = TypeVar("Model")
 
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)  # each takes 10 ms to build
 _UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
 
 
 def validated(model: type[Model], settings: Any, where: Sequence[str] = ()) -> Model:
     """`where` is the path of keys that leads to the settings."""
-    adapter = TypeAdapter(model)
+    adapter: TypeAdapter[Model] = _adapter(model)
     try:
         return adapter.validate_python(settings)
     except ValidationError as error:
