@@ -5,7 +5,6 @@ import re
 from datetime import date, timedelta
 from pathlib import Path
 
-import pytest
 from support.commands import ROOT, read_csv
 
 SOURCES = "".join(path.read_text() for path in (ROOT / "src/sascsv/queries").rglob("*.py"))
@@ -35,6 +34,7 @@ def queries(person, code, pay, day):
 
 def results(study, roles, others):
     """The cells of every kind's result, with the names of the columns put back."""
+    others = [*others, *(f"X{n}" for n in range(len(OURS) - len(others)))]
     for seed, dataset in enumerate("ab"):
         rng, rows = random.Random(seed), range(300)
         values = [
@@ -56,18 +56,14 @@ def results(study, roles, others):
     }
 
 
-@pytest.mark.parametrize(
-    "roles",
-    [
+def test_names_change_no_result(study):
+    plain = results(study, ["ID", "DX", "PAY", "DAY"], [])
+    for roles in (
         ["person", "code", "value", "n"],
         ["value", "name", "n", "key0"],
         ["n", "dataset", "grp", "code"],
         ["key0", "it's {a} 100%", "rows", "select"],
-    ],
-)
-def test_names_change_no_result(study, roles):
-    others = [name for name in OURS if name not in roles]
-    plain = results(study, ["ID", "DX", "PAY", "DAY"], [f"X{i}" for i in range(len(others))])
-    found = results(study, roles, others)
-    for kind in plain:
-        assert found[kind] == plain[kind], kind
+    ):
+        found = results(study, roles, [name for name in OURS if name not in roles])
+        for kind in plain:
+            assert found[kind] == plain[kind], (kind, roles)

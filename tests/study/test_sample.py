@@ -8,7 +8,6 @@ from datetime import date
 from pathlib import Path
 
 import pyreadstat
-import pytest
 from support.commands import ROOT, read_dicts
 
 DATA = ROOT / "examples/data"
@@ -21,12 +20,9 @@ def rows_of(*patterns, folder=DATA):
             yield dict(zip(columns, values, strict=True))
 
 
-@pytest.fixture
-def sample(study):
-    shutil.copytree(ROOT / "config", "config", dirs_exist_ok=True)
-    Path("examples").symlink_to(ROOT / "examples")
-    study.run()
-    return study
+def outputs():
+    files = (path for path in Path("results/queries").rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in files if path.suffix != ".json"}
 
 
 def plain_cohort(lookback):
@@ -61,7 +57,10 @@ def plain_cohort(lookback):
     return cohort, left
 
 
-def test_the_new_user_study(sample):
+def test_the_new_user_study_and_that_each_step_is_redone_with_the_same_bytes(study):
+    shutil.copytree(ROOT / "config", "config", dirs_exist_ok=True)
+    Path("examples").symlink_to(ROOT / "examples")
+    study.run()
     for folder, lookback in (("queries", 365), ("variants/short", 180)):
         cohort, left = plain_cohort(lookback)
         rows, steps, [age, *_] = (
@@ -76,15 +75,9 @@ def test_the_new_user_study(sample):
             sum(ages) / len(ages),
         )
 
-
-def test_every_step_can_be_redone_in_place_with_the_same_bytes(sample):
-    def outputs():
-        files = (path for path in Path("results/queries").rglob("*") if path.is_file())
-        return {path: path.read_bytes() for path in files if path.suffix != ".json"}
-
     before = outputs()
     shutil.rmtree("results/.work")
-    sample.run(threads=1)
+    study.run(threads=1)
     assert outputs() == before
 
 

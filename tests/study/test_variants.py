@@ -26,12 +26,17 @@ queries:
 
 
 @pytest.fixture
-def varied(study):
+def unrun(study):
     study.add("y1", {"DX": ["a", "b", "c"], "N": [1, 2, 3]})
     study.add("y2", {"DX": ["a", "c"], "N": [4, 5]})
     Path("total.sql").write_text("SELECT ${factor} * sum(N) AS total FROM kept")
-    study.run(CONFIG)
     return study
+
+
+@pytest.fixture
+def varied(unrun):
+    unrun.run(CONFIG)
+    return unrun
 
 
 def total(folder):
@@ -80,9 +85,9 @@ def test_a_variant_runs_as_jobs_and_is_cleaned_away(varied):
         ("X=3;", "cat results/queries/kept.csv >/dev/null; X=3;", "which is the main analysis's"),
     ],
 )
-def test_faults(varied, old, new, message):
+def test_faults(unrun, old, new, message):
     with pytest.raises(SasCsvError, match=message):
-        varied.run(CONFIG.replace(old, new))
+        unrun.run(CONFIG.replace(old, new))
 
 
 def test_a_negative_value_after_a_minus_starts_no_comment(study):

@@ -5,6 +5,7 @@ the manual, the installation and the cluster start the real commands.
 """
 
 import atexit
+import gc
 import json
 import os
 import subprocess
@@ -15,11 +16,14 @@ from importlib import import_module
 from pathlib import Path
 
 _IMPORTED = [
+    "matplotlib.backends.backend_svg",
+    "smart_open",
     "snakemake.executors.local",
     "snakemake.workflow",
     "sascsv.commands.check",
     "sascsv.commands.init",
     "sascsv.commands.sql",
+    "sascsv.queries.mining.drawing",
     "sascsv.scheduling.wiring",
     "sascsv.study.queries.steps",
     "sascsv.study.queries.trial",
@@ -50,12 +54,14 @@ def _serve():
     from snakemake import cli
 
     import sascsv.cli
+    from sascsv.queries.kinds import MODULES
     from sascsv.report.page import template
     from sascsv.version import library_versions
 
-    for name in _IMPORTED:
+    for name in [*_IMPORTED, *MODULES.values()]:
         import_module(name)
     cli.get_argument_parser(), template(), library_versions()
+    gc.freeze()  # or each child would copy the pages that it searches for garbage
     for line in sys.stdin:
         if child := os.fork():
             print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

@@ -2,6 +2,7 @@
 
 from datetime import date, timedelta
 from fractions import Fraction
+from functools import lru_cache
 
 
 def sas_date(day):
@@ -27,6 +28,7 @@ def to_micros(value):
     return whole * 10**6 + round(float(Fraction(value) - whole) * 1e6)
 
 
+@lru_cache(2**16)
 def cell_text(value, kind="number", zero_pad=0):
     if value is None or isinstance(value, str):
         return value or ""
