@@ -17,11 +17,11 @@ hypothesis.settings.load_profile("project")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--skip-slow", action="store_true", help="skip what starts Slurm or Spark")
+    parser.addoption("--skip-slow", action="store_true", help="skip the tests that are marked slow")
 
 
 def pytest_collection_modifyitems(config, items):
-    reason = "it needs Slurm or Spark, and minutes: run `make spark test-slow`"
+    reason = "it is slow, and may need Slurm or Spark: run `make spark test-slow`"
     for item in items:
         if config.getoption("--skip-slow") and item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.skip(reason=reason))

@@ -42,6 +42,7 @@ def run_shell(page):
     return done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_the_tutorial():
     said = run_shell("docs/tutorial.md")
     assert "columns: {NDCNUM: {type: text, pad: 11}}" in said
@@ -63,11 +64,13 @@ def test_the_readmes_study(study):
     assert int(line["n_F"]) + int(line["n_M"]) == int(left) == len(study.result("cohort"))
 
 
+@pytest.mark.slow
 def test_the_way_back():
     assert "all 1,500 rows of 8 columns agree" in run_shell("docs/to-sas.md")
     assert Path("for_sas.sas").exists()
 
 
+@pytest.mark.slow
 def test_the_idioms_of_sas():
     run_shell("docs/from-sas.md")
     claims = read_dicts("claims.csv")
@@ -88,6 +91,7 @@ def test_config_examples(study, text):
     assert len(study.run()) == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["docs/queries.md", "docs/mining.md", "docs/cohorts.md"])
 def test_query_examples(study, page):
     examples = "".join(blocks(page, "yaml"))

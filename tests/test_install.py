@@ -46,6 +46,7 @@ def as_git_url(checkout):
     return f"git+file://{checkout}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("packaged", [as_wheel, as_git_url])
 def test_the_main_job_and_a_reinstall_that_redoes_nothing(checkout, packaged):
     # The dependencies come from this environment. Its .pth files, and so its sascsv, do not.

@@ -43,6 +43,7 @@ def test_split_in_other_formats_and_a_rerun_leaves_no_stale_file(study):
     assert sorted(glob.glob("*", root_dir="results/queries/q")) == ["x.csv", "x.csv.json"]
 
 
+@pytest.mark.slow
 def test_split_into_ten_thousand_files_under_a_limit_of_256_open_ones():
     pl.DataFrame({"K": [n % 10_000 for n in range(30_000)], "N": range(30_000)}).write_parquet(
         "a.parquet"

@@ -209,7 +209,7 @@ class History:
         )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 def test_any_history_gives_the_bytes_of_a_fresh_run(study, seed):
     history = History(study, seed)
     edits = [history.write_year, history.remove_year, history.edit_list, history.edit_config]

@@ -51,6 +51,14 @@ def _server():
 
 
 def _serve():
+    status = 1
+
+    @atexit.register  # first, so it runs last
+    def leave():
+        """To free every object would take longer than the command did."""
+        sys.stdout.flush(), sys.stderr.flush()
+        os._exit(status)
+
     from snakemake import cli
 
     import sascsv.cli
@@ -72,7 +80,11 @@ def _serve():
         os.environ.update(variables)
         for number, path in enumerate([os.devnull, *printed]):
             os.dup2(os.open(path, os.O_RDWR | os.O_CREAT), number)
-        (sascsv.cli if sys.argv[0].endswith("sascsv") else cli).main()
+        try:
+            sys.exit((sascsv.cli if sys.argv[0].endswith("sascsv") else cli).main())
+        except SystemExit as stop:
+            status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+            raise
 
 
 if __name__ == "__main__":
