@@ -3,7 +3,6 @@
 # Under `--sdm conda`, jobs take these programs from here, and sascsv from beside Snakemake.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python >=3.11,<3.12
   - pip
