@@ -29,6 +29,7 @@ def outcome_of(error: BaseException, work: Work) -> Outcome:
         return Outcome(fault=re.split(r" SQLSTATE|;\n", str(error))[0].strip(), is_lasting=True)
     # Anything else from Java may be the loss of a node, or the end of the job.
     is_passing = isinstance(error, Py4JError | ConnectionError | errors.UnknownException)
+    is_passing &= "api.python.PythonException" not in str(error)  # how Spark 4.1 wraps a script's
     advice = " try_cast and try_divide allow gaps." if _is_about_a_value(error) else ""
     return Outcome(
         fault=f"Spark stopped{_place(error, work)}: {_cause(error, work)}. {_LEFT_OUT}{advice}",

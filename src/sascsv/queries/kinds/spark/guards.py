@@ -71,8 +71,8 @@ def _without_blanks(comparison: Any, sides: list[Any]) -> Any:
 
 
 def _refuse_text_as_number(cast: Any) -> None:
-    text, is_typed = cast.child(), singleton("Cast").USER_SPECIFIED_CAST()
-    is_implied = _type(text) == "string" and not text.foldable() and not cast.containsTag(is_typed)
+    text, typed = cast.child(), cast.getTagValue(singleton("Cast").USER_SPECIFIED_CAST())
+    is_implied = _type(text) == "string" and not text.foldable() and typed.isEmpty()
     if is_implied and _type(cast) in _NUMBERS:
         raise SasCsvError(
             f"it takes the text {text.sql()} for a number, so 0389 would equal 389. "
