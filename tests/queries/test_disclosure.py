@@ -12,6 +12,7 @@ from scipy.optimize import LinearConstraint, milp
 from support.commands import files_below, read_dicts
 
 from sascsv import SasCsvError
+from sascsv.queries.disclosure.remainders import Remainder, remainders
 
 SUMMARY = {"kind": "summary", "from": "a", "suppress_below": 11}
 
@@ -205,6 +206,51 @@ def test_the_last_of_several_summaries_hides_what_would_single_one_out(study, ot
     study.run(queries={"adults": {"kind": "filter", "from": "a", "where": "AGE >= 18"}} | queries)
     shown = [bool(study.result(name)[0]["sum_PAY"]) for name in queries]
     assert shown == [True] * (len(others) - 1) + [False]
+
+
+def test_a_cell_that_is_hidden_for_a_small_ones_sake_is_not_shown_elsewhere(study):
+    study.add("a", {"ID": [*range(123)], "G": ["w"] * 3 + ["x"] * 30 + ["y"] * 40 + ["z"] * 50})
+    queries = {"all": SUMMARY, "t": SUMMARY | {"by": "G"}, "x": SUMMARY | {"where": "G = 'x'"}}
+    study.run(person="ID", queries=queries)
+    shown = [[row["rows"] for row in study.result(name)] for name in queries]
+    assert shown == [["123"], ["", "", "40", "50"], [""]]
+
+
+def test_a_cell_yields_to_a_line_of_an_attrition_table(study):
+    study.add("a", {"ID": [*range(100)], "G": ["x"] * 2 + ["y"] * 58 + ["z"] * 20 + ["zz"] * 20})
+    cohort = {"kind": "filter", "from": "a", "steps": {"early": "G < 'z'"}}
+    study.run(person="ID", queries={"t": SUMMARY | {"by": "G"}, "cohort": cohort})
+    assert read_dicts("results/queries/cohort.attrition.csv")[-1]["rows"] == "60"
+    assert study.result("t")[1] == {"G": "y", "rows": ""}
+
+
+@pytest.mark.parametrize(("least", "people"), [(3, ""), (20, "80")])
+def test_the_people_among_claims_are_compared_with_a_cohort(study, least, people):
+    study.add("a", {"ID": [*range(100)] * 5})
+    queries = {
+        "each": {"kind": "unique", "from": "a", "columns": "ID"},
+        "cohort": {"kind": "filter", "from": "each", "steps": {"any": "ID >= 0"}},
+        "t": SUMMARY | {"where": f"ID >= {least}", "distinct": "ID"},
+    }
+    study.run(person="ID", queries=queries)
+    assert study.result("t")[0]["distinct_ID"] == people
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_remainder_has_the_size_of_its_sum_and_the_plain_ones_are_found(seed):
+    rng = random.Random(seed)
+    cells = [set(rng.sample(range(200), rng.randrange(30, 200))) for _ in range(4)]
+    cells += [set(range(200, 260)), set(range(260, 300)), set(range(200, 303))]
+    overlaps = [
+        (i, j, len(a & b)) for (i, a), (j, b) in product(enumerate(cells), repeat=2) if a & b
+    ]
+    found = remainders(overlaps, {3, 6})
+    for each in found:
+        times = (
+            sum(n for cell, n in each.cells.items() if row in cells[cell]) for row in range(303)
+        )
+        assert each.size == sum(n * n for n in times)
+    assert Remainder({6: 1, 4: -1, 5: -1}, 3) in found
 
 
 def test_no_measure_counts_the_few_who_lack_a_value(study):

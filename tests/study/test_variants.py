@@ -177,7 +177,7 @@ def test_a_users_own_manifest_is_not_replaced(study):
     assert Path("results/manifest.json").read_text() == "{}"
 
 
-def test_the_report_draws_no_variant_that_differs_by_a_few(study):
+def test_the_report_draws_no_count_that_a_variant_changes_by_a_few(study):
     study.add("a", {"N": list(range(200))})
     kept = {"kind": "filter", "from": "a", "steps": {"enough": "N >= ${n}"}, "suppress_below": 11}
     study.run(

@@ -46,8 +46,8 @@ class Query(Settings):
     runs_long: ClassVar[bool] = False
     # Without `select`, its result has all the columns of `from`.
     keeps_columns: ClassVar[bool] = True
-    # It can hide more for the sake of the study's other published results.
-    minds_rivals: ClassVar[bool] = False
+    # It has cells, and hides some more of them for the sake of other published results.
+    has_cells: ClassVar[bool] = False
     # Its `files` are words of a command, so some may be outputs of that command.
     may_write_its_files: ClassVar[bool] = False
     # The memory that an engine other than DuckDB needs, whatever the data.
@@ -218,8 +218,9 @@ class Query(Settings):
         return 1
 
     @property
-    def has_steps(self) -> bool:
-        return False
+    def step_conditions(self) -> list[str]:
+        """Those that its attrition table counts the rows after."""
+        return []
 
     @property
     def count_tables(self) -> list[str]:

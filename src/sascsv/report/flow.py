@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from sascsv.checksum import Json
 from sascsv.columns import Column
 from sascsv.formats.records.record import Record, read_record
-from sascsv.queries.disclosure.counts import Counts, any_near
+from sascsv.queries.disclosure.counts import Counts
 from sascsv.study.plan import Plan
 
 if TYPE_CHECKING:
@@ -109,11 +109,7 @@ class Flow:
         node.rows, node.people = record.rows, record.people
         node.notes = notices(record, Counts(self.threshold), name_codes=False)
         if lines := record.notes.get("attrition"):
-            own = Attrition(name, lines)
-            # A variant hides for itself alone, so beside the others it may tell a small count.
-            drawn = [count for other in self.attritions for count in other.counts]
-            if not (result.definitions.variant and any_near(own.counts, drawn, self.threshold)):
-                self.attritions.append(own)
+            self.attritions.append(Attrition(name, lines))
         if not result.definitions.variant:
             if ".svg" in query.also_writes:
                 figure = result.places.results / f"{name}.svg"

@@ -100,7 +100,7 @@ class Plan:
     @property
     def threshold(self) -> int:
         """The largest `suppress_below` in the study, or 0."""
-        return max((analysis.threshold for analysis in self.analyses), default=0)
+        return self.analyses[0].threshold if self.analyses else 0
 
     @cached_property
     def _result_writing(self) -> dict[Path, QueryResult]:

@@ -16,9 +16,9 @@ from sascsv.formats.values.labels import as_text as labelled
 from sascsv.queries.disclosure.describe import (
     Group,
     Mean,
-    levels_are_safe,
     rivals_of_levels,
     shown_mean,
+    shows_all_levels,
     small_groups,
 )
 from sascsv.queries.disclosure.groups import Rule, SuppressingQuery
@@ -56,7 +56,8 @@ class _Line:
 
 
 class Describe(SuppressingQuery):
-    minds_rivals: ClassVar[bool] = True
+    has_cells: ClassVar[bool] = True
+    version: ClassVar[int] = 2
 
     by: Names = Field(default_factory=list)
     """The column whose values make the groups. Without it, all rows are one."""
@@ -77,8 +78,7 @@ class Describe(SuppressingQuery):
 
     def as_rivals(self) -> list[Rival]:
         tables = [self.by, *([*self.by, pattern] for pattern in self.counts)]
-        own = [Rival(by=by, from_=self.from_, where=self.where) for by in tables]
-        return own if self.threshold else []
+        return [Rival(by=by) for by in tables] if self.threshold else []
 
     def build(self, context: Context) -> Result:
         source = self.source(context)
@@ -115,9 +115,8 @@ class _Tables:
         levels = _values(context, source, [column], MAX_LEVELS)
         if column.name in self._by:
             raise SasCsvError(f"{column.name} is in both `by` and `counts`.")
-        fields = [*self._keys, *source.fields([column])]
-        is_safe = levels_are_safe(context, self._rule, source.view, fields)
-        found = self._summary(is_safe, by=[*self._by, column.name])
+        by = [*self._by, column.name]
+        found = self._summary(shows_all_levels(context, self._rule, source, by), by=by)
         counts = {(row[:width], row[width:-1]): row[-1] for row in found}
         for level, text in levels.items():
             figures = {}

@@ -6,7 +6,10 @@ Nothing that is published rests on a small group, or gives one back.
     groups      what a small group is, and the tests that the other files share
     summary     a summary's cells and measures
     margins     further cells, which other results of the study would give back
-    differences cells that an earlier summary, over slightly other rows, would give back
+    published   what earlier results, of any analysis, have shown
+    differences which of their tables are set against ours
+    comparison  whether ours less theirs leaves a small group
+    remainders  the sums and differences of cells that are tried for that
     describe    what else a table of means and levels hides
     attrition   the steps of a filter that are merged
     profile     a profile's counts and commonest values

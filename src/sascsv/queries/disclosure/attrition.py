@@ -2,23 +2,46 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sascsv.queries.disclosure.counts import any_near
+from sascsv.queries.disclosure.differences import telling_cells
 from sascsv.queries.disclosure.groups import Rule
+from sascsv.queries.disclosure.published import Entry, Published, earlier_tables, known_totals
 from sascsv.queries.engine.context import Context
+from sascsv.queries.tables.relation import Relation
 
 
 def shown_stages(
-    context: Context, rule: Rule, view: str, rows: list[int], people: list[int]
+    context: Context, rule: Rule, staged: Relation, view: str, rows: list[int], people: list[int]
 ) -> tuple[list[int], bool]:
     """The numbers of steps after which there is a line; and whether the last one's counts show.
 
-    `view` has `__passed`, the steps that a row has passed. `rows` and `people` are left after each.
+    `staged` has `__passed`, the steps that a row has passed, and `view` only that and the person.
+    `rows` and `people` are left after each step.
     """
-    last = len(people) - 1
-    rivals = {(tuple(rival.from_), rival.where) for rival in context.scope.rivals}
-    known = {
-        context.count(context.relation(*rival, False).view) for rival in sorted(rivals, key=str)
-    }
+    stages, has_end = _safe_alone(context, rule, view, rows, people)
+    last, earlier = len(rows) - 1, earlier_tables(context)
+
+    def line(stage: int) -> Published:
+        left = replace(staged, view=f"(FROM {staged.view} WHERE __passed >= {stage})")
+        return Published(Entry(rows=rows[stage], counts_people=True, steps=stage), left)
+
+    # The last line matters most, so it comes first.
+    lines = list(map(line, [last, *stages] if has_end else stages))
+    while lines and (telling := telling_cells(context, rule, lines, earlier)):
+        del lines[max(cell.table for cell in telling)]
+    for each in lines:
+        each.entry.note(context)
+    shown = {each.entry.steps for each in lines}
+    return sorted(shown | {last}), last in shown
+
+
+def _safe_alone(
+    context: Context, rule: Rule, view: str, rows: list[int], people: list[int]
+) -> tuple[list[int], bool]:
+    """The stages before the last that may be shown, and whether the last may."""
+    last, known = len(rows) - 1, known_totals(context)
 
     def is_small(condition: str) -> bool:
         return not rule.allows(context, view, condition) and context.count(view, condition) > 0
@@ -37,7 +60,7 @@ def shown_stages(
         if not is_telling(stage) and not (stages and removes_few(stages[-1], stage)):
             stages.append(stage)
     if is_telling(last):
-        return [*stages, last], False
+        return stages, False
     while stages and removes_few(stages[-1], last):
         stages.pop()
-    return [*stages, last], True
+    return stages, True

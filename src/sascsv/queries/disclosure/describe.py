@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sascsv.queries.disclosure.groups import Rule
+from sascsv.queries.disclosure.published import Entry
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.scope import Rival
-from sascsv.queries.tables.relation import listed
+from sascsv.queries.tables.relation import Relation, listed
 
 Group = tuple[object, ...]
 
@@ -28,11 +29,15 @@ def rivals_of_levels(context: Context, by: Sequence[str]) -> list[Rival]:
     return [*context.scope.rivals, Rival(by=list(by))]
 
 
-def levels_are_safe(context: Context, rule: Rule, view: str, keys: Sequence[str]) -> bool:
+def shows_all_levels(context: Context, rule: Rule, source: Relation, by: Sequence[str]) -> bool:
     """A quick test that spares most variables the search for further cells to hide."""
-    if any(rival.from_ for rival in context.scope.rivals):
+    if not rule.threshold:
+        return True
+    keys = source.fields([column for name in by if (column := source.get(name))])
+    if context.scope.yields_to or small_groups(context, rule, source.view, keys, "true"):
         return False
-    return not small_groups(context, rule, view, keys, "true")
+    Entry(by, is_variable=True).note(context)
+    return True
 
 
 def small_groups(

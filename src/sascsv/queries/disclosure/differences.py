@@ -1,93 +1,97 @@
-"""Cells that differ by a few from what earlier summaries, over other rows, already show.
-
-Rows are told apart by the values that both inputs have, so this sees through filters and stacks.
-"""
+"""Which tables are set against each other, to find the cells that a difference would give back."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from sascsv.queries.disclosure.margins import Table
+from sascsv.queries.disclosure.comparison import Cell, Comparison, rows_per_person
+from sascsv.queries.disclosure.groups import Rule
+from sascsv.queries.disclosure.published import Published
+from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
-from sascsv.queries.tables.relation import Relation, listed
+from sascsv.queries.tables.relation import listed
 
-_TOGETHER = -1  # stands for all the summaries that each cover just part of a cell
-
-
-def near_others(table: Table, threshold: int, person: str | None) -> Iterator[str]:
-    """SELECTs of the cells to hide. `person` is that column's name."""
-    by_shared: dict[tuple[str, ...], list[tuple[Relation, list[str]]]] = {}
-    for rival in (rival for rival in table.rivals if rival.from_):
-        other = table.context.relation(rival.from_, rival.where, with_notes=False)
-        shared = tuple(c.name for c in table.source.columns if other.get(c.name))
-        by_shared.setdefault(shared, []).append((other, other.fields(other.matching(rival.by))))
-    for shared, others in by_shared.items():
-        if shared:
-            who = quoted(person) if person and person in shared else None
-            yield _risky(table, threshold, _members(table, shared, who, others), bool(who))
+Tables = Sequence[Published]
 
 
-def _members(
-    table: Table,
-    shared: Sequence[str],
-    who: str | None,
-    others: Sequence[tuple[Relation, list[str]]],
-) -> str:
-    """How many rows of each content, `unit`, each `cell` of each summary `q` has. Ours is 0."""
-    same = [f"r.{key} IS NOT DISTINCT FROM c.{key}" for key in table.fields(table.by)]
-    own = f"{table.source.view} AS r JOIN {table.cells} AS c ON {' AND '.join(same) or 'true'}"
-    cells = [("c.__group::UBIGINT", own)]
-    cells += [(f"hash({listed(keys) or 0})", f"{other.view} AS r") for other, keys in others]
-    unit = f"hash({listed(f'r.{quoted(name)}::VARCHAR' for name in shared)})"
-    selects = (
-        f"SELECT {q} AS q, {cell} AS cell, {unit} AS unit, "
-        f"hash({f'r.{who}' if who else 0}) AS who, count(*) AS n FROM {rows} GROUP BY ALL"
-        for q, (cell, rows) in enumerate(cells)
-    )
-    return table.context.define("members", "\nUNION ALL\n".join(selects), keep=True)
+def telling_cells(context: Context, rule: Rule, ours: Tables, earlier: Tables) -> set[Cell]:
+    """Some cells to hide. Ask again once they are, until there are none.
+
+    `ours` differ only in their rows, and the first of them matters most.
+    """
+    measured = ours[0].entry.measured
+    alike = [table for table in earlier if table.entry.measured.casefold() == measured.casefold()]
+    if all(table.is_own for table in alike):
+        return set()
+    for own, theirs, also in _what_is_counted(context, rule, ours, alike):
+        for others in _one_variable_at_a_time(own[0], theirs):
+            for identity, tables in _by_identity(context, rule, own, others, also).items():
+                if found := set(Comparison(context, rule, own, tables, identity).telling()):
+                    return found
+    return set()
 
 
-def _risky(table: Table, threshold: int, members: str, by_people: bool) -> str:
-    """Sets each cell against the cells that lie mostly inside it: a reader would subtract those."""
-    define = table.context.define
-    people = "count(DISTINCT who)" if by_people else "sum(abs(n))"
-    sizes = define(
-        "sizes",
-        f"SELECT q, cell, sum(n) AS rows FROM {members}\n"
-        f"GROUP BY ALL HAVING {people} >= {threshold}",
-        keep=True,
-    )
-    inside = define(
-        "inside",
-        "SELECT x.q AS xq, x.cell AS xc, y.q, y.cell, s.rows\n"
-        f"FROM {members} AS x JOIN {members} AS y ON x.unit = y.unit AND x.q <> y.q\n"
-        f"JOIN {sizes} AS s ON (s.q, s.cell) = (y.q, y.cell)\n"
-        "GROUP BY ALL HAVING 2 * sum(least(x.n, y.n)) > s.rows",
-        keep=True,
-    )
-    covers = define(
-        "covers",
-        f"SELECT q AS way, * FROM {inside} UNION ALL\n"
-        f"SELECT {_TOGETHER}, i.* FROM {inside} AS i\n"
-        f"JOIN {sizes} AS s ON (s.q, s.cell) = (xq, xc)\n"
-        "QUALIFY sum(i.rows) OVER (PARTITION BY xq, xc, i.q) < s.rows",
-        keep=True,
-    )
-    ways = f"(SELECT DISTINCT way, xq AS q, xc AS cell FROM {covers})"
-    balance = (
-        f"SELECT way, q AS xq, cell AS xc, unit, who, n\n"
-        f"FROM {ways} JOIN {members} USING (q, cell)\n"
-        f"UNION ALL SELECT way, xq, xc, unit, who, -n FROM {covers} JOIN {members} USING (q, cell)"
-    )
-    differing = f"SELECT way, xq, xc, unit, who, sum(n) AS n FROM ({balance}) GROUP BY ALL"
-    few = define(
-        "few",
-        f"SELECT way, xq, xc FROM ({differing}) WHERE n <> 0\n"
-        f"GROUP BY ALL HAVING {people} < {threshold}",
-        keep=True,
-    )
-    return (
-        f"SELECT xc::BIGINT AS __group FROM {few} WHERE xq = 0 UNION\n"
-        f"SELECT first(cell ORDER BY rows, cell)::BIGINT FROM {covers} JOIN {few} "
-        "USING (way, xq, xc) WHERE q = 0 GROUP BY way, xq, xc"
-    )
+def _what_is_counted(
+    context: Context, rule: Rule, ours: Tables, theirs: Tables
+) -> Iterator[tuple[Tables, Tables, str]]:
+    """The tables' rows, then other views of them. With each, a column that tells rows apart."""
+    yield ours, theirs, ""
+
+    def not_zero(table: Published) -> Published:
+        view = f"(FROM {table.rows.view} WHERE {quoted(table.entry.measured)} <> 0)"
+        return replace(table, rows=replace(table.rows, view=view))
+
+    def has_repeats(table: Published) -> bool:
+        return rows_per_person(context, rule, table.rows).most > 1
+
+    def people(tables: Tables) -> Iterator[Published]:
+        for table in tables:
+            if (person := rule.person_of(table.rows)) and (
+                table.entry.counts_people or not has_repeats(table)
+            ):
+                columns = [person, *filter(None, map(table.rows.get, table.entry.by))]
+                view = (
+                    f"(SELECT DISTINCT {listed(table.rows.fields(columns))} FROM {table.rows.view})"
+                )
+                yield replace(table, rows=replace(table.rows, view=view, columns=columns))
+
+    if measured := ours[0].entry.measured:  # a sum rests only on the values that are not zero
+        yield [*map(not_zero, ours)], [*map(not_zero, theirs)], measured
+    elif any(table.entry.counts_people and has_repeats(table) for table in [*ours, *theirs]):
+        own = list(people(ours))
+        if len(own) == len(ours):
+            yield own, list(people(theirs)), ""
+
+
+def _one_variable_at_a_time(own: Published, others: Tables) -> Iterator[Tables]:
+    """A description has a table for each variable. Together they would split everyone up."""
+    rest = [table for table in others if not table.entry.is_variable]
+    entries = [own.entry] if own.entry.is_variable else [table.entry for table in others]
+    if not own.entry.is_variable:
+        yield rest
+    for keys in dict.fromkeys(entry.keys for entry in entries if entry.is_variable):
+        yield rest + [t for t in others if t.entry.is_variable and t.entry.keys == keys]
+
+
+def _by_identity(
+    context: Context, rule: Rule, ours: Tables, others: Tables, also: str
+) -> dict[tuple[str, ...], list[Published]]:
+    """The other tables, under each set of columns that tells which of their rows are ours too."""
+    names = [column.name for column in ours[0].rows.columns]
+    person = [column.name for column in [rule.person_of(ours[0].rows)] if column]
+    own = max(rows_per_person(context, rule, table.rows) for table in ours)
+    found: dict[tuple[str, ...], list[Published]] = {}
+    for table in others:
+        its = rows_per_person(context, rule, table.rows)
+        if min(own, its).most == 1 and max(own, its).mean > 2:
+            continue  # the rows of one are people, and those of the other are their events
+        shared = [name for name in names if table.rows.get(name)]
+        is_by_person = own.most == 1 and person[0] in shared
+        ways = [] if is_by_person or not shared else [shared]
+        # The fewer columns, the better: a variant may compute any of them anew.
+        if is_by_person or table.is_same_query:
+            ways.append([*person, *(() if is_by_person else ours[0].entry.by), also])
+        for identity in dict.fromkeys(tuple(n for n in shared if n in way) for way in ways):
+            found.setdefault(identity, []).append(table)
+    return {names: tables for names, tables in found.items() if not all(t.is_own for t in tables)}

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from sascsv.columns import Column
 from sascsv.errors import SasCsvError
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
@@ -18,6 +19,11 @@ from sascsv.queries.tables.relation import Relation
 class Rule:
     threshold: int  # 0 hides nothing
     person: str | None  # an expression; without one, each row counts as a person
+
+    def person_of(self, rows: Relation) -> Column | None:
+        """That column, which another result's rows may lack."""
+        person = (self.person or "").casefold()
+        return next((c for c in rows.columns if quoted(c.name).casefold() == person), None)
 
     def enough(self, condition: str = "") -> str:
         """An aggregate: whether the group, or its rows that meet the condition, is not small."""
@@ -66,6 +72,11 @@ class Rule:
             f"SELECT __group FROM {rows} GROUP BY __group HAVING min({value}) = max({value}) "
             f"AND count({value}) < count(*) AND NOT {self.enough(f'{value} IS NULL')}"
         )
+
+    def about_few(self, rows: str, value: str) -> str:
+        """The groups whose sum, mean or spread would be about a few."""
+        tests = (self.sparse, self.lopsided, self.is_a_tally)
+        return "\nUNION\n".join(f"({test(rows, value)})" for test in tests)
 
     def has_rare_third(self, rows: str, value: str) -> str:
         """The groups with three values, one of them rare. A mean and a spread give its count."""

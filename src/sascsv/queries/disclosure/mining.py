@@ -2,16 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sascsv.queries.disclosure.counts import range_of
+from sascsv.queries.disclosure.counts import any_near, range_of
+from sascsv.queries.disclosure.differences import telling_cells
 from sascsv.queries.disclosure.groups import Rule
+from sascsv.queries.disclosure.published import Entry, Published, earlier_tables, known_totals
 from sascsv.queries.engine.context import Context
+from sascsv.queries.tables.relation import Relation
 
 Array = NDArray[np.float64]
+_NEAR = "suppress_below leaves out the figures of rows that differ by a few from another result's."
+
+
+def may_show_any(context: Context, rule: Rule, source: Relation) -> bool:
+    """These kinds cannot hide one figure for another result's sake, so it is all or nothing."""
+    if not rule.threshold or _repeats_a_query(context):
+        return not rule.threshold
+    if telling_cells(context, rule, [Published(Entry(), source)], earlier_tables(context)):
+        context.warnings.append(_NEAR)
+        return False
+    Entry().note(context)
+    return True
+
+
+def shown_datasets(context: Context, threshold: int, sizes: Mapping[str, int]) -> set[str]:
+    """The same for a profile, from the rows of each dataset."""
+    if _repeats_a_query(context):
+        return set()
+    totals = known_totals(context)
+    shown = {name for name, rows in sizes.items() if not any_near([rows], totals, threshold)}
+    if len(shown) < len(sizes):
+        context.warnings.append(_NEAR)
+    for name in sorted(shown) if threshold else ():
+        Entry(rows=sizes[name]).note(context)
+    return shown
+
+
+def _repeats_a_query(context: Context) -> bool:
+    if found := any(rival.is_same_query for rival in context.scope.yields_to):
+        context.warnings.append(
+            "suppress_below leaves out all its figures, since a variant's less the main "
+            "analysis's could be about a few people. To see them, add a query without it."
+        )
+    return found
 
 
 def person_as_number(rule: Rule) -> list[str]:

@@ -23,7 +23,7 @@ from sascsv.queries.code_lists.as_table import list_table
 from sascsv.queries.engine import database
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.engine.errors import reworded
-from sascsv.queries.engine.scope import Scope
+from sascsv.queries.engine.scope import RivalRows, Scope
 from sascsv.queries.sql.condition import HOW_TO_WRITE, Condition
 from sascsv.queries.sql.determinism import depends_on_order
 from sascsv.queries.sql.syntax import Node, looks_like_path, nodes, words
@@ -74,7 +74,9 @@ class Context:
         self._scratch, self._stand_ins = scratch, stand_ins
         self._names = 0
         self._defined: dict[str, str] = {}
+        self._texts: dict[tuple[str, ...], str] = {}
         self._exposed: dict[str, Relation] = {}
+        self._rivals: dict[tuple[str | None, ...], Relation] = {}
         self._letters_wanted: set[str] = set()
         self._kept_as_numbers: set[str] = set()
 
@@ -106,6 +108,12 @@ class Context:
         self.script.append(f"-- {name} is computed outside SQL, from the views above")
         return quoted(name)
 
+    def texts(self, values: Sequence[str]) -> str:
+        """A table of them, as `text`. They may be data, which the .sql file must not list."""
+        if (key := tuple(values)) not in self._texts:
+            self._texts[key] = self.adopt("texts", pa.table({"text": pa.array(key, pa.string())}))
+        return self._texts[key]
+
     def relation(
         self, names: Sequence[str], where: str | None = None, with_notes: bool = True
     ) -> Relation:
@@ -127,6 +135,16 @@ class Context:
         shuffled = self.join_long_lists(condition.tree) or condition.has_subquery
         filtered = replace(relation, view=view, in_order=not shuffled)
         return self.recheck_absences(filtered, condition.column_names())
+
+    def rival_relation(self, rival: RivalRows, steps: int = 0) -> Relation:
+        """Another result's rows, after some of its steps."""
+        where = None
+        for test in reversed([*filter(None, [rival.where]), *rival.steps[:steps]]):
+            # Unlike AND, it keeps a row that one step has removed from the next.
+            where = f"CASE WHEN ({test}\n) THEN ({where}\n) END" if where else test
+        if (key := (where, *rival.from_)) not in self._rivals:
+            self._rivals[key] = self.relation(rival.from_, where, with_notes=False)
+        return self._rivals[key]
 
     def test_of(self, condition: Condition, relation: Relation) -> str:
         """The SQL for a user's condition on the relation's rows."""

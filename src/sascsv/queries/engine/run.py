@@ -29,6 +29,7 @@ from sascsv.formats.source.from_arrow import columns_of
 from sascsv.options import Options
 from sascsv.queries.code_lists.match import CodeQuery
 from sascsv.queries.disclosure.names import without_data_names
+from sascsv.queries.disclosure.published import PUBLISHED
 from sascsv.queries.engine.context import AGE_YEARS, Context, open_context
 from sascsv.queries.engine.database import quoted, read_parquet
 from sascsv.queries.engine.errors import WrongGuess
@@ -40,7 +41,7 @@ from sascsv.queries.tables.table import Member, MemberFiles, Table
 from sascsv.staging import staged, staging_area
 from sascsv.version import library_versions
 
-_TABLES = ("hits", "attrition")  # notes that have a file of their own
+_NOT_COPIED = ("hits", "attrition", PUBLISHED)  # notes for a file of their own, or for other steps
 # Its name differs from run to run, and the .sql file should not.
 _SCRATCH_FILE = re.compile(r"read_parquet\('[^']*/sascsv [^'/]*/[^'/]*")
 
@@ -124,7 +125,8 @@ class QueryRun:
 
     @contextmanager
     def _context(self, paths: Sequence[str], may_guess: bool) -> Iterator[Context]:
-        files = [*self.query.files(), *paths]
+        of_rivals = (file for rival in self.scope.yields_to for file in rival.files)
+        files = [*self.query.files(), *of_rivals, *paths]
         with (
             about(f"query {self.scope.name}"),
             open_context(self.scope, self.threads, self.memory_mb, files=files) as context,
@@ -189,7 +191,7 @@ class QueryRun:
             )
             write_record(context.beside(suffix), own)
 
-        notes = {key: value for key, value in record.notes.items() if key not in _TABLES}
+        notes = {key: value for key, value in record.notes.items() if key not in _NOT_COPIED}
         if not record.portions:
             context.connection.close()  # the writers need its memory
         for extension in self.query.result_formats:

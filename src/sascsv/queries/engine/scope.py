@@ -18,14 +18,24 @@ class Rival(Settings):
     by: list[str] = Field(default_factory=list)  # the columns of its groups
     by_each: bool = False  # it counts by each of them alone
     sums: list[str] = Field(default_factory=list)
-    # A summary's rows, if they are chosen otherwise than ours and it comes first.
-    from_: list[str] = Field(default_factory=list)
-    where: str | None = None
 
     def shared(self, columns: Sequence[str]) -> tuple[str, ...]:
         """Those of the columns that it groups by too."""
         found = matching_columns(columns, self.by)
         return tuple(name for name in columns if name in found)
+
+
+class RivalRows(Settings):
+    """The rows of a rival that this result yields to, in the names of this scope's tables."""
+
+    name: str
+    from_: list[str] = Field(default_factory=list)  # none if they cannot be stacked
+    where: str | None = None
+    steps: list[str] = Field(default_factory=list)
+    files: list[str] = Field(default_factory=list)  # that those conditions may read
+    is_same_query: bool = False  # in an earlier analysis
+    # Its stored result, if that is made first. Its record says what it has published.
+    result: str | None = Field(default=None, exclude=True)
 
 
 class Scope(Settings):
@@ -40,6 +50,7 @@ class Scope(Settings):
     threshold: int = 0  # the study's largest `suppress_below`
     suppresses: bool = False
     rivals: list[Rival] = Field(default_factory=list)
+    yields_to: list[RivalRows] = Field(default_factory=list)
 
     @property
     def table_names(self) -> list[str]:

@@ -36,6 +36,7 @@ class Line:
 class Filter(SuppressingQuery):
     per_dataset: ClassVar[bool] = True
     keeps_columns: ClassVar[bool] = True
+    version: ClassVar[int] = 2
 
     steps: dict[str, str] = Field(default_factory=dict)
     """Conditions by name, which apply in order, after `where`."""
@@ -53,8 +54,8 @@ class Filter(SuppressingQuery):
         return not self.steps  # a person may be in several
 
     @property
-    def has_steps(self) -> bool:
-        return bool(self.steps)
+    def step_conditions(self) -> list[str]:
+        return list(self.steps.values())
 
     @property
     def uses_person(self) -> bool:
@@ -72,12 +73,10 @@ class Filter(SuppressingQuery):
         return source_of_table(table, Path("(attrition)"), Options(threads=1))
 
     def as_rivals(self) -> list[Rival]:
-        tests = [f"({text}\n)" for text in self.row_expressions()]
-        ends = range(bool(self.where), len(tests) + 1) if self.steps else []
-        return [Rival(from_=self.from_, where=" AND ".join(tests[:end]) or None) for end in ends]
+        return [Rival()] if self.steps else []
 
     def row_expressions(self) -> list[str]:
-        return [*super().row_expressions(), *self.steps.values()]
+        return [*super().row_expressions(), *self.step_conditions]
 
     def build(self, context: Context) -> Result:
         source = self.source(context)
@@ -98,7 +97,7 @@ class Filter(SuppressingQuery):
         )
         is_random = any(depends_on_order(condition.tree) for condition in conditions)
         staged = context.define("steps", passed, keep=is_random)
-        lines = self._attrition(context, staged, self.person_in(context, source))
+        lines = self._attrition(context, replace(source, view=staged))
         context.notes["attrition"] = list(map(asdict, lines))
         kept = f"SELECT * EXCLUDE (__passed) FROM {staged} WHERE __passed = {len(cases)}"
         in_order = source.in_order and not any(each.has_subquery for each in conditions)
@@ -107,9 +106,10 @@ class Filter(SuppressingQuery):
             [name for condition in conditions for name in condition.column_names()],
         )
 
-    def _attrition(self, context: Context, staged: str, person: str | None) -> list[Line]:
+    def _attrition(self, context: Context, staged: Relation) -> list[Line]:
+        person = self.person_in(context, staged)
         fields = listed(filter(None, ["__passed", person]))
-        view = context.define("passed", f"SELECT {fields} FROM {staged}", keep=True)
+        view = context.define("passed", f"SELECT {fields} FROM {staged.view}", keep=True)
         stages = range(len(self.steps) + 1)
         rows = [context.count(view, f"__passed >= {stage}") for stage in stages]
         people = rows
@@ -119,7 +119,7 @@ class Filter(SuppressingQuery):
             reached = dict(context.fetch(f"SELECT n, count(*) FROM ({furthest}) GROUP BY n"))
             people = [sum(count for n, count in reached.items() if n >= stage) for stage in stages]
         rule = Rule(max(self.threshold, context.scope.threshold), person)
-        shown, has_end = shown_stages(context, rule, view, rows, people)
+        shown, has_end = shown_stages(context, rule, staged, view, rows, people)
         context.hides = len(shown) < len(stages) or not has_end
         names, lines = [", ".join(self.from_), *self.steps], []
         for before, stage in zip([-1, *shown], shown, strict=False):

@@ -23,8 +23,8 @@ Computed = tuple[Column, str, Measure]  # the result's column, its aggregate, an
 
 
 class Summary(SuppressingQuery):
-    minds_rivals: ClassVar[bool] = True
-    version: ClassVar[int] = 2
+    has_cells: ClassVar[bool] = True
+    version: ClassVar[int] = 3
 
     by: Names = Field(default_factory=list)
     """The columns that make a group. Without any, the result is one row."""
@@ -67,8 +67,7 @@ class Summary(SuppressingQuery):
         return Result(sql, groups + columns, keys)
 
     def as_rivals(self) -> list[Rival]:
-        own = Rival(by=self.by, sums=self.sum, from_=self.from_, where=self.where)
-        return [own] if self.threshold else []
+        return [Rival(by=self.by, sums=self.sum)] if self.threshold else []
 
     def _measures(
         self, context: Context, source: Relation, keys: list[str]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow as pa
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError
 from sascsv.queries.disclosure.groups import SuppressingQuery
+from sascsv.queries.disclosure.mining import may_show_any
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.tables.casts import as_text
@@ -20,6 +22,13 @@ Row = dict[str, Any]
 
 class MiningQuery(SuppressingQuery):
     also_writes: ClassVar[tuple[str, ...]] = (".svg",)
+    version: ClassVar[int] = 2
+
+    def source(self, context: Context) -> Relation:
+        source = super().source(context)
+        if not self.stacks or may_show_any(context, self.rule(context, source), source):
+            return source
+        return replace(source, view=context.define("none", f"FROM {source.view} WHERE false"))
 
 
 def number(column: Column) -> str:

@@ -55,6 +55,15 @@ class Condition:
         guard(connection, select, {source.view: source, **others})
         return syntax.expression_sql(select["select_list"][0])
 
+    def with_tables(self, names: Mapping[str, str]) -> str:
+        """Its text, with other tables in place of those of these case-folded names."""
+        tree = deepcopy(self.tree)
+        for node in [n for n in nodes(tree) if n.get("type") == "BASE_TABLE"]:
+            if new := names.get(node["table_name"].casefold()):
+                node["alias"] = node["alias"] or node["table_name"]
+                node |= {"table_name": new, "qualified_name": {"path": [new]}}
+        return syntax.expression_sql(tree)
+
     def column_names(self) -> list[str]:
         return list(dict.fromkeys(filter(None, map(column_of, nodes(self.tree)))))
 

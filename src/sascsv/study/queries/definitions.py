@@ -49,6 +49,9 @@ class Definitions:
         self.study, self.variant = study, variant
         self.maker = maker  # the step that writes a file
         self.starts: Starts = variant.main.starts if variant else Starts(maker)
+        # The main one, and then each variant as it is made.
+        self.analyses: list[Definitions] = variant.main.analyses if variant else []
+        self.analyses.append(self)
         self.faults: list[str] = []
         self.codes: dict[str, CodeList] = {}
         self.queries: dict[str, Query] = {}  # each after those that it reads
@@ -139,20 +142,25 @@ class Definitions:
     @property
     def threshold(self) -> int:
         """The largest `suppress_below` in the study, or 0."""
-        return max((query.threshold for query in self.queries.values()), default=0)
+        queries = (query for each in self.analyses for query in each.queries.values())
+        return max((query.threshold for query in queries), default=0)
+
+    def is_result(self, member: Member) -> bool:
+        """Of a query, in any analysis."""
+        return any(member.path in each.query_at for each in self.analyses)
 
     def datasets_behind(self, queries: Iterable[str]) -> set[str]:
         """Those that the queries read, however indirectly."""
         tables = (t for name in self.queries_behind(queries) for t in self.inputs[name].values())
         return {m.name for table in tables for m in table.members if m.path not in self.query_at}
 
-    def queries_behind(self, queries: Iterable[str]) -> set[str]:
-        """They themselves, and those that they read."""
+    def queries_behind(self, queries: Iterable[str], by_files: bool = False) -> set[str]:
+        """They themselves, and those that they read as tables, or even `by_files`."""
         found, waiting = set[str](), list(queries)
         while waiting:
             if (name := waiting.pop()) not in found and name in self.inputs:
                 found.add(name)
-                waiting += self.queries_read_by(name)
+                waiting += self.waits_for(name) if by_files else self.queries_read_by(name)
         return found
 
     def _read_config(self) -> None:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 
 from sascsv.errors import SasCsvError
-from sascsv.queries.engine.scope import Rival, Scope
+from sascsv.queries.engine.scope import Scope
 from sascsv.queries.model import Query
 from sascsv.queries.tables.table import Table
-from sascsv.queries.tables.used_columns import ALL
 from sascsv.study.queries.copies import with_use
 from sascsv.study.queries.definitions import Definitions
-from sascsv.study.queries.rivals import rivals_of
+from sascsv.study.queries.rivals import RivalRead, rivals_of, rivals_to_read
 
 
 def scope_of(known: Definitions, name: str, query: Query, tables: dict[str, Table]) -> Scope:
@@ -21,13 +20,13 @@ def scope_of(known: Definitions, name: str, query: Query, tables: dict[str, Tabl
     datasets = known.datasets_behind(queries) | {
         paths[p] for p in paths.keys() - known.query_at.keys()
     }
-    rivals = rivals_of(known, name, query)
-    lists = [key for each in (query, *_readers(rivals)) for key in known.lists_read_by(each)]
+    reads = rivals_to_read(known, name, query)
+    lists = [*known.lists_read_by(query), *(key for read in reads for key in read.lists)]
     return Scope(
         name=name,
         tables={
             key: table.model_copy(update={"members": [*map(known.copies.located, table.members)]})
-            for key, table in _as_used(known, query, tables, rivals).items()
+            for key, table in _as_used(known, query, tables, reads).items()
         },
         codes={key: known.codes[key] for key in lists},
         folder=str(known.places(name).results),
@@ -37,7 +36,8 @@ def scope_of(known: Definitions, name: str, query: Query, tables: dict[str, Tabl
         writes_labels=any(study.options_for(d).value_labels for d in datasets),
         threshold=known.threshold if query.threshold or query.count_tables else 0,
         suppresses=bool(query.threshold),
-        rivals=rivals,
+        rivals=rivals_of(known, name, query),
+        yields_to=[read.rows for read in reads],
     )
 
 
@@ -48,32 +48,22 @@ def note_all_uses(known: Definitions) -> None:
 
 
 def note_uses(known: Definitions, name: str, query: Query, tables: dict[str, Table]) -> None:
-    for table in _as_used(known, query, tables, rivals_of(known, name, query)).values():
+    for table in _as_used(known, query, tables, rivals_to_read(known, name, query)).values():
         for member in table.members:
-            if member.path not in known.query_at:
+            if not known.is_result(member):
                 known.copies.note_use(member)
 
 
 def _as_used(
-    known: Definitions, query: Query, tables: dict[str, Table], rivals: list[Rival]
+    known: Definitions, query: Query, tables: dict[str, Table], reads: list[RivalRead]
 ) -> dict[str, Table]:
     """With its rivals' tables too. Each dataset says which of its columns are needed."""
     shared = [known.study.config.person or ""] if query.uses_person else []
-    for reader in _readers(rivals):
-        tables = known.tables_of(reader) | tables
-        # Steps only count a rival's rows. A summary tells them from its own by all their values.
-        shared += reader.columns_used("") if query.has_steps else [ALL]
+    for read in reads:
+        tables, shared = read.tables | tables, [*shared, *read.columns]
     found = {}
     for key, table in tables.items():
         texts = [*query.columns_used(key), *shared]
-        members = [
-            m if m.path in known.query_at else with_use(m, table, texts) for m in table.members
-        ]
+        members = [m if known.is_result(m) else with_use(m, table, texts) for m in table.members]
         found[key] = table.model_copy(update={"members": members})
     return found
-
-
-def _readers(rivals: list[Rival]) -> list[Query]:
-    """The rows of those rivals that are to be read."""
-    stated = ({"kind": "", "from": r.from_, "where": r.where} for r in rivals if r.from_)
-    return list(map(Query.model_validate, stated))

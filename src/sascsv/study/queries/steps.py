@@ -129,11 +129,13 @@ class QueryResult(_QueryStep):
 
     @cached_property
     def needs(self) -> list[Step]:
-        return self._with_makers_of_files(self.scans or self._makers(self.scope.members))
+        first = (Path(rival.result) for rival in self.scope.yields_to if rival.result)
+        read = self.scans or self._makers(self.scope.members)
+        return self._with_makers_of_files([*read, *map(self.definitions.maker, first)])
 
     @property
     def settings(self) -> dict[str, Any]:
-        of_scope = {"person", "codes", "threshold", "rivals", "writes_labels"}
+        of_scope = {"person", "codes", "threshold", "rivals", "yields_to", "writes_labels"}
         return self._settings(self.scope, self.scope.tables.values(), of_scope)
 
     @property
@@ -183,7 +185,7 @@ class DatasetScan(_QueryStep):
         names = self.definitions.tables_read_by(self.query)
         names += self.query.from_ if self._result.shared_columns is None else []
         tables = {name.casefold(): self._result.scope.tables[name.casefold()] for name in names}
-        return self._result.scope.model_copy(update={"tables": tables})
+        return self._result.scope.model_copy(update={"tables": tables, "yields_to": []})
 
     @cached_property
     def needs(self) -> list[Step]:

@@ -8,6 +8,7 @@ from typing import ClassVar
 import pyarrow as pa
 from pydantic import Field
 
+from sascsv.queries.disclosure.mining import shown_datasets
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.scope import Rival
 from sascsv.queries.mining.base import MiningQuery, Row, result_of
@@ -57,7 +58,12 @@ class Profile(MiningQuery):
         found = context.connection.sql(f"FROM {stack.view} ORDER BY {ROW}").to_arrow_table()
         datasets = list(dict.fromkeys(found["dataset"].to_pylist()))
         by_column: dict[str, dict[str, Row]] = {}
-        for row in found.to_pylist():
+        rows = found.to_pylist()
+        sizes = {row["dataset"]: row["rows"] for row in rows if row["rows"]}
+        left_out = sizes.keys() - shown_datasets(context, self.threshold, sizes)
+        for row in rows:
+            if row["dataset"] in left_out:
+                row |= dict.fromkeys(row.keys() - {"dataset", "column", "type"})
             if row["column"]:
                 by_column.setdefault(row["column"].casefold(), {})[row["dataset"]] = row
         grid = []
