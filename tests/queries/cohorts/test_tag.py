@@ -138,6 +138,30 @@ def test_a_list_is_a_table_in_sql(study, years):
     assert {"queries/q", "queries/among"} < study.run()
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"kind": "filter", "from": "y1", "where": "DX1 IN (SELECT code FROM conditions)"},
+        {"kind": "sql", "sql": "FROM y1 JOIN conditions AS c ON DX1 = c.Code"},
+        {"kind": "sql", "sql": "FROM y1 WHERE DX1 IN (FROM plain)"},
+    ],
+)
+def test_sql_does_not_match_patterns_as_plain_text(study, years, query):
+    Path("plain.txt").write_text("E11.x\n")
+    codes = CODES | {"plain": {"file": "plain.txt", "patterns": True}}
+    with pytest.raises(SasCsvError, match=r"the patterns of \w+ are plain text"):
+        study.run(codes=codes, queries={"q": query})
+
+
+def test_sql_may_list_patterns_and_use_their_groups(study, years):
+    groups = "SELECT count(*) AS n FROM dx WHERE condition IN (SELECT condition FROM conditions)"
+    queries = {"all": "SELECT code FROM conditions", "groups": groups}
+    queries = {name: {"kind": "sql", "sql": sql} for name, sql in queries.items()}
+    study.run(codes=CODES, queries=queries | {"dx": DX})
+    assert {"code": "250x"} in study.result("all")
+    assert study.result("groups") == [{"n": str(len(study.result("dx")))}]
+
+
 def test_a_code_without_its_group_is_refused(study, years):
     save_list([*LIST, (None, 10, "I10")])
     with pytest.raises(SasCsvError, match="row 9 has a code, but no condition"):

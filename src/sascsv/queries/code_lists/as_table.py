@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sascsv.columns import Column
 from sascsv.queries.code_lists.read import CodeList, Entry
@@ -25,6 +25,12 @@ def rows_of(rows: Sequence[Sequence[str]]) -> str:
 
 def group_column(name: str, entries: Sequence[Entry]) -> Column:
     return Column(name, "text", groups=tuple(dict.fromkeys(entry.group for entry in entries)))
+
+
+def may_use_codes(code_list: CodeList, words: Collection[str]) -> bool:
+    """Whether SQL with these words may want more of its table than the groups and systems."""
+    is_named = (code_list.column or "code").casefold() in words or "natural" in words
+    return is_named or not (code_list.group or code_list.system)
 
 
 def list_table(code_list: CodeList) -> tuple[str, list[Column]]:

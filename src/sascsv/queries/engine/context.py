@@ -19,7 +19,7 @@ from sascsv.formats.records.record import required_record
 from sascsv.formats.source.from_arrow import TypedSource
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.options import Options
-from sascsv.queries.code_lists.as_table import list_table
+from sascsv.queries.code_lists.as_table import list_table, may_use_codes
 from sascsv.queries.engine import database
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.engine.errors import reworded
@@ -77,7 +77,7 @@ class Context:
         self._texts: dict[tuple[str, ...], str] = {}
         self._exposed: dict[str, Relation] = {}
         self._rivals: dict[tuple[str | None, ...], Relation] = {}
-        self._letters_wanted: set[str] = set()
+        self._words: set[str] = set()
         self._kept_as_numbers: set[str] = set()
 
     def execute(self, sql: str) -> None:
@@ -118,7 +118,7 @@ class Context:
         self, names: Sequence[str], where: str | None = None, with_notes: bool = True
     ) -> Relation:
         """The named tables, stacked, and filtered by the user's condition."""
-        self.offer_letters(where or "")
+        self.note_words(where or "")
         tables = [self.portion] if self.portion else [self.table(name) for name in names]
         relation = self.stacked(tables, self.among)
         if with_notes:
@@ -225,7 +225,7 @@ class Context:
         stack = Stack(tables, self.load, among)
         relation = stack.relation("")
         numbers = (c.name for c in relation.columns if c.type != "text")
-        wanted = {n for n in numbers if (n + LETTER_SUFFIX).casefold() in self._letters_wanted}
+        wanted = {n for n in numbers if (n + LETTER_SUFFIX).casefold() in self._words}
         wanted = {name for name in wanted if not relation.get(name + LETTER_SUFFIX)}
         relation = replace(relation, with_letters=relation.with_letters | wanted)
         self._kept_as_numbers |= relation.kept_as_numbers
@@ -237,9 +237,9 @@ class Context:
             [Table(name=path.stem, members=[Member(name=path.stem, path=str(path))])]
         )
 
-    def offer_letters(self, sql: str) -> None:
-        """The user's SQL may name any number's letters, whether or not the data has some."""
-        self._letters_wanted |= {word for word in words(sql) if word.endswith(LETTER_SUFFIX)}
+    def note_words(self, sql: str) -> None:
+        """Of the user's SQL. It may name any number's letters, whether or not the data has some."""
+        self._words |= words(sql)
 
     def expose(self, names: Sequence[str]) -> dict[str, Relation]:
         """Makes tables known by their own names, for the user's SQL. Returns them, quoted."""
@@ -258,9 +258,12 @@ class Context:
             return f"SELECT * EXCLUDE ({ROW}) FROM {relation.view}", relation
         codes = lists[name.casefold()]
         if any(map(codes.pattern_of, codes.read())):
-            self.warnings.append(
-                f"in SQL, the patterns of {name} are plain text. `tag` applies them."
-            )
+            plain = f"in SQL, the patterns of {name} are plain text. `exact` and `tag` apply them."
+            if self.scope.tables and may_use_codes(codes, self._words):
+                raise SasCsvError(
+                    f"{plain} To match the plain text, name the list again with patterns: false."
+                )
+            self.warnings.append(plain)
         select, columns = list_table(codes)
         return select, Relation(quoted(name), columns)
 

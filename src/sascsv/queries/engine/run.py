@@ -48,7 +48,7 @@ _SCRATCH_FILE = re.compile(r"read_parquet\('[^']*/sascsv [^'/]*/[^'/]*")
 
 def check_query(query: Query, context: Context) -> MemberFiles:
     """The result's columns. The context must be one with stand-ins."""
-    context.offer_letters(" ".join(query.expressions()))
+    context.note_words(" ".join(query.expressions()))
     result = query.build(context)
     if query.has_fixed_columns:
         sql, known = final_select(context, query.completed(context, result), query.result_columns)
@@ -132,7 +132,7 @@ class QueryRun:
             open_context(self.scope, self.threads, self.memory_mb, files=files) as context,
         ):
             context.log, context.may_guess = self.log, may_guess
-            context.offer_letters(" ".join(self.query.expressions()))
+            context.note_words(" ".join(self.query.expressions()))
             try:
                 with context.explained():
                     yield context

@@ -97,7 +97,7 @@ class Sql(Query):
     def build(self, context: Context) -> Result:
         sql = syntax.without_semicolon(self.text())
         tree = syntax.parse(sql)
-        context.offer_letters(sql)
+        context.note_words(sql)
         tables = context.expose(self.reads([*context.scope.table_names, *context.scope.codes]))
         inputs = list(tables.values())
         for relation in inputs:

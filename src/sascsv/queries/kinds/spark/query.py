@@ -85,7 +85,7 @@ class Spark(Query):
         names = list({name.casefold(): name for name in self.from_}.values())
         if self.script:
             _check_script(Path(self.script))
-        context.offer_letters(" ".join(re.findall(rf"(?i)\w+{LETTER_SUFFIX}", self.typed())))
+        context.note_words(" ".join(re.findall(r"\w+", self.typed())))
         if context.checking:  # Spark takes too long to start for a dry run
             return Result(f"FROM {next(iter(context.expose(names)))}")
         spark, folder = find_spark(), context.shared_scratch.absolute()
