@@ -10,6 +10,8 @@ import pytest
 from scipy.optimize import LinearConstraint, milp
 from support.commands import read_dicts
 
+from sascsv import SasCsvError
+
 SUMMARY = {"kind": "summary", "from": "a", "where": "BAND <= ${band}", "suppress_below": 11}
 FOLDERS = ["queries", "variants/v1", "variants/v2"]
 
@@ -144,6 +146,86 @@ def test_a_description_hides_the_levels_that_gain_a_few(study):
     add(study, ["SEX", "REGION", "BAND"], sizes | {("M", "n", 1): 15, ("M", "s", 1): 15})
     run(study, {"t": SUMMARY | {"kind": "describe", "counts": ["SEX", "REGION"]}})
     assert column("n") == ["", "", "67", "65"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "figure"),
+    [
+        ({"sum": "D${band}"}, "sum_D1"),
+        ({"mean": "P${band}"}, "mean_P1"),
+        ({"kind": "describe", "counts": "D${band}"}, "n"),
+    ],
+)
+@pytest.mark.parametrize(("more", "is_shown"), [(2, False), (20, True)])
+def test_a_parameter_that_names_the_column(study, settings, figure, more, is_shown):
+    flags = {f"D{n}": [int(row < 30 + n * more) for row in range(100)] for n in (0, 1)}
+    pays = {f"P{n}": [row + 500 * n * (row < more) for row in range(100)] for n in (0, 1)}
+    study.add("a", {"ID": [*range(100)]} | flags | pays)
+    run(study, {"t": SUMMARY | {"where": None} | settings})
+    assert any(column(figure)) == is_shown
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+def test_a_flags_sum_is_a_count(study, backwards):
+    add(study, ["X", "BAND"], {(0, 0): 40, (1, 0): 40, (0, 1): 30, (1, 1): 3})
+    queries = {"s": SUMMARY | {"sum": "X"}, "t": SUMMARY | {"by": "X", "where": None}}
+    run(study, dict(reversed(queries.items())) if backwards else queries, 0)
+    shown = column("sum_X", "queries", "s")[0], column("rows", "queries")[1]
+    assert shown == (("", "43") if backwards else ("40", ""))
+
+
+def test_two_spreads_do_not_give_back_a_rare_third_value(study):
+    sizes = {(1, 0): 40, (2, 0): 40, (3, 0): 40, (1, 1): 20, (2, 1): 20, (3, 1): 2}
+    add(study, ["N", "BAND"], sizes)
+    run(study, {"t": SUMMARY | {"mean": "N", "std": "N"}})
+    assert (column("rows"), column("std_N")) == (["162"], [""])
+
+
+def test_a_step_with_a_window_function(study):
+    study.add("a", {"ID": [*range(100)] * 2, "BAND": ([0] * 60 + [1] * 2 + [9] * 38) * 2})
+    steps = {"first": "row_number() OVER (PARTITION BY ID) = 1", "band": SUMMARY["where"]}
+    cohort = {"kind": "filter", "from": "a", "steps": steps}
+    run(study, {"c": cohort, "t": SUMMARY | {"from": "c", "where": None}})
+    assert (column("rows", "queries"), column("rows")) == (["60"], [""])
+
+
+def test_the_main_analysis_cannot_wait_for_a_variant(study):
+    add(study, ["BAND"], {(0,): 40})
+    late = SUMMARY | {"where": "ID < (SELECT max(rows) FROM 'results/variants/v1/t.csv')"}
+    with pytest.raises(SasCsvError, match="a variant is made after the main analysis"):
+        run(study, {"t": SUMMARY, "late": late})
+
+
+def test_the_report_gives_no_count_near_a_published_total(study):
+    add(study, ["BAND"], {(0,): 80, (1,): 3})
+    run(study, {"t": SUMMARY}, 0)
+    assert column("rows", "queries") == ["80"]
+    assert ">83<" not in Path("results/report.html").read_text()
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize(
+    ("settings", "figure"),
+    [
+        ({}, "rows"),
+        ({"by": "source_dataset"}, "rows"),
+        ({"kind": "correlate", "columns": ["X", "Y"]}, "r"),
+    ],
+)
+def test_a_profile_and_a_result_over_a_few_rows_less(study, settings, figure, backwards):
+    for year, rows in (("y1", range(100)), ("y2", range(100, 250))):
+        study.add(year, {"ID": [*rows], "X": [*rows], "Y": [n % 7 for n in rows]})
+    whole = {"kind": "profile", "from": "y?", "columns": "X", "suppress_below": 11}
+    queries = {"p": whole, "t": SUMMARY | {"from": "y?", "where": "ID > 2"} | settings}
+    run(study, dict(reversed(queries.items())) if backwards else queries, 0)
+    shown = all(column("rows", "queries", "p")), all(column(figure, "queries"))
+    assert shown == (not backwards, backwards)
+
+
+def test_a_variant_may_mine_the_same_rows_otherwise(study):
+    study.add("a", {"ID": [*range(200)], "X0": [*range(200)], "X1": [n % 50 for n in range(200)]})
+    run(study, {"t": SUMMARY | {"kind": "density", "where": None, "column": "X${band}"}})
+    assert any(column("density"))
 
 
 MINING = [

@@ -55,6 +55,7 @@ class Flow:
         self.variants: list[Node] = []  # the results that a variant changes
         self.columns: list[tuple[str, Column]] = []  # of the results
         self._hides = False
+        self._totals: list[int] = []  # that the suppressed results give
         self._steps = plan.steps
         if plan.definitions:
             self._add_queries(plan.definitions)
@@ -71,6 +72,7 @@ class Flow:
         nodes = [*self.nodes.values(), *self.variants]
         own = [count for node in nodes for count in (node.rows, node.people) if count]
         own += [count for attrition in self.attritions for count in attrition.counts]
+        own += self._totals
         sums = [node.parts for node in nodes] + [
             [n.rows for n in node.main_inputs] for node in nodes
         ]
@@ -98,16 +100,19 @@ class Flow:
             ] or node.inputs[:1]
 
     def _add_result(self, name: str, result: QueryResult) -> None:
+        from sascsv.queries.disclosure.published import entries_in
         from sascsv.queries.engine.notices import notices
 
         query, record = result.query, self._record(result.output)
         if not (node := self.nodes.get(name)):
             self.variants.append(node := Node(name, query.kind, None))
-        self._hides |= bool(record.hides if record else query.threshold)
+        # A variant's rows may be a few more than any cell of the main analysis.
+        self._hides |= bool(record.hides if record else query.threshold) or node in self.variants
         if not record:
             return
         node.rows, node.people = record.rows, record.people
         node.notes = notices(record, Counts(self.threshold), name_codes=False)
+        self._totals += [rows for entry in entries_in(record.notes) for rows in entry.totals]
         if lines := record.notes.get("attrition"):
             self.attritions.append(Attrition(name, lines))
         if not result.definitions.variant:

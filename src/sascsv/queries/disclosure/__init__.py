@@ -7,6 +7,7 @@ Nothing that is published rests on a small group, or gives one back.
     summary     a summary's cells and measures
     margins     further cells, which other results of the study would give back
     published   what earlier results, of any analysis, have shown
+    turns       cells that a table hides for their sake
     differences which of their tables are set against ours
     comparison  whether ours less theirs leaves a small group
     remainders  the sums and differences of cells that are tried for that

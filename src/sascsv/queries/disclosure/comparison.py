@@ -39,7 +39,10 @@ def rows_per_person(context: Context, rule: Rule, rows: Relation) -> RowsPerPers
 
 
 class Comparison:
-    """Rows of two tables are the same if they agree in the columns of `identity`."""
+    """Rows of two tables are the same if they agree in the columns of `identity`.
+
+    With `by_value`, the tables have no zeros, and rows must agree in what is measured too.
+    """
 
     def __init__(
         self,
@@ -48,7 +51,9 @@ class Comparison:
         ours: Sequence[Published],
         others: Sequence[Published],
         identity: Sequence[str],
+        by_value: bool,
     ) -> None:
+        self._by_value = by_value
         self._context, self._tables, self._own = context, [*ours, *others], len(ours)
         self._person = [name for name in identity if quoted(name) == rule.person]
         self._rule = Rule(rule.threshold, "who" if self._person else None)
@@ -87,6 +92,7 @@ class Comparison:
         content, who = (listed(plain_values(rows, n)) or 0 for n in (identity, self._person))
         name = cell_name(rows, table.entry.by)
         value = f"{quoted(measured.name)}::DOUBLE" if measured else "0"
+        content = f"{content}, {value}" if self._by_value else content
         plain = f"SELECT hash({name}) AS part, hash({content}) AS content,\n"
         plain += f"hash({who}) AS who, {value} AS value FROM {rows.view}"
         number = "row_number() OVER (PARTITION BY content ORDER BY part, value)"
@@ -138,7 +144,11 @@ class Comparison:
 
         if not entry.measured:
             return rule.small(left("0"))
+        if self._by_value:  # the other tests need the zeros too
+            return rule.small(left("value"))
         # Many values may differ, and yet the number who have or lack one by only a few.
         lacking = left("value IS NULL")
         sizes = (rule.small(f"(FROM {lacking} WHERE {test})") for test in ("value", "NOT value"))
-        return union([rule.about_few(left("value"), "value"), *sizes])
+        values = left("value")
+        third = rule.has_rare_third(values, "value") if entry.has_spread else None
+        return union([rule.about_few(values, "value"), third, *sizes])

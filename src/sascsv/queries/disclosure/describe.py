@@ -36,7 +36,7 @@ def shows_all_levels(context: Context, rule: Rule, source: Relation, by: Sequenc
     keys = source.fields([column for name in by if (column := source.get(name))])
     if context.scope.yields_to or small_groups(context, rule, source.view, keys, "true"):
         return False
-    Entry(by, is_variable=True).note(context)
+    Entry(by, variable=by[-1]).note(context)
     return True
 
 

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from sascsv.queries.disclosure.comparison import Cell, Comparison, rows_per_person
 from sascsv.queries.disclosure.groups import Rule
-from sascsv.queries.disclosure.published import Published
+from sascsv.queries.disclosure.published import Entry, Published, cell_name
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.tables.relation import listed
 
 Tables = Sequence[Published]
+_EVENTS_EACH = 2  # with more rows for each person, a table is of events, and no longer of people
 
 
 def telling_cells(context: Context, rule: Rule, ours: Tables, earlier: Tables) -> set[Cell]:
@@ -20,62 +21,101 @@ def telling_cells(context: Context, rule: Rule, ours: Tables, earlier: Tables) -
 
     `ours` differ only in their rows, and the first of them matters most.
     """
-    measured = ours[0].entry.measured
-    alike = [table for table in earlier if table.entry.measured.casefold() == measured.casefold()]
-    if all(table.is_own for table in alike):
+    if not any(table.result for table in earlier):
         return set()
-    for own, theirs, also in _what_is_counted(context, rule, ours, alike):
-        for others in _one_variable_at_a_time(own[0], theirs):
-            for identity, tables in _by_identity(context, rule, own, others, also).items():
-                if found := set(Comparison(context, rule, own, tables, identity).telling()):
+    for own, theirs, by_value in _views(context, rule, ours, earlier):
+        for others in _one_variable_at_a_time(context, rule, own[0], theirs):
+            for identity, tables in _by_identity(context, rule, own, others).items():
+                comparison = Comparison(context, rule, own, tables, identity, by_value)
+                if found := set(comparison.telling()):
                     return found
     return set()
 
 
-def _what_is_counted(
+def _views(
     context: Context, rule: Rule, ours: Tables, theirs: Tables
-) -> Iterator[tuple[Tables, Tables, str]]:
-    """The tables' rows, then other views of them. With each, a column that tells rows apart."""
-    yield ours, theirs, ""
-
-    def not_zero(table: Published) -> Published:
-        view = f"(FROM {table.rows.view} WHERE {quoted(table.entry.measured)} <> 0)"
-        return replace(table, rows=replace(table.rows, view=view))
+) -> Iterator[tuple[Tables, Tables, bool]]:
+    """The tables that can be subtracted from ours, and whether a row's value is part of it."""
+    entry = ours[0].entry
+    counts = [_as_counts(t) for t in theirs if t.entry.is_flag or not t.entry.measured]
+    if entry.measured:
+        alike = _measuring(entry.measured, theirs)
+        yield ours, alike, False
+        # A sum rests only on the values that are not zero.
+        yield [*map(_without_zeros, ours)], [*map(_without_zeros, alike)], True
+        if entry.is_flag:
+            yield [*map(_as_counts, ours)], counts, False
+        return
+    yield ours, counts, False
 
     def has_repeats(table: Published) -> bool:
         return rows_per_person(context, rule, table.rows).most > 1
 
-    def people(tables: Tables) -> Iterator[Published]:
-        for table in tables:
-            if (person := rule.person_of(table.rows)) and (
-                table.entry.counts_people or not has_repeats(table)
-            ):
-                columns = [person, *filter(None, map(table.rows.get, table.entry.by))]
-                view = (
-                    f"(SELECT DISTINCT {listed(table.rows.fields(columns))} FROM {table.rows.view})"
-                )
-                yield replace(table, rows=replace(table.rows, view=view, columns=columns))
+    def people(tables: Tables) -> list[Published]:
+        telling = (t for t in tables if t.entry.counts_people or not has_repeats(t))
+        return [_as_people(rule, table) for table in telling if rule.person_of(table.rows)]
 
-    if measured := ours[0].entry.measured:  # a sum rests only on the values that are not zero
-        yield [*map(not_zero, ours)], [*map(not_zero, theirs)], measured
-    elif any(table.entry.counts_people and has_repeats(table) for table in [*ours, *theirs]):
-        own = list(people(ours))
-        if len(own) == len(ours):
-            yield own, list(people(theirs)), ""
+    counts_people = any(t.entry.counts_people and has_repeats(t) for t in [*ours, *counts])
+    if counts_people and len(own := people(ours)) == len(ours):
+        yield own, people(counts), False
 
 
-def _one_variable_at_a_time(own: Published, others: Tables) -> Iterator[Tables]:
+def _measuring(column: str, tables: Tables) -> Tables:
+    """Where a parameter names the column, the same query measures another one in its place."""
+    measures = [table for table in tables if table.entry.measured]
+    alike = [t for t in measures if t.entry.measured.casefold() == column.casefold()]
+    results = {"", *(table.result for table in alike)}
+    return alike + [t for t in measures if t.is_same_query and t.result not in results]
+
+
+def _without_zeros(table: Published) -> Published:
+    view = f"(FROM {table.rows.view} WHERE {quoted(table.entry.measured)} <> 0)"
+    return replace(table, rows=replace(table.rows, view=view))
+
+
+def _as_counts(table: Published) -> Published:
+    """A flag's sum counts the rows that have it."""
+    if not (entry := table.entry).measured:
+        return table
+    counts = Entry(entry.by, hidden=entry.hidden, variable=entry.measured)
+    return replace(_without_zeros(table), entry=counts)
+
+
+def _as_people(rule: Rule, table: Published) -> Published:
+    rows = table.rows
+    columns = list(filter(None, [rule.person_of(rows), *map(rows.get, table.entry.by)]))
+    view = f"(SELECT DISTINCT {listed(rows.fields(columns))} FROM {rows.view})"
+    return replace(table, rows=replace(rows, view=view, columns=columns))
+
+
+def _one_variable_at_a_time(
+    context: Context, rule: Rule, own: Published, others: Tables
+) -> Iterator[Tables]:
     """A description has a table for each variable. Together they would split everyone up."""
-    rest = [table for table in others if not table.entry.is_variable]
-    entries = [own.entry] if own.entry.is_variable else [table.entry for table in others]
-    if not own.entry.is_variable:
-        yield rest
-    for keys in dict.fromkeys(entry.keys for entry in entries if entry.is_variable):
-        yield rest + [t for t in others if t.entry.is_variable and t.entry.keys == keys]
+    variables: dict[str, list[Published]] = {}
+    for table in others:
+        variables.setdefault(table.entry.variable.casefold(), []).append(table)
+    rest = variables.pop("", []) + variables.pop(own.entry.variable.casefold(), [])
+    yield rest
+    if not own.entry.variable:
+        yield from (rest + tables for tables in variables.values())
+        return
+
+    def sizes(table: Published) -> list[int]:
+        cells = f"SELECT count(*) FROM {table.rows.view} GROUP BY "
+        cells += cell_name(table.rows, table.entry.by)
+        return [rows for (rows,) in context.fetch(f"FROM {context.define_once('sizes', cells)}")]
+
+    # Under another name it may still be nearly the same variable. Its sizes then are, too.
+    few = rule.threshold * max(1, rows_per_person(context, rule, own.rows).most)
+    close = {rows // few + step for rows in sizes(own) for step in (-1, 0, 1)}
+    named = (table for tables in variables.values() for table in tables if table.result)
+    if alike := [t for t in named if any(rows // few in close for rows in sizes(t))]:
+        yield rest + alike
 
 
 def _by_identity(
-    context: Context, rule: Rule, ours: Tables, others: Tables, also: str
+    context: Context, rule: Rule, ours: Tables, others: Tables
 ) -> dict[tuple[str, ...], list[Published]]:
     """The other tables, under each set of columns that tells which of their rows are ours too."""
     names = [column.name for column in ours[0].rows.columns]
@@ -84,14 +124,14 @@ def _by_identity(
     found: dict[tuple[str, ...], list[Published]] = {}
     for table in others:
         its = rows_per_person(context, rule, table.rows)
-        if min(own, its).most == 1 and max(own, its).mean > 2:
-            continue  # the rows of one are people, and those of the other are their events
+        if min(own, its).most == 1 and max(own, its).mean > _EVENTS_EACH:
+            continue
         shared = [name for name in names if table.rows.get(name)]
         is_by_person = own.most == 1 and person[0] in shared
         ways = [] if is_by_person or not shared else [shared]
         # The fewer columns, the better: a variant may compute any of them anew.
         if is_by_person or table.is_same_query:
-            ways.append([*person, *(() if is_by_person else ours[0].entry.by), also])
+            ways.append(person if is_by_person else [*person, *ours[0].entry.by])
         for identity in dict.fromkeys(tuple(n for n in shared if n in way) for way in ways):
             found.setdefault(identity, []).append(table)
-    return {names: tables for names, tables in found.items() if not all(t.is_own for t in tables)}
+    return {names: tables for names, tables in found.items() if any(t.result for t in tables)}

@@ -16,39 +16,47 @@ from sascsv.queries.tables.relation import Relation
 
 Array = NDArray[np.float64]
 _NEAR = "suppress_below leaves out the figures of rows that differ by a few from another result's."
+_VARIED = (
+    "suppress_below leaves out all its figures. The variant changes its rows, so these figures "
+    "less the main analysis's could be about a few people."
+)
 
 
 def may_show_any(context: Context, rule: Rule, source: Relation) -> bool:
     """These kinds cannot hide one figure for another result's sake, so it is all or nothing."""
-    if not rule.threshold or _repeats_a_query(context):
-        return not rule.threshold
-    if telling_cells(context, rule, [Published(Entry(), source)], earlier_tables(context)):
+    if not rule.threshold or context.checking:
+        return True
+    if _has_varied_rows(context):
+        context.warnings.append(_VARIED)
+        return False
+    own = Published(Entry(totals=[context.count(source.view)]), source)
+    is_near = any_near(own.entry.totals, known_totals(context), rule.threshold)
+    if is_near or telling_cells(context, rule, [own], earlier_tables(context)):
         context.warnings.append(_NEAR)
         return False
-    Entry().note(context)
+    own.entry.note(context)
     return True
 
 
 def shown_datasets(context: Context, threshold: int, sizes: Mapping[str, int]) -> set[str]:
     """The same for a profile, from the rows of each dataset."""
-    if _repeats_a_query(context):
+    if _has_varied_rows(context):
+        context.warnings.append(_VARIED)
         return set()
-    totals = known_totals(context)
-    shown = {name for name, rows in sizes.items() if not any_near([rows], totals, threshold)}
+    known = known_totals(context)
+    shown = {name: rows for name, rows in sizes.items() if not any_near([rows], known, threshold)}
+    while any_near([sum(shown.values())], known, threshold) and shown:
+        del shown[min(shown, key=shown.__getitem__)]
     if len(shown) < len(sizes):
         context.warnings.append(_NEAR)
-    for name in sorted(shown) if threshold else ():
-        Entry(rows=sizes[name]).note(context)
-    return shown
+    if threshold and shown:
+        Entry(totals=[*shown.values(), sum(shown.values())]).note(context)
+    return set(shown)
 
 
-def _repeats_a_query(context: Context) -> bool:
-    if found := any(rival.is_same_query for rival in context.scope.yields_to):
-        context.warnings.append(
-            "suppress_below leaves out all its figures, since a variant's less the main "
-            "analysis's could be about a few people. To see them, add a query without it."
-        )
-    return found
+def _has_varied_rows(context: Context) -> bool:
+    versions = [rival for rival in context.scope.yields_to if rival.is_same_query]
+    return bool(versions) and not versions[0].is_same_rows
 
 
 def person_as_number(rule: Rule) -> list[str]:

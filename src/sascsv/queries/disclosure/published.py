@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from sascsv.checksum import Json
 from sascsv.formats.records.record import required_record
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
@@ -23,9 +24,11 @@ class Entry:
     by: Sequence[str] = ()
     measured: str = ""
     hidden: Sequence[str] = ()  # cells, by `cell_name`
-    rows: int | None = None  # their total, if it gives that
+    totals: Sequence[int] = ()  # the rows of its whole input and of each dataset, if it gives them
     counts_people: bool = False
-    is_variable: bool = False  # of a description
+    is_flag: bool = False  # what it measures is always 0 or 1
+    has_spread: bool = False
+    variable: str = ""  # of a description, whose levels it counts
     steps: int = 0  # for a line of an attrition table, those before it
 
     @property
@@ -40,19 +43,20 @@ class Entry:
 class Published:
     entry: Entry
     rows: Relation
-    is_own: bool = True
+    result: str = ""  # its name, unless it is ours
     is_same_query: bool = True  # in whichever analysis
 
 
-def own_entries(context: Context) -> list[Entry]:
-    """So far."""
-    return [Entry(**note) for note in context.notes.get(PUBLISHED, [])]
+def entries_in(notes: Json) -> list[Entry]:
+    return [Entry(**note) for note in notes.get(PUBLISHED, [])]
 
 
 def earlier_tables(context: Context) -> list[Published]:
     """Those of the results that this one has waited for, if their rows can be read."""
     return [
-        Published(entry, context.rival_relation(rival, entry.steps), False, rival.is_same_query)
+        Published(
+            entry, context.rival_relation(rival, entry.steps), rival.name, rival.is_same_query
+        )
         for rival in context.scope.yields_to
         if rival.from_
         for entry in _entries(context, rival)
@@ -60,11 +64,11 @@ def earlier_tables(context: Context) -> list[Published]:
 
 
 def known_totals(context: Context) -> set[int]:
-    """Of the other results that this one yields to: profiles, and those that are made later."""
+    """For where rows cannot be matched: with a profile, or a result that is made later."""
     totals: set[int] = set()
     for rival in () if context.checking else context.scope.yields_to:
         if not rival.from_:
-            totals.update(entry.rows for entry in _entries(context, rival) if entry.rows)
+            totals.update(rows for entry in _entries(context, rival) for rows in entry.totals)
         elif not rival.result:
             totals.add(context.count(context.rival_relation(rival).view))
     return totals
@@ -73,7 +77,7 @@ def known_totals(context: Context) -> set[int]:
 def _entries(context: Context, rival: RivalRows) -> list[Entry]:
     if context.checking or not rival.result:
         return []
-    return [Entry(**note) for note in required_record(Path(rival.result)).notes.get(PUBLISHED, [])]
+    return entries_in(required_record(Path(rival.result)).notes)
 
 
 def plain_values(rows: Relation, names: Iterable[str]) -> list[str]:

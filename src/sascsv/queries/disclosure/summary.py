@@ -3,27 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 from sascsv.columns import Column, matching_columns
 from sascsv.errors import SasCsvError
-from sascsv.queries.disclosure.differences import telling_cells
 from sascsv.queries.disclosure.groups import Rule
 from sascsv.queries.disclosure.margins import (
     Table,
-    Test,
-    hidden_cells,
     range_tells_all,
     union,
 )
-from sascsv.queries.disclosure.published import (
-    Entry,
-    Published,
-    cell_name,
-    earlier_tables,
-    own_entries,
-)
+from sascsv.queries.disclosure.published import Entry, entries_in
+from sascsv.queries.disclosure.turns import hidden_in_turn
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.engine.scope import Rival
@@ -65,17 +57,23 @@ def suppressed(
     def is_small(rows: str) -> str:
         return union([each.small(rows) for each in dict.fromkeys([rule, *counted])])
 
-    is_variable = any(len(by) > len(sizes.by) for sizes in own_entries(context)[:1])
-    entry = Entry(table.by, counts_people=people[0] in counted, is_variable=is_variable)
+    # A description's first table has the sizes of its groups.
+    is_level = any(len(by) > len(sizes.by) for sizes in entries_in(context.notes)[:1])
+    entry = Entry(
+        table.by, counts_people=people[0] in counted, variable=by[-1].name if is_level else ""
+    )
     totals = range_tells_all(table, rule, is_small(table.rows))
-    cells = _hidden(table, people[0], entry, is_small, "SELECT 0 WHERE false", totals)
+    cells = hidden_in_turn(table, people[0], entry, is_small, "SELECT 0 WHERE false", totals)
 
     @cache
     def about_few(column: str) -> str:
         def test(rows: str) -> str:
             return union([each.about_few(rows, quoted(column)) for each in people])
 
-        return _hidden(table, people[0], Entry(table.by, column), test, f"FROM {cells}")
+        is_flag = not context.count(table.rows, f"{quoted(column)} NOT IN (0, 1)")
+        spread = any(m.kind == "std" and m.of and m.of.name == column for m in measures)
+        entry = Entry(table.by, column, is_flag=is_flag, has_spread=spread)
+        return hidden_in_turn(table, people[0], entry, test, f"FROM {cells}")
 
     def tells_its_size(measure: Measure) -> bool:
         """A fraction's digits give how many values it rests on. So does a sum over its mean."""
@@ -108,32 +106,6 @@ def suppressed(
         for m in measures
     ]
     return f"SELECT {listed(source.fields(by) + fields)}\nFROM {table.cells}"
-
-
-def _hidden(
-    table: Table, rule: Rule, entry: Entry, test: Test, anyway: str, totals: bool = False
-) -> str:
-    """The cells to hide: for the table's own sake, and then until no difference tells."""
-    context, name = table.context, cell_name(table.source, table.by)
-    if context.checking:
-        return hidden_cells(table, test, anyway, totals)
-    own = own_entries(context)
-    earlier = [*earlier_tables(context), *(Published(each, table.source) for each in own)]
-    # A description asks for the sizes of its groups again with each mean.
-    done = [each for each in own if (each.keys, each.measured) == (entry.keys, entry.measured)]
-    names = {name for each in done for name in each.hidden}
-    while True:
-        chosen = names and f"{name} IN (FROM {context.texts(sorted(names))})"
-        more = f"SELECT __group FROM {table.cells} WHERE {chosen}" if chosen else None
-        hidden = hidden_cells(table, test, union([anyway, more]), totals)
-        if done:
-            return hidden
-        found = context.fetch(f"SELECT {name} FROM {table.cells} WHERE __group IN (FROM {hidden})")
-        entry = replace(entry, hidden=sorted(each for (each,) in found))
-        if not (telling := telling_cells(context, rule, [Published(entry, table.source)], earlier)):
-            replace(entry, rows=None if found else context.count(table.rows)).note(context)
-            return hidden
-        names |= {cell.name for cell in telling}
 
 
 def _table(

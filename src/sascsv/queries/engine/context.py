@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -76,7 +76,7 @@ class Context:
         self._defined: dict[str, str] = {}
         self._texts: dict[tuple[str, ...], str] = {}
         self._exposed: dict[str, Relation] = {}
-        self._rivals: dict[tuple[str | None, ...], Relation] = {}
+        self._rivals: dict[Hashable, Relation] = {}
         self._words: set[str] = set()
         self._kept_as_numbers: set[str] = set()
 
@@ -138,13 +138,22 @@ class Context:
 
     def rival_relation(self, rival: RivalRows, steps: int = 0) -> Relation:
         """Another result's rows, after some of its steps."""
-        where = None
-        for test in reversed([*filter(None, [rival.where]), *rival.steps[:steps]]):
-            # Unlike AND, it keeps a row that one step has removed from the next.
-            where = f"CASE WHEN ({test}\n) THEN ({where}\n) END" if where else test
-        if (key := (where, *rival.from_)) not in self._rivals:
-            self._rivals[key] = self.relation(rival.from_, where, with_notes=False)
-        return self._rivals[key]
+        if (key := (tuple(rival.from_), rival.where, tuple(rival.steps))) not in self._rivals:
+            rows = self.relation(rival.from_, rival.where, with_notes=False)
+            tests = [(each, self.test_of(each, rows)) for each in map(Condition, rival.steps)]
+            self._rivals[key] = self.staged(rows, tests) if tests else rows
+        rows = self._rivals[key]
+        return (
+            replace(rows, view=f"(FROM {rows.view} WHERE __passed >= {steps})") if steps else rows
+        )
+
+    def staged(self, rows: Relation, tests: Sequence[tuple[Condition, str]]) -> Relation:
+        """With `__passed`: how many of the tests a row passes before it fails one."""
+        cases = (f"WHEN NOT coalesce({sql}, false) THEN {n}" for n, (_, sql) in enumerate(tests))
+        passed = f"CASE {' '.join(cases)} ELSE {len(tests)} END AS __passed"
+        is_random = any(depends_on_order(condition.tree) for condition, _ in tests)
+        view = self.define("steps", f"SELECT *, {passed} FROM {rows.view}", keep=is_random)
+        return replace(rows, view=view)
 
     def test_of(self, condition: Condition, relation: Relation) -> str:
         """The SQL for a user's condition on the relation's rows."""

@@ -34,6 +34,7 @@ class RivalRows(Settings):
     steps: list[str] = Field(default_factory=list)
     files: list[str] = Field(default_factory=list)  # that those conditions may read
     is_same_query: bool = False  # in an earlier analysis
+    is_same_rows: bool = False
     # Its stored result, if that is made first. Its record says what it has published.
     result: str | None = Field(default=None, exclude=True)
 

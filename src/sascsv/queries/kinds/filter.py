@@ -19,7 +19,6 @@ from sascsv.queries.disclosure.groups import Rule, SuppressingQuery
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.scope import Rival, Scope
 from sascsv.queries.sql.condition import Condition
-from sascsv.queries.sql.determinism import depends_on_order
 from sascsv.queries.tables.relation import ROW, Relation, Result, listed
 
 ATTRITION = ".attrition.csv"
@@ -85,21 +84,15 @@ class Filter(SuppressingQuery):
         return Result(f"FROM {source.view}", source.columns, [] if source.in_order else [ROW])
 
     def _after_steps(self, context: Context, source: Relation) -> Relation:
-        cases, conditions = [], []
-        for number, (name, text) in enumerate(self.steps.items()):
+        tests = []
+        for name, text in self.steps.items():
             with prefixed(f"steps.{name}"), context.explained():
-                conditions.append(condition := Condition(text))
-                test = context.test_of(condition, source)
+                condition = Condition(text)
+                tests.append((condition, context.test_of(condition, source)))
                 context.note_missing("missing_in_steps", source, condition.ordered_columns(source))
-            cases.append(f"WHEN NOT coalesce({test}, false) THEN {number}")
-        passed = (
-            f"SELECT *, CASE {' '.join(cases)} ELSE {len(cases)} END AS __passed FROM {source.view}"
-        )
-        is_random = any(depends_on_order(condition.tree) for condition in conditions)
-        staged = context.define("steps", passed, keep=is_random)
-        lines = self._attrition(context, replace(source, view=staged))
-        context.notes["attrition"] = list(map(asdict, lines))
-        kept = f"SELECT * EXCLUDE (__passed) FROM {staged} WHERE __passed = {len(cases)}"
+        staged, conditions = context.staged(source, tests), [each for each, _ in tests]
+        context.notes["attrition"] = list(map(asdict, self._attrition(context, staged)))
+        kept = f"SELECT * EXCLUDE (__passed) FROM {staged.view} WHERE __passed = {len(tests)}"
         in_order = source.in_order and not any(each.has_subquery for each in conditions)
         return context.recheck_absences(
             replace(source, view=context.define("kept", kept), in_order=in_order),

@@ -46,6 +46,12 @@ class _Result:
         is_late = any(query.threshold and not query.step_conditions for query in behind)
         return known.analyses.index(known), is_late, list(known.queries).index(self.name)
 
+    @property
+    def rows(self) -> object:
+        """All that decides which they are."""
+        query, tables = self.query, self.known.inputs[self.name]
+        return query.from_, query.where, query.step_conditions, tables
+
     def can_read(self, other: _Result) -> bool:
         """Only if the other reads no files, and its input is made before this one's turn."""
         inputs = other.known.queries.keys() & other.known.queries_read_by(other.name)
@@ -69,8 +75,7 @@ def rivals_to_read(known: Definitions, name: str, query: Query) -> list[RivalRea
     own = _Result(known, name)
     found = [read for other in _overlapping(known, name) if (read := _yielding(own, other))]
     # If all are over its own rows, `rivals_of` tells all that matters.
-    stated = [(r.rows.from_, r.rows.where, r.rows.steps, r.rows.is_same_query) for r in found]
-    is_plain = all(each == (query.from_, query.where, [], False) for each in stated)
+    is_plain = all(r.rows.is_same_rows and r.rows.from_ and not r.rows.is_same_query for r in found)
     return [] if query.has_cells and is_plain else found
 
 
@@ -99,6 +104,7 @@ def _read(own: _Result, other: _Result, waits: bool) -> RivalRead:
     rows = RivalRows(
         name=f"{known.places(other.name).name}/{other.name}",
         is_same_query=own.name == other.name,
+        is_same_rows=own.rows == other.rows,
         result=str(known.stored(other.name)) if waits else None,
     )
     if not (own.query.stacks and query.stacks):

@@ -115,7 +115,7 @@ class Candidates:
         query, design, warn = self._query, self._design, self._context.warnings.append
         each = len(self._covariates) + 2 + design.family.has_sigma
         if design.rows < each or not self._rule.allows(self._context, self._rows.view):
-            warn("There are too few complete rows to fit a mixture.")
+            warn("There are too few complete rows left to fit a mixture.")
             return {}
         if not self._rule.varies(self._context, self._rows.view, number(self._response)):
             warn(
