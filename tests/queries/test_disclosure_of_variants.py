@@ -222,10 +222,13 @@ def test_a_profile_and_a_result_over_a_few_rows_less(study, settings, figure, ba
     assert shown == (not backwards, backwards)
 
 
-def test_a_variant_may_mine_the_same_rows_otherwise(study):
+def test_a_variant_may_fit_the_same_rows_otherwise_but_not_cut_them(study):
     study.add("a", {"ID": [*range(200)], "X0": [*range(200)], "X1": [n % 50 for n in range(200)]})
-    run(study, {"t": SUMMARY | {"kind": "density", "where": None, "column": "X${band}"}})
-    assert any(column("density"))
+    fit = {"kind": "mixture", "where": None, "response": "X${band}", "components": 1}
+    curve = {"kind": "density", "where": None, "column": "X0", "bandwidth": "2${band}"}
+    run(study, {"t": SUMMARY | fit, "d": SUMMARY | curve})
+    assert any(column("estimate"))
+    assert [any(column("density", folder, "d")) for folder in FOLDERS[:2]] == [True, False]
 
 
 MINING = [

@@ -12,21 +12,25 @@ from sascsv.queries.disclosure.differences import telling_cells
 from sascsv.queries.disclosure.groups import Rule
 from sascsv.queries.disclosure.published import Entry, Published, earlier_tables, known_totals
 from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.scope import RivalRows
 from sascsv.queries.tables.relation import Relation
 
 Array = NDArray[np.float64]
 _NEAR = "suppress_below leaves out the figures of rows that differ by a few from another result's."
 _VARIED = (
-    "suppress_below leaves out all its figures. The variant changes its rows, so these figures "
-    "less the main analysis's could be about a few people."
+    "suppress_below leaves out all its figures, since a variant's less the main analysis's "
+    "could be about a few people."
 )
 
 
-def may_show_any(context: Context, rule: Rule, source: Relation) -> bool:
-    """These kinds cannot hide one figure for another result's sake, so it is all or nothing."""
+def may_show_any(context: Context, rule: Rule, source: Relation, cuts_rows: bool) -> bool:
+    """These kinds cannot hide one figure for another result's sake, so it is all or nothing.
+
+    One that `cuts_rows` into counted cells could, in a variant, cut the same rows a little aside.
+    """
     if not rule.threshold or context.checking:
         return True
-    if _has_varied_rows(context):
+    if (main := _main_version(context)) and (cuts_rows or not main.is_same_rows):
         context.warnings.append(_VARIED)
         return False
     own = Published(Entry(totals=[context.count(source.view)]), source)
@@ -40,7 +44,7 @@ def may_show_any(context: Context, rule: Rule, source: Relation) -> bool:
 
 def shown_datasets(context: Context, threshold: int, sizes: Mapping[str, int]) -> set[str]:
     """The same for a profile, from the rows of each dataset."""
-    if _has_varied_rows(context):
+    if (main := _main_version(context)) and not main.is_same_rows:
         context.warnings.append(_VARIED)
         return set()
     known = known_totals(context)
@@ -54,9 +58,9 @@ def shown_datasets(context: Context, threshold: int, sizes: Mapping[str, int]) -
     return set(shown)
 
 
-def _has_varied_rows(context: Context) -> bool:
-    versions = [rival for rival in context.scope.yields_to if rival.is_same_query]
-    return bool(versions) and not versions[0].is_same_rows
+def _main_version(context: Context) -> RivalRows | None:
+    """Of a variant's query."""
+    return next((rival for rival in context.scope.yields_to if rival.is_same_query), None)
 
 
 def person_as_number(rule: Rule) -> list[str]:

@@ -23,10 +23,14 @@ Row = dict[str, Any]
 class MiningQuery(SuppressingQuery):
     also_writes: ClassVar[tuple[str, ...]] = (".svg",)
     version: ClassVar[int] = 2
+    # Its figures give the counts of cells whose bounds depend on its settings.
+    cuts_rows: ClassVar[bool] = False
 
     def source(self, context: Context) -> Relation:
         source = super().source(context)
-        if not self.stacks or may_show_any(context, self.rule(context, source), source):
+        if not self.stacks:  # its datasets are judged together, once all are done
+            return source
+        if may_show_any(context, self.rule(context, source), source, self.cuts_rows):
             return source
         return replace(source, view=context.define("none", f"FROM {source.view} WHERE false"))
 

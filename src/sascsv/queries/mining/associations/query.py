@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from pydantic import Field
 
 from sascsv.errors import SasCsvError
@@ -16,6 +18,8 @@ _ORDER = ("lift DESC", "baskets DESC", "confidence DESC", "antecedent", "consequ
 
 
 class Associations(MiningQuery):
+    cuts_rows: ClassVar[bool] = True
+
     columns: Names = Field(min_length=1)
     """The columns that hold codes. A code is the same in any of them."""
     by: Names = Field(default_factory=list)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +32,8 @@ _FIELDS = {
 
 
 class Density(MiningQuery):
+    cuts_rows: ClassVar[bool] = True
+
     column: str
     """The column of numbers."""
     by: Names = Field(default_factory=list)
