@@ -76,7 +76,7 @@ def test_a_sum_over_its_mean_does_not_count_the_few_who_lack_a_value(study):
 )
 def test_a_fractions_digits_do_not_count_the_few_who_lack_a_value(study, settings, shown):
     def lacking(count):
-        return [None] * count + [n * n for n in range(count, 100)]
+        return [None] * count + [n * n + count for n in range(count, 100)]
 
     columns = {"AGE": lacking(0), "PAY": lacking(3), "HALF": lacking(50), "FEWER": lacking(53)}
     study.add("a", {"ID": [*range(100)]} | columns)

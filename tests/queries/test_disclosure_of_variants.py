@@ -63,6 +63,15 @@ def test_a_few_more_people_among_many_more_rows(study):
     assert (column("distinct_ID"), column("rows", query="rows")) == ([""], ["60"])
 
 
+@pytest.mark.parametrize("person", ["ID", "none"])
+@pytest.mark.parametrize(("more", "total"), [(0, "40"), (2, ""), (11, "51")])
+def test_a_few_more_values_of_any_column_that_is_counted(study, person, more, total):
+    homes = [*range(40), *range(20 + more, 40 + more)]
+    study.add("a", {"ID": [*range(60)], "HOME": homes, "BAND": [0] * 40 + [1] * 20})
+    run(study, {"t": SUMMARY | {"distinct": ["ID", "HOME"], "person": person}})
+    assert (column("distinct_ID"), column("distinct_HOME")) == (["60"], [total])
+
+
 @pytest.mark.parametrize(("flag", "count", "total"), [(1, 2, ""), (None, 2, ""), (1, 15, "35")])
 def test_a_measure_of_the_rows_that_were_added(study, flag, count, total):
     add(study, ["HIV", "BAND"], {(1, 0): 20, (0, 0): 50, (0, 1): 30, (flag, 1): count})

@@ -9,6 +9,7 @@ Nothing that is published rests on a small group, or gives one back.
     published   what earlier results, of any analysis, have shown
     turns       cells that a table hides for their sake
     differences which of their tables are set against ours
+    related     columns whose figures are set against each other too
     comparison  whether ours less theirs leaves a small group
     remainders  the sums and differences of cells that are tried for that
     describe    what else a table of means and levels hides

@@ -25,7 +25,7 @@ def shown_stages(
 
     def line(stage: int) -> Published:
         left = replace(staged, view=f"(FROM {staged.view} WHERE __passed >= {stage})")
-        return Published(Entry(totals=[rows[stage]], counts_people=True, steps=stage), left)
+        return Published(Entry(totals=[rows[stage]], distinct=rule.person or "", steps=stage), left)
 
     # The last line matters most, so it comes first.
     lines = list(map(line, [last, *stages] if has_end else stages))

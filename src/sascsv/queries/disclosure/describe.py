@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sascsv.queries.disclosure.groups import Rule
-from sascsv.queries.disclosure.published import Entry
+from sascsv.queries.disclosure.published import Entry, Published, own_tables
+from sascsv.queries.disclosure.related import nested_tables
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.scope import Rival
 from sascsv.queries.tables.relation import Relation, listed
@@ -36,7 +37,10 @@ def shows_all_levels(context: Context, rule: Rule, source: Relation, by: Sequenc
     keys = source.fields([column for name in by if (column := source.get(name))])
     if context.scope.yields_to or small_groups(context, rule, source.view, keys, "true"):
         return False
-    Entry(by, variable=by[-1]).note(context)
+    levels = Published(Entry(by, variable=by[-1]), source)
+    if nested_tables(context, rule, levels, own_tables(context, source)):
+        return False
+    levels.entry.note(context)
     return True
 
 

@@ -8,11 +8,14 @@ from dataclasses import replace
 from sascsv.queries.disclosure.comparison import Cell, Comparison, rows_per_person
 from sascsv.queries.disclosure.groups import Rule
 from sascsv.queries.disclosure.published import Entry, Published, cell_name
+from sascsv.queries.disclosure.related import mostly_equal_tables, nested_tables
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.tables.relation import listed
 
 Tables = Sequence[Published]
+# Ours, those that can be subtracted from them, and whether a row's value is part of it.
+Match = tuple[Tables, Tables, bool]
 _EVENTS_EACH = 2  # with more rows for each person, a table is of events, and no longer of people
 
 
@@ -21,42 +24,50 @@ def telling_cells(context: Context, rule: Rule, ours: Tables, earlier: Tables) -
 
     `ours` differ only in their rows, and the first of them matters most.
     """
-    if not any(table.result for table in earlier):
-        return set()
-    for own, theirs, by_value in _views(context, rule, ours, earlier):
-        for others in _one_variable_at_a_time(context, rule, own[0], theirs):
-            for identity, tables in _by_identity(context, rule, own, others).items():
-                comparison = Comparison(context, rule, own, tables, identity, by_value)
-                if found := set(comparison.telling()):
-                    return found
+    for own, others, by_value in _matches(context, rule, ours, earlier):
+        for identity, tables in _by_identity(context, rule, own, others).items():
+            if found := set(Comparison(context, rule, own, tables, identity, by_value).telling()):
+                return found
     return set()
 
 
-def _views(
-    context: Context, rule: Rule, ours: Tables, theirs: Tables
-) -> Iterator[tuple[Tables, Tables, bool]]:
-    """The tables that can be subtracted from ours, and whether a row's value is part of it."""
-    entry = ours[0].entry
-    counts = [_as_counts(t) for t in theirs if t.entry.is_flag or not t.entry.measured]
+def _matches(context: Context, rule: Rule, ours: Tables, earlier: Tables) -> Iterator[Match]:
+    if any(table.result for table in earlier):
+        for own, theirs, by_value in _views(context, rule, ours, earlier):
+            for others in _one_variable_at_a_time(context, rule, own[0], theirs):
+                yield own, others, by_value
+    for table in mostly_equal_tables(context, ours[0], earlier):
+        yield [*map(_without_zeros, ours)], [_without_zeros(table)], True
+    if nested := nested_tables(context, rule, ours[0], earlier):
+        rest = [table for table in earlier if table.entry.column in ("", ours[0].entry.column)]
+        yield _counts(ours), _counts(rest + nested), False
+
+
+def _views(context: Context, rule: Rule, ours: Tables, theirs: Tables) -> Iterator[Match]:
+    """As rows, as sums, and as people."""
+    entry, counts = ours[0].entry, _counts(theirs)
     if entry.measured:
         alike = _measuring(entry.measured, theirs)
         yield ours, alike, False
         # A sum rests only on the values that are not zero.
         yield [*map(_without_zeros, ours)], [*map(_without_zeros, alike)], True
         if entry.is_flag:
-            yield [*map(_as_counts, ours)], counts, False
+            yield _counts(ours), counts, False
         return
     yield ours, counts, False
 
     def has_repeats(table: Published) -> bool:
         return rows_per_person(context, rule, table.rows).most > 1
 
+    def counts_people(table: Published) -> bool:
+        return bool(rule.person) and table.entry.distinct.casefold() == str(rule.person).casefold()
+
     def people(tables: Tables) -> list[Published]:
-        telling = (t for t in tables if t.entry.counts_people or not has_repeats(t))
+        telling = (t for t in tables if counts_people(t) or not has_repeats(t))
         return [_as_people(rule, table) for table in telling if rule.person_of(table.rows)]
 
-    counts_people = any(t.entry.counts_people and has_repeats(t) for t in [*ours, *counts])
-    if counts_people and len(own := people(ours)) == len(ours):
+    adds_to_rows = any(counts_people(t) and has_repeats(t) for t in [*ours, *counts])
+    if adds_to_rows and len(own := people(ours)) == len(ours):
         yield own, people(counts), False
 
 
@@ -73,6 +84,10 @@ def _without_zeros(table: Published) -> Published:
     return replace(table, rows=replace(table.rows, view=view))
 
 
+def _counts(tables: Tables) -> list[Published]:
+    return [_as_counts(t) for t in tables if t.entry.is_flag or not t.entry.measured]
+
+
 def _as_counts(table: Published) -> Published:
     """A flag's sum counts the rows that have it."""
     if not (entry := table.entry).measured:
@@ -84,7 +99,8 @@ def _as_counts(table: Published) -> Published:
 def _as_people(rule: Rule, table: Published) -> Published:
     rows = table.rows
     columns = list(filter(None, [rule.person_of(rows), *map(rows.get, table.entry.by)]))
-    view = f"(SELECT DISTINCT {listed(rows.fields(columns))} FROM {rows.view})"
+    present = f"{rows.view} WHERE {rule.person} IS NOT NULL"
+    view = f"(SELECT DISTINCT {listed(rows.fields(columns))} FROM {present})"
     return replace(table, rows=replace(rows, view=view, columns=columns))
 
 
@@ -134,4 +150,9 @@ def _by_identity(
             ways.append(person if is_by_person else [*person, *ours[0].entry.by])
         for identity in dict.fromkeys(tuple(n for n in shared if n in way) for way in ways):
             found.setdefault(identity, []).append(table)
-    return {names: tables for names, tables in found.items() if any(t.result for t in tables)}
+    # Our own tables about the same column were made safe together.
+    return {
+        names: tables
+        for names, tables in found.items()
+        if any(table.result or not table.is_same_query for table in tables)
+    }

@@ -25,15 +25,25 @@ class Entry:
     measured: str = ""
     hidden: Sequence[str] = ()  # cells, by `cell_name`
     totals: Sequence[int] = ()  # the rows of its whole input and of each dataset, if it gives them
-    counts_people: bool = False
+    distinct: str = ""  # the column whose distinct values it counts too, quoted
     is_flag: bool = False  # what it measures is always 0 or 1
     has_spread: bool = False
     variable: str = ""  # of a description, whose levels it counts
     steps: int = 0  # for a line of an attrition table, those before it
 
     @property
-    def keys(self) -> frozenset[str]:
-        return frozenset(name.casefold() for name in self.by)
+    def subject(self) -> tuple[frozenset[str], str, str]:
+        """The same for two of a result's entries if they are one table."""
+        return frozenset(self.by), self.measured, self.distinct
+
+    @property
+    def column(self) -> str:
+        """The one that it is about, if any."""
+        return (self.variable or self.measured).casefold()
+
+    @property
+    def has_levels(self) -> bool:
+        return bool(self.variable) or self.is_flag
 
     def note(self, context: Context) -> None:
         context.notes.setdefault(PUBLISHED, []).append(asdict(self))
@@ -44,11 +54,16 @@ class Published:
     entry: Entry
     rows: Relation
     result: str = ""  # its name, unless it is ours
-    is_same_query: bool = True  # in whichever analysis
+    is_same_query: bool = True  # in whichever analysis, and not about a related column
 
 
 def entries_in(notes: Json) -> list[Entry]:
     return [Entry(**note) for note in notes.get(PUBLISHED, [])]
+
+
+def own_tables(context: Context, rows: Relation) -> list[Published]:
+    """Those that this result has noted so far."""
+    return [Published(entry, rows) for entry in entries_in(context.notes)]
 
 
 def earlier_tables(context: Context) -> list[Published]:

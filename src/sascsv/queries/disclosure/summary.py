@@ -59,9 +59,8 @@ def suppressed(
 
     # A description's first table has the sizes of its groups.
     is_level = any(len(by) > len(sizes.by) for sizes in entries_in(context.notes)[:1])
-    entry = Entry(
-        table.by, counts_people=people[0] in counted, variable=by[-1].name if is_level else ""
-    )
+    distinct = people[0].person if people[0] in counted else None
+    entry = Entry(table.by, distinct=distinct or "", variable=by[-1].name if is_level else "")
     totals = range_tells_all(table, rule, is_small(table.rows))
     cells = hidden_in_turn(table, people[0], entry, is_small, "SELECT 0 WHERE false", totals)
 
@@ -83,9 +82,14 @@ def suppressed(
         return not is_rounded or bool(matching_columns([measure.of.name], summed))
 
     def hiding(measure: Measure) -> list[str]:
-        if measure.of is None or measure.kind == "distinct":
+        if measure.of is None:
             return [f"FROM {cells}"]
         value = quoted(measure.of.name)
+        if measure.kind == "distinct" and value == distinct:
+            return [f"FROM {cells}"]
+        if measure.kind == "distinct":
+            own, entry = Rule(rule.threshold, value), Entry(table.by, distinct=value)
+            return [f"FROM {hidden_in_turn(table, own, entry, own.small, f'FROM {cells}')}"]
         if value == rule.person:
             return [f"SELECT __group FROM {table.cells}"]
         if measure.kind in _ORDER_STATISTICS:

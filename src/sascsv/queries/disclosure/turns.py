@@ -14,8 +14,8 @@ from sascsv.queries.disclosure.published import (
     Published,
     cell_name,
     earlier_tables,
-    entries_in,
     known_totals,
+    own_tables,
 )
 from sascsv.queries.tables.relation import SOURCE_DATASET
 
@@ -27,10 +27,10 @@ def hidden_in_turn(
     context, name = table.context, cell_name(table.source, table.by)
     if context.checking:
         return hidden_cells(table, test, anyway, totals)
-    own, known = entries_in(context.notes), known_totals(context)
-    earlier = [*earlier_tables(context), *(Published(each, table.source) for each in own)]
+    own, known = own_tables(context, table.source), known_totals(context)
+    earlier = earlier_tables(context) + own
     # A description asks for the sizes of its groups again with each mean.
-    done = [each for each in own if (each.keys, each.measured) == (entry.keys, entry.measured)]
+    done = [each.entry for each in own if each.entry.subject == entry.subject]
     names = {name for each in done for name in each.hidden}
     while True:
         chosen = names and f"{name} IN (FROM {context.texts(sorted(names))})"

@@ -73,10 +73,7 @@ def rivals_to_read(known: Definitions, name: str, query: Query) -> list[RivalRea
     if not (known.threshold if query.step_conditions else query.threshold):
         return []
     own = _Result(known, name)
-    found = [read for other in _overlapping(known, name) if (read := _yielding(own, other))]
-    # If all are over its own rows, `rivals_of` tells all that matters.
-    is_plain = all(r.rows.is_same_rows and r.rows.from_ and not r.rows.is_same_query for r in found)
-    return [] if query.has_cells and is_plain else found
+    return [read for other in _overlapping(known, name) if (read := _yielding(own, other))]
 
 
 def _overlapping(known: Definitions, name: str) -> Iterator[_Result]:
@@ -127,8 +124,9 @@ def _read(own: _Result, other: _Result, waits: bool) -> RivalRead:
         "steps": list(map(renamed, query.step_conditions)),
         "files": query.files(),
     }
-    # Two tables' rows are told apart by all their values, unless one is a variant of the other.
-    needs_all = own.query.has_cells and query.has_cells and not rows.is_same_query
+    # Two tables' rows are told apart by all their values, unless it is known how they pair up.
+    is_paired = rows.is_same_query or rows.is_same_rows
+    needs_all = own.query.has_cells and query.has_cells and not is_paired
     return RivalRead(
         rows.model_copy(update=stated),
         {names.get(key, key).casefold(): table for key, table in tables.items()},

@@ -1,0 +1,93 @@
+"""Figures of two columns give no small group back, if one column lies within the other."""
+
+import random
+
+import pytest
+from support.commands import read_dicts
+
+QUERY = {"from": "a", "suppress_below": 11}
+
+
+def run(study, names, sizes, person="ID", **queries):
+    rows = [values for values, size in sizes.items() for _ in range(size)]
+    columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+    study.add("a", {"ID": [*range(len(rows))]} | columns)
+    study.run(person=person, queries={name: QUERY | query for name, query in queries.items()})
+    return [row for name in queries for row in read_dicts(f"results/queries/{name}.csv")]
+
+
+@pytest.mark.parametrize("person", ["ID", None])
+@pytest.mark.parametrize(("more", "total"), [(2, ""), (20, "60")])
+def test_a_flag_within_another(study, person, more, total):
+    sizes = {(1, 1): 40, (0, 1): more, (0, 0): 60}
+    query = {"kind": "summary", "sum": ["STRICT", "LOOSE"]}
+    [row] = run(study, ["STRICT", "LOOSE"], sizes, person, t=query)
+    assert (row["sum_STRICT"], row["sum_LOOSE"]) == ("40", total)
+
+
+@pytest.mark.parametrize("person", ["ID", None])
+@pytest.mark.parametrize(("neither", "total"), [(2, ""), (0, "42"), (20, "42")])
+def test_flags_that_cover_nearly_everyone(study, person, neither, total):
+    sizes = {(1, 0): 40, (0, 1): 42, (0, 0): neither}
+    [row] = run(study, "MF", sizes, person, t={"kind": "summary", "sum": ["M", "F"]})
+    assert (row["sum_M"], row["sum_F"]) == ("40", total)
+
+
+@pytest.mark.parametrize("person", ["ID", None])
+def test_flags_that_are_close_by_chance_are_shown(study, person):
+    sizes = {(1, 1): 14, (0, 1): 3, (1, 0): 2, (0, 0): 60}
+    rows = run(study, "AB", sizes, person, t={"kind": "describe", "counts": ["A", "B"]})
+    assert [row["n"] for row in rows] == ["63", "16", "62", "17"]
+
+
+def test_a_description_with_no_small_level(study):
+    sizes = {(1, 1): 40, (0, 1): 2, (0, 0): 60}
+    rows = run(study, "AB", sizes, t={"kind": "describe", "counts": ["A", "B"]})
+    assert [row["n"] for row in rows] == ["62", "40", "", ""]
+
+
+@pytest.mark.parametrize("is_split", [False, True])
+@pytest.mark.parametrize("order", [["REGION", "STATE"], ["STATE", "REGION"]])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_region_less_its_shown_states(study, seed, order, is_split):
+    draw = random.Random(seed)
+    sizes = {
+        (region, f"{region}{n}"): draw.randint(*((6, 9) if region < "c" and not n else (30, 300)))
+        for region in "abcd"
+        for n in range(4)
+    }
+    parts = [[name] for name in order] if is_split else [order]
+    queries = {f"t{n}": {"kind": "describe", "counts": part} for n, part in enumerate(parts)}
+    rows = run(study, ["REGION", "STATE"], sizes, **queries)
+    shown = {row["level"]: int(row["n"]) for row in rows if row["n"]}
+    assert {"c", "d"} < set(shown)
+    for region in set("abcd") & set(shown):
+        rest = shown[region] - sum(shown.get(f"{region}{n}", 0) for n in range(4))
+        assert rest == 0 or rest >= 11
+
+
+@pytest.mark.parametrize("person", ["ID", None])
+@pytest.mark.parametrize("key", ["by", "sum"])
+@pytest.mark.parametrize("more", [2, 20])
+def test_a_summary_for_each_of_the_two(study, person, key, more):
+    queries = {f"t{name}": {"kind": "summary", key: name} for name in "AB"}
+    rows = run(study, "AB", {(1, 1): 40, (0, 1): more, (0, 0): 60}, person, **queries)
+    assert rows[-1]["rows" if key == "by" else "sum_B"] == ("" if more == 2 else "60")
+
+
+@pytest.mark.parametrize("person", ["ID", None])
+@pytest.mark.parametrize("cap", [1000, None])
+@pytest.mark.parametrize(("capped", "is_shown"), [(1, False), (20, True)])
+def test_an_amount_beside_the_same_with_a_cap(study, person, cap, capped, is_shown):
+    sizes = {(n, n): 1 for n in range(100)} | {(5000 + n, cap): 1 for n in range(capped)}
+    query = {"kind": "summary", "sum": ["PAID", "CAPPED"]}
+    [row] = run(study, ["PAID", "CAPPED"], sizes, person, t=query)
+    assert (bool(row["sum_PAID"]), bool(row["sum_CAPPED"])) == (True, is_shown)
+
+
+@pytest.mark.parametrize("names", [["ANY", "STAYS"], ["STAYS", "ANY"]])
+@pytest.mark.parametrize(("twice", "is_shown"), [(2, False), (20, True)])
+def test_a_count_beside_its_flag(study, names, twice, is_shown):
+    sizes = {(0, 0): 60, (1, 1): 40, (1, 2): twice}
+    [row] = run(study, ["ANY", "STAYS"], sizes, t={"kind": "summary", "sum": names})
+    assert [bool(row[f"sum_{name}"]) for name in names] == [True, is_shown]
