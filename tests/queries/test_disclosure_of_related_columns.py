@@ -91,3 +91,68 @@ def test_a_count_beside_its_flag(study, names, twice, is_shown):
     sizes = {(0, 0): 60, (1, 1): 40, (1, 2): twice}
     [row] = run(study, ["ANY", "STAYS"], sizes, t={"kind": "summary", "sum": names})
     assert [bool(row[f"sum_{name}"]) for name in names] == [True, is_shown]
+
+
+@pytest.mark.parametrize(("twice", "is_shown"), [(2, False), (20, True)])
+def test_a_mean_count_beside_the_levels_of_its_flag(study, twice, is_shown):
+    sizes = {(0, 0): 60, (1, 1): 40, (1, 2): twice}
+    query = {"kind": "describe", "counts": "ANY", "means": "STAYS"}
+    stays, *levels = run(study, ["ANY", "STAYS"], sizes, t=query)
+    assert (bool(stays["mean"]), [row["n"] for row in levels]) == (
+        is_shown,
+        ["60", f"{40 + twice}"],
+    )
+
+
+@pytest.mark.parametrize("settings", [{"counts": "DIED", "means": "Y"}, {"means": ["X", "Y"]}])
+@pytest.mark.parametrize(("lacking", "n"), [(0, "40"), (2, ""), (20, "40")])
+def test_those_with_a_value_beside_those_who_could_have_one(study, settings, lacking, n):
+    sizes = {(1, n, 500 + n): 1 for n in range(40)} | {(0, None, None): 60}
+    sizes |= {(1, n, None): 1 for n in range(lacking)}
+    rows = run(study, ["DIED", "X", "Y"], sizes, t={"kind": "describe"} | settings)
+    [row] = [row for row in rows if row["variable"] == "Y"]
+    assert (row["n"], float(row["mean"])) == (n, pytest.approx(519.5, abs=1))
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "values", "figure"),
+    [
+        ("describe", "counts", ["N = 1", "N >= 1"], "n"),
+        ("summary", "sum", ["least(5 * N, 5)", "5 * N"], "sum_V1"),
+    ],
+)
+@pytest.mark.parametrize(("more", "is_shown"), [(2, False), (20, True)])
+def test_columns_that_two_filters_compute(study, kind, key, values, figure, more, is_shown):
+    study.add("a", {"ID": [*range(100)], "N": [0] * 30 + [1] * (70 - more) + [2] * more})
+    queries = {}
+    for n, value in enumerate(values):
+        queries[f"f{n}"] = {"kind": "filter", "from": "a", "compute": {f"V{n}": value}}
+        queries[f"t{n}"] = QUERY | {"kind": kind, "from": f"f{n}", key: f"V{n}"}
+    study.run(person="ID", queries=queries)
+    assert any(row[figure] for row in read_dicts("results/queries/t1.csv")) == is_shown
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize("full", "abc")
+def test_people_in_many_cells_beside_their_total(study, full, backwards):
+    people = {group: [*range(0, 100, 2)] for group in "abc"} | {full: [*range(98)]}
+    people |= {"all": [*range(100)]}
+    rows = [(group, who) for group, ids in people.items() for who in ids]
+    study.add("a", {"G": [group for group, _ in rows], "ID": [who for _, who in rows]})
+    total = QUERY | {"kind": "summary", "distinct": "ID"}
+    queries = [("s", total), ("t", total | {"by": "G"})]
+    study.run(person="ID", queries=dict(reversed(queries) if backwards else queries))
+    [everyone] = read_dicts("results/queries/s.csv")
+    shown = {row["G"]: row["distinct_ID"] for row in read_dicts("results/queries/t.csv")}
+    assert (everyone["distinct_ID"], shown[full]) == (("", "98") if backwards else ("100", ""))
+
+
+def test_a_distinct_count_is_not_hidden_for_anothers_sake(study):
+    sizes = {(arm, site): 5 for arm, sites in (("x", 28), ("y", 30)) for site in range(sites)}
+    total = {"kind": "summary", "distinct": "SITE"}
+    rows = run(study, ["ARM", "SITE"], sizes, s=total, t=total | {"by": "ARM"})
+    assert [(row["rows"], row["distinct_SITE"]) for row in rows] == [
+        ("290", "30"),
+        ("140", ""),
+        ("150", "30"),
+    ]

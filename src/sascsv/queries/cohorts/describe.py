@@ -16,10 +16,10 @@ from sascsv.formats.values.labels import as_text as labelled
 from sascsv.queries.disclosure.describe import (
     Group,
     Mean,
+    groups_with_telling_n,
     rivals_of_levels,
     shown_mean,
     shows_all_levels,
-    small_groups,
 )
 from sascsv.queries.disclosure.groups import Rule, SuppressingQuery
 from sascsv.queries.engine.context import Context
@@ -131,14 +131,16 @@ class _Tables:
         self, columns: list[Column], groups: dict[Group, Any], levels: dict[Column, list[_Line]]
     ) -> Iterator[_Line]:
         context, view, keys = self._context, self._source.view, self._keys
-        for column in columns:
+        for place, column in enumerate(columns):
             name, names = quoted(column.name), [column.name]
             found = {
                 row[:-3]: row[-2:] for row in self._summary(by=self._by, mean=names, std=names)
             }
             counted = f"SELECT {listed([*keys, f'count({name})'])} FROM {view} GROUP BY ALL"
             counts = {row[:-1]: row[-1] for row in context.fetch(counted)}
-            few = small_groups(context, self._rule, view, keys, f"{name} IS NULL")
+            few = groups_with_telling_n(
+                context, self._rule, self._source, keys, column, columns[:place], list(levels)
+            )
             figures = {}
             for group in groups:
                 hides = any(line.figures[group].n is None for line in levels.get(column, []))

@@ -38,6 +38,33 @@ def rows_per_person(context: Context, rule: Rule, rows: Relation) -> RowsPerPers
     return RowsPerPerson(*context.fetch(f"FROM {context.define_once('per_person', found)}")[0])
 
 
+def nearly_whole(context: Context, rule: Rule, own: Published, other: Published) -> list[str]:
+    """Our cells whose people are those of one of the other's, but for a few.
+
+    It is for a table that splits the other's cells. A person may then be in many of the parts,
+    and `Comparison` pairs up only one of them.
+    """
+    coarse, fine = sorted(({n.casefold() for n in t.entry.by} for t in (own, other)), key=len)
+    if not coarse < fine:
+        return []
+
+    def members(table: Published) -> str:
+        person = [column.name for column in [rule.person_of(table.rows)] if column]
+        who = listed(plain_values(table.rows, [*person, *coarse]))
+        rows = f"SELECT hash({who}) AS who, {cell_name(table.rows, table.entry.by)} AS name"
+        return (
+            f"(SELECT *, count(*) OVER (PARTITION BY name) AS n FROM ({rows} FROM "
+            f"{table.rows.view}) WHERE name NOT IN (FROM {context.texts(table.entry.hidden)}))"
+        )
+
+    found = context.fetch(
+        f"SELECT a.name FROM {members(own)} AS a JOIN {members(other)} AS b USING (who)\n"
+        "GROUP BY a.name, b.name, a.n, b.n\n"
+        f"HAVING a.n + b.n - 2 * count(*) BETWEEN 1 AND {rule.threshold - 1}"
+    )
+    return [name for (name,) in found]
+
+
 class Comparison:
     """Rows of two tables are the same if they agree in the columns of `identity`.
 

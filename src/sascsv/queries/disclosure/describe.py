@@ -6,10 +6,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sascsv.columns import Column
 from sascsv.queries.disclosure.groups import Rule
 from sascsv.queries.disclosure.published import Entry, Published, own_tables
 from sascsv.queries.disclosure.related import nested_tables
 from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import quoted
 from sascsv.queries.engine.scope import Rival
 from sascsv.queries.tables.relation import Relation, listed
 
@@ -55,11 +57,40 @@ def small_groups(
     return {row[:-1] for row in found}
 
 
-def shown_mean(found: Mean, few_lack_it: bool, hides_a_level: bool) -> Mean:
-    """The group's size less `n` counts those with no value. A mean weighs each level's count."""
+def groups_with_telling_n(
+    context: Context,
+    rule: Rule,
+    source: Relation,
+    keys: Sequence[str],
+    column: Column,
+    others: Sequence[Column],
+    counted: Sequence[Column],
+) -> set[Group]:
+    """Those who have a value there are all but a few of the group, or of another line's people.
+
+    Such lines are the means of `others`, and the levels of the `counted` columns.
+    """
+    name = quoted(column.name)
+    found = small_groups(context, rule, source.view, keys, f"{name} IS NULL")
+    if not (rule.threshold and context.count(source.view, f"{name} IS NULL")):
+        return found
+    levels = [listed(source.fields([each])) for each in counted]
+    for level in [*levels, *(f"{quoted(each.name)} IS NULL" for each in others)]:
+        everyone = f"sum(count({name})) OVER (PARTITION BY {listed([*keys, 'NULL'])})"
+        differing = f"count(*) + {everyone} - 2 * count({name})"
+        rows = context.fetch(
+            f"SELECT {listed([*keys, '0'])} FROM {source.view} GROUP BY {listed([*keys, level])}\n"
+            f"QUALIFY count({name}) > 0 AND {differing} BETWEEN 1 AND {rule.threshold - 1}"
+        )
+        found |= {row[:-1] for row in rows}
+    return found
+
+
+def shown_mean(found: Mean, is_n_telling: bool, hides_a_level: bool) -> Mean:
+    """A mean weighs each level's count, so it would give a hidden one back."""
     if hides_a_level or (found.mean is None and found.n):
         return Mean(None, None, None)
-    if not few_lack_it:
+    if not is_n_telling:
         return found
     if not (found.n and found.sd and found.mean is not None):
         return Mean(None, None, None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sascsv.queries.disclosure.comparison import Cell, Comparison, rows_per_person
+from sascsv.queries.disclosure.comparison import Cell, Comparison, nearly_whole, rows_per_person
 from sascsv.queries.disclosure.groups import Rule
 from sascsv.queries.disclosure.published import Entry, Published, cell_name
 from sascsv.queries.disclosure.related import mostly_equal_tables, nested_tables
@@ -28,7 +28,13 @@ def telling_cells(context: Context, rule: Rule, ours: Tables, earlier: Tables) -
         for identity, tables in _by_identity(context, rule, own, others).items():
             if found := set(Comparison(context, rule, own, tables, identity, by_value).telling()):
                 return found
-    return set()
+    own, others = _people(context, rule, ours, [t for t in _counts(earlier) if t.result])
+    return {
+        Cell(place, name)
+        for place, table in enumerate(own)
+        for other in others
+        for name in nearly_whole(context, rule, table, other)
+    }
 
 
 def _matches(context: Context, rule: Rule, ours: Tables, earlier: Tables) -> Iterator[Match]:
@@ -55,6 +61,14 @@ def _views(context: Context, rule: Rule, ours: Tables, theirs: Tables) -> Iterat
             yield _counts(ours), counts, False
         return
     yield ours, counts, False
+    if all(people := _people(context, rule, ours, counts)):
+        yield *people, False
+
+
+def _people(context: Context, rule: Rule, ours: Tables, counts: Tables) -> tuple[Tables, Tables]:
+    """Each person once in each cell. Nothing, if that tells no more than the rows do."""
+    if ours[0].entry.measured or not counts:
+        return [], []
 
     def has_repeats(table: Published) -> bool:
         return rows_per_person(context, rule, table.rows).most > 1
@@ -68,7 +82,8 @@ def _views(context: Context, rule: Rule, ours: Tables, theirs: Tables) -> Iterat
 
     adds_to_rows = any(counts_people(t) and has_repeats(t) for t in [*ours, *counts])
     if adds_to_rows and len(own := people(ours)) == len(ours):
-        yield own, people(counts), False
+        return own, people(counts)
+    return [], []
 
 
 def _measuring(column: str, tables: Tables) -> Tables:
@@ -146,7 +161,7 @@ def _by_identity(
         is_by_person = own.most == 1 and person[0] in shared
         ways = [] if is_by_person or not shared else [shared]
         # The fewer columns, the better: a variant may compute any of them anew.
-        if is_by_person or table.is_same_query:
+        if is_by_person or (table.is_same_query and not table.is_related):
             ways.append(person if is_by_person else [*person, *ours[0].entry.by])
         for identity in dict.fromkeys(tuple(n for n in shared if n in way) for way in ways):
             found.setdefault(identity, []).append(table)
@@ -154,5 +169,5 @@ def _by_identity(
     return {
         names: tables
         for names, tables in found.items()
-        if any(table.result or not table.is_same_query for table in tables)
+        if any(table.result or table.is_related for table in tables)
     }

@@ -54,7 +54,8 @@ class Published:
     entry: Entry
     rows: Relation
     result: str = ""  # its name, unless it is ours
-    is_same_query: bool = True  # in whichever analysis, and not about a related column
+    is_same_query: bool = True  # in whichever analysis
+    is_related: bool = False  # it is about another column, which goes together with ours
 
 
 def entries_in(notes: Json) -> list[Entry]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from sascsv.columns import Column, matching_columns
@@ -88,8 +88,7 @@ def suppressed(
         if measure.kind == "distinct" and value == distinct:
             return [f"FROM {cells}"]
         if measure.kind == "distinct":
-            own, entry = Rule(rule.threshold, value), Entry(table.by, distinct=value)
-            return [f"FROM {hidden_in_turn(table, own, entry, own.small, f'FROM {cells}')}"]
+            return [f"FROM {_hidden_distinct(table, Rule(rule.threshold, value), cells)}"]
         if value == rule.person:
             return [f"SELECT __group FROM {table.cells}"]
         if measure.kind in _ORDER_STATISTICS:
@@ -137,6 +136,12 @@ def _table(
         context.define("rows", rows, True),
         rivals,
     )
+
+
+def _hidden_distinct(table: Table, counted: Rule, cells: str) -> str:
+    """For the count of a further column's values. The hidden `cells` see to the margins."""
+    entry, alone = Entry(table.by, distinct=counted.person or ""), replace(table, rivals=())
+    return hidden_in_turn(alone, counted, entry, counted.small, f"FROM {cells}")
 
 
 def _outside(table: Table, rule: Rule, value: str, measure: Measure) -> str:
