@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from sascsv.queries.disclosure.comparison import Cell, Comparison, nearly_whole, rows_per_person
 from sascsv.queries.disclosure.groups import Rule
-from sascsv.queries.disclosure.published import Entry, Published, cell_name
-from sascsv.queries.disclosure.related import mostly_equal_tables, nested_tables
+from sascsv.queries.disclosure.published import Entry, Published, Tables, cell_name
+from sascsv.queries.disclosure.related import (
+    mostly_equal_tables,
+    nested_tables,
+    tell_more_than_margins,
+)
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.tables.relation import listed
 
-Tables = Sequence[Published]
 # Ours, those that can be subtracted from them, and whether a row's value is part of it.
 Match = tuple[Tables, Tables, bool]
 _EVENTS_EACH = 2  # with more rows for each person, a table is of events, and no longer of people
@@ -38,7 +41,9 @@ def telling_cells(context: Context, rule: Rule, ours: Tables, earlier: Tables) -
 
 
 def _matches(context: Context, rule: Rule, ours: Tables, earlier: Tables) -> Iterator[Match]:
-    if any(table.result for table in earlier):
+    results = [table for table in earlier if table.result]
+    has_other_rows = not all(table.is_same_rows for table in results)
+    if has_other_rows or tell_more_than_margins(context, rule, ours[0], results):
         for own, theirs, by_value in _views(context, rule, ours, earlier):
             for others in _one_variable_at_a_time(context, rule, own[0], theirs):
                 yield own, others, by_value
@@ -46,7 +51,7 @@ def _matches(context: Context, rule: Rule, ours: Tables, earlier: Tables) -> Ite
         yield [*map(_without_zeros, ours)], [_without_zeros(table)], True
     if nested := nested_tables(context, rule, ours[0], earlier):
         rest = [table for table in earlier if table.entry.column in ("", ours[0].entry.column)]
-        yield _counts(ours), _counts(rest + nested), False
+        yield _counts(ours), _counts([*rest, *nested]), False
 
 
 def _views(context: Context, rule: Rule, ours: Tables, theirs: Tables) -> Iterator[Match]:

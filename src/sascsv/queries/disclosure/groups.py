@@ -29,9 +29,8 @@ class Rule:
         """An aggregate: whether the group, or its rows that meet the condition, is not small."""
         if not self.threshold:
             return "true"
-        counted = f"DISTINCT {self.person}" if self.person else "*"
         only = f" FILTER ({condition})" if condition else ""
-        return f"count({counted}){only} >= {self.threshold}"
+        return f"{self._size}{only} >= {self.threshold}"
 
     def allows(self, context: Context, view: str, condition: str = "true") -> bool:
         """Whether the rows that meet the condition may be shown as a group."""
@@ -60,10 +59,22 @@ class Rule:
 
         That value is zero, or one that half the group has.
         """
+        # Joins, since a window over a large group needs it all in memory.
+        present = f"FROM {rows} WHERE {value} IS NOT NULL"
+        ends = f"SELECT __group, 1 AS id, {value} AS low, {value} AS high {present}"
+        if self.person:
+            ends = f"SELECT __group, {self.person} AS id, min({value}) AS low, "
+            ends += f"max({value}) AS high {present} GROUP BY 1, 2"
         return (
-            f"SELECT DISTINCT __group FROM ({self._by_value(rows, value)})\n"
-            f"WHERE has_others AND others < {self.threshold} "
-            "AND (2 * holders >= people OR value::VARCHAR IN ('0', '0.0'))"
+            f"WITH __ends AS ({ends}),\n"
+            "__mixed AS (SELECT __group, count(id) AS __people FROM __ends\n"
+            "GROUP BY 1 HAVING min(low) < max(high)),\n"
+            "__common AS (SELECT __group, low AS __value, __people FROM __ends JOIN __mixed\n"
+            "USING (__group) WHERE low = high GROUP BY ALL\n"
+            f"HAVING __people - count(id) < {self.threshold})\n"
+            f"SELECT DISTINCT __group FROM {rows} JOIN __common USING (__group)\n"
+            f"WHERE {value} = __value GROUP BY __group, __value, __people\n"
+            f"HAVING 2 * {self._size} >= __people OR __value::VARCHAR IN ('0', '0.0')"
         )
 
     def is_a_tally(self, rows: str, value: str) -> str:
@@ -80,8 +91,9 @@ class Rule:
 
     def has_rare_third(self, rows: str, value: str) -> str:
         """The groups with three values, one of them rare. A mean and a spread give its count."""
+        held = f"SELECT __group, {self._size} AS holders FROM {rows} WHERE {value} IS NOT NULL"
         return (
-            f"SELECT __group FROM ({self._by_value(rows, value)})\n"
+            f"SELECT __group FROM ({held} GROUP BY __group, {value})\n"
             f"GROUP BY __group HAVING count(*) = 3 AND min(holders) < {self.threshold}"
         )
 
@@ -99,24 +111,9 @@ class Rule:
             f"max(most, {least})[{least}] AS high FROM ({ends}) GROUP BY __group"
         )
 
-    def _by_value(self, rows: str, value: str) -> str:
-        """For each value of a group: its `holders`, and the `others` who have another one."""
-        present = f"FROM {rows} WHERE {value} IS NOT NULL"
-        held = f"SELECT __group, {value} AS value, count(*) AS holders, count(*) AS only_this, "
-        held += f"sum(count(*)) OVER (PARTITION BY __group) AS people {present} GROUP BY 1, 2"
-        if self.person:
-            pairs = f"SELECT DISTINCT __group, {value} AS value, {self.person} AS id {present}"
-            held = (
-                "SELECT __group, value, count(id) AS holders, count(id) FILTER (own = 1) AS "
-                "only_this, any_value(people) AS people FROM (\n"
-                "SELECT *, count(*) OVER (PARTITION BY __group, id) AS own, "
-                f"count(DISTINCT id) OVER (PARTITION BY __group) AS people FROM ({pairs})\n"
-                ") GROUP BY 1, 2"
-            )
-        return (
-            "SELECT *, people - only_this AS others, "
-            f"count(*) OVER (PARTITION BY __group) > 1 AS has_others FROM ({held})"
-        )
+    @property
+    def _size(self) -> str:
+        return f"count(DISTINCT {self.person})" if self.person else "count(*)"
 
 
 class SuppressingQuery(Query):

@@ -32,9 +32,13 @@ class Entry:
     steps: int = 0  # for a line of an attrition table, those before it
 
     @property
+    def keys(self) -> frozenset[str]:
+        return frozenset(name.casefold() for name in self.by)
+
+    @property
     def subject(self) -> tuple[frozenset[str], str, str]:
         """The same for two of a result's entries if they are one table."""
-        return frozenset(self.by), self.measured, self.distinct
+        return self.keys, self.measured, self.distinct
 
     @property
     def column(self) -> str:
@@ -55,7 +59,11 @@ class Published:
     rows: Relation
     result: str = ""  # its name, unless it is ours
     is_same_query: bool = True  # in whichever analysis
+    is_same_rows: bool = False  # as ours, in another summary or description
     is_related: bool = False  # it is about another column, which goes together with ours
+
+
+Tables = Sequence[Published]
 
 
 def entries_in(notes: Json) -> list[Entry]:
@@ -71,7 +79,11 @@ def earlier_tables(context: Context) -> list[Published]:
     """Those of the results that this one has waited for, if their rows can be read."""
     return [
         Published(
-            entry, context.rival_relation(rival, entry.steps), rival.name, rival.is_same_query
+            entry,
+            context.rival_relation(rival, entry.steps),
+            rival.name,
+            rival.is_same_query,
+            rival.is_same_rows and not (rival.is_same_query or rival.steps),
         )
         for rival in context.scope.yields_to
         if rival.from_
