@@ -268,12 +268,12 @@ def test_mining_shows_nothing_in_a_variant_or_beside_nearly_the_same_rows(
 
 
 class Reader:
-    """Knows the config, and even which bands add nobody to a cell. Uses integer programming."""
+    """Knows the config, and even which groups are empty. Uses integer programming."""
 
     def __init__(self, sizes):
         self.sizes, self.facts = sizes, []
-        for band, arm, sex in product(range(4), "ABC", "FM"):
-            group = self.group([band], arm, sex)
+        for band, arm, sex, flag in product(range(4), "ABC", "FM", (0, 1)):
+            group = self.group([band], arm, sex, [flag])
             ends = (1, 999) if group @ list(sizes.values()) else (0, 0)
             self.facts.append(LinearConstraint([group], *ends))
 
