@@ -4,14 +4,13 @@ import random
 
 import pytest
 from support.commands import read_dicts
+from support.people import add
 
 QUERY = {"from": "a", "suppress_below": 11}
 
 
 def run(study, names, sizes, person="ID", **queries):
-    rows = [values for values, size in sizes.items() for _ in range(size)]
-    columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
-    study.add("a", {"ID": [*range(len(rows))]} | columns)
+    add(study, names, sizes)
     study.run(person=person, queries={name: QUERY | query for name, query in queries.items()})
     return [row for name in queries for row in read_dicts(f"results/queries/{name}.csv")]
 

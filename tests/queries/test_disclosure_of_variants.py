@@ -9,18 +9,12 @@ import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, milp
 from support.commands import read_dicts
+from support.people import add
 
 from sascsv import SasCsvError
 
 SUMMARY = {"kind": "summary", "from": "a", "where": "BAND <= ${band}", "suppress_below": 11}
 FOLDERS = ["queries", "variants/v1", "variants/v2"]
-
-
-def add(study, names, sizes):
-    """A person for each row, and for each tuple of values as many rows as its size."""
-    rows = [values for values, size in sizes.items() for _ in range(size)]
-    columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
-    study.add("a", {"ID": [*range(len(rows))]} | columns)
 
 
 def run(study, queries, count=1, **config):

@@ -1,7 +1,8 @@
 """Every rule of `suppress_below`. The kinds compute, and what may be shown is decided here.
 
 A group of rows is *small* if it has fewer rows, or fewer distinct people, than the threshold.
-Nothing that is published rests on a small group, or gives one back.
+Nothing that is published may rest on a small group, or give one back. docs/disclosure.md names
+the relations between columns that are not tried.
 
     groups      what a small group is, and the tests that the other files share
     summary     a summary's cells and measures

@@ -44,7 +44,7 @@ def nearly_whole(context: Context, rule: Rule, own: Published, other: Published)
     It is for a table that splits the other's cells. A person may then be in many of the parts,
     and `Comparison` pairs up only one of them.
     """
-    coarse, fine = sorted(({n.casefold() for n in t.entry.by} for t in (own, other)), key=len)
+    coarse, fine = sorted([own.entry.keys, other.entry.keys], key=len)
     if not coarse < fine:
         return []
 

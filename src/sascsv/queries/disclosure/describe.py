@@ -37,7 +37,7 @@ def shows_all_levels(context: Context, rule: Rule, source: Relation, by: Sequenc
     if not rule.threshold:
         return True
     keys = source.fields([column for name in by if (column := source.get(name))])
-    if context.scope.yields_to or small_groups(context, rule, source.view, keys, "true"):
+    if context.scope.yields_to or _small_groups(context, rule, source.view, keys, "true"):
         return False
     levels = Published(Entry(by, variable=by[-1]), source)
     if nested_tables(context, rule, levels, own_tables(context, source)):
@@ -46,12 +46,10 @@ def shows_all_levels(context: Context, rule: Rule, source: Relation, by: Sequenc
     return True
 
 
-def small_groups(
+def _small_groups(
     context: Context, rule: Rule, view: str, keys: Sequence[str], condition: str
 ) -> set[Group]:
     """Those in which some rows meet the condition, but too few."""
-    if not rule.threshold:
-        return set()
     rows = f"SELECT {listed([*keys, '0'])} FROM {view} WHERE {condition}"
     found = context.fetch(f"{rows} GROUP BY ALL HAVING count(*) > 0 AND NOT {rule.enough()}")
     return {row[:-1] for row in found}
@@ -71,9 +69,9 @@ def groups_with_telling_n(
     Such lines are the means of `others`, and the levels of the `counted` columns.
     """
     name = quoted(column.name)
-    found = small_groups(context, rule, source.view, keys, f"{name} IS NULL")
     if not (rule.threshold and context.count(source.view, f"{name} IS NULL")):
-        return found
+        return set()
+    found = _small_groups(context, rule, source.view, keys, f"{name} IS NULL")
     levels = [listed(source.fields([each])) for each in counted]
     for level in [*levels, *(f"{quoted(each.name)} IS NULL" for each in others)]:
         everyone = f"sum(count({name})) OVER (PARTITION BY {listed([*keys, 'NULL'])})"

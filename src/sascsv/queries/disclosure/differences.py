@@ -42,7 +42,7 @@ def telling_cells(context: Context, rule: Rule, ours: Tables, earlier: Tables) -
 
 def _matches(context: Context, rule: Rule, ours: Tables, earlier: Tables) -> Iterator[Match]:
     results = [table for table in earlier if table.result]
-    has_other_rows = not all(table.is_same_rows for table in results)
+    has_other_rows = not all(table.shares_margins for table in results)
     if has_other_rows or tell_more_than_margins(context, rule, ours[0], results):
         for own, theirs, by_value in _views(context, rule, ours, earlier):
             for others in _one_variable_at_a_time(context, rule, own[0], theirs):

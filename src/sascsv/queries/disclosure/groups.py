@@ -60,17 +60,12 @@ class Rule:
         That value is zero, or one that half the group has.
         """
         # Joins, since a window over a large group needs it all in memory.
-        present = f"FROM {rows} WHERE {value} IS NOT NULL"
-        ends = f"SELECT __group, 1 AS id, {value} AS low, {value} AS high {present}"
-        if self.person:
-            ends = f"SELECT __group, {self.person} AS id, min({value}) AS low, "
-            ends += f"max({value}) AS high {present} GROUP BY 1, 2"
         return (
-            f"WITH __ends AS ({ends}),\n"
+            f"WITH __ends AS ({self._ends(rows, value)}),\n"
             "__mixed AS (SELECT __group, count(id) AS __people FROM __ends\n"
-            "GROUP BY 1 HAVING min(low) < max(high)),\n"
-            "__common AS (SELECT __group, low AS __value, __people FROM __ends JOIN __mixed\n"
-            "USING (__group) WHERE low = high GROUP BY ALL\n"
+            "GROUP BY 1 HAVING min(least) < max(most)),\n"
+            "__common AS (SELECT __group, least AS __value, __people FROM __ends JOIN __mixed\n"
+            "USING (__group) WHERE least = most GROUP BY ALL\n"
             f"HAVING __people - count(id) < {self.threshold})\n"
             f"SELECT DISTINCT __group FROM {rows} JOIN __common USING (__group)\n"
             f"WHERE {value} = __value GROUP BY __group, __value, __people\n"
@@ -99,17 +94,20 @@ class Rule:
 
     def safe_range(self, rows: str, value: str) -> str:
         """`low` and `high` of each group. Between them, enough lie at or beyond any value."""
-        least, present = max(self.threshold, 1), f"FROM {rows} WHERE {value} IS NOT NULL"
-        ends = f"SELECT __group, {value} AS least, {value} AS most {present}"
-        if self.person:
-            ends = (
-                f"SELECT __group, min({value}) AS least, max({value}) AS most {present} "
-                f"AND {self.person} IS NOT NULL GROUP BY __group, {self.person}"
-            )
+        least = max(self.threshold, 1)
         return (
             f"SELECT __group, min(least, {least})[{least}] AS low, "
-            f"max(most, {least})[{least}] AS high FROM ({ends}) GROUP BY __group"
+            f"max(most, {least})[{least}] AS high FROM ({self._ends(rows, value)}) "
+            "WHERE id IS NOT NULL GROUP BY __group"
         )
+
+    def _ends(self, rows: str, value: str) -> str:
+        """The `least` and `most` of each person in each group."""
+        present = f"FROM {rows} WHERE {value} IS NOT NULL"
+        if not self.person:
+            return f"SELECT __group, 1 AS id, {value} AS least, {value} AS most {present}"
+        ends = f"min({value}) AS least, max({value}) AS most"
+        return f"SELECT __group, {self.person} AS id, {ends} {present} GROUP BY 1, 2"
 
     @property
     def _size(self) -> str:

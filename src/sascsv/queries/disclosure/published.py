@@ -59,7 +59,7 @@ class Published:
     rows: Relation
     result: str = ""  # its name, unless it is ours
     is_same_query: bool = True  # in whichever analysis
-    is_same_rows: bool = False  # as ours, in another summary or description
+    shares_margins: bool = False  # it is another query's table of our very rows
     is_related: bool = False  # it is about another column, which goes together with ours
 
 

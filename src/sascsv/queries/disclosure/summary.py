@@ -85,10 +85,9 @@ def suppressed(
         if measure.of is None:
             return [f"FROM {cells}"]
         value = quoted(measure.of.name)
-        if measure.kind == "distinct" and value == distinct:
-            return [f"FROM {cells}"]
         if measure.kind == "distinct":
-            return [f"FROM {_hidden_distinct(table, Rule(rule.threshold, value), cells)}"]
+            own = Rule(rule.threshold, value)
+            return [f"FROM {cells if value == distinct else _hidden_distinct(table, own, cells)}"]
         if value == rule.person:
             return [f"SELECT __group FROM {table.cells}"]
         if measure.kind in _ORDER_STATISTICS:
