@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import bands
 from support.commands import BIN, ROOT, read_dicts
 from support.studies import every_column, run_snakemake
 
@@ -61,7 +62,9 @@ def test_the_readmes_study(study):
     assert text.count("\n") == 10
     [line] = study.result("table1")
     left = study.result("cohort.attrition")[-1]["people"]
-    assert int(line["n_F"]) + int(line["n_M"]) == int(left) == len(study.result("cohort"))
+    sexes = [row["SEX"] for row in study.result("cohort")]
+    exact = [sexes.count("F"), sexes.count("M"), len(sexes)]
+    assert [int(line["n_F"]), int(line["n_M"]), int(left)] == list(map(bands.count, exact))
 
 
 @pytest.mark.slow

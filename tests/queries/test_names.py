@@ -5,7 +5,10 @@ import re
 from datetime import date, timedelta
 from pathlib import Path
 
+import pytest
 from support.commands import ROOT, read_csv
+
+from sascsv import SasCsvError
 
 SOURCES = "".join(path.read_text() for path in (ROOT / "src/sascsv/queries").rglob("*.py"))
 OURS = sorted({*re.findall(r"\bAS \"?([a-z]\w*)", SOURCES), "key0", "select", "it's {a} 100%"})
@@ -67,3 +70,22 @@ def test_names_change_no_result(study):
         found = results(study, roles, [name for name in OURS if name not in roles])
         for kind in plain:
             assert found[kind] == plain[kind], (kind, roles)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"kind": "unique", "from": "wide", "columns": "NAME_SMYTH"},
+        {"kind": "summary", "from": "wide", "sum": "NAME_*"},
+        {"kind": "filter", "from": "wide", "where": "NAME_SMYTH = 'x'"},
+        {"kind": "sql", "sql": "SELECT NAME_SMYTH FROM wide"},
+    ],
+)
+def test_no_name_that_came_from_data_is_in_a_message(study, query):
+    study.add("a", {"ID": [1], "NAME": ["SMITH"]})
+    wide = {"kind": "transpose", "from": "a", "by": "ID", "names_from": "NAME"}
+    with pytest.raises(SasCsvError) as fault:
+        study.run(queries={"wide": wide | {"values_from": "NAME"}, "q": query})
+    logs = "".join(path.read_text() for path in Path("logs").rglob("*.log"))
+    assert "failed" in logs
+    assert "SMITH" not in str(fault.value) + logs

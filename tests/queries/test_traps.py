@@ -251,25 +251,21 @@ def suppressing_study(study):
     )
 
 
-def test_suppression_hides_every_measure_of_cells_with_few_rows_or_few_people(study):
+def test_suppression_drops_cells_with_few_rows_or_few_people(study):
     suppressing_study(study)
-    assert read_csv("results/queries/t.csv")[1:] == [
-        ["A", "1237", "1237", "1546.25"],
-        ["B", "", "", ""],
-        ["C", "", "", ""],
-    ]
-    assert pl.read_parquet("results/.work/results/t.parquet").row(1) == ("B", None, None, None)
+    assert read_csv("results/queries/t.csv")[1:] == [["A", "1235", "1235", "1543.75"]]
+    assert pl.read_parquet("results/.work/results/t.parquet").height == 1
 
 
 def test_nothing_that_describes_the_study_gives_a_suppressed_cell_back(study):
     suppressing_study(study)
     assert column(read_dicts("results/queries/hit.hits.csv"), "rows") == [
-        "1200 to 1299",
+        "1201 to 1300",
         "<11",
-        "<100",
+        "11 to 100",
     ]
     report = Path("results/report.html").read_text()
-    assert ">1300 to 1399<" in report
+    assert ">1,301 to 1,400<" in report
     texts = [
         report,
         *(

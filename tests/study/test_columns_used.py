@@ -52,7 +52,7 @@ JOIN = {"kind": "join", "other": "claims", "keys": "ID"}
         ({"kind": "filter", "where": '"NET PAY" > 2', "select": "DX*"}, "DX1,DX2,DX10,PAY,NET PAY"),
         ({"kind": "filter", "where": "PAY__missing = 'R'", "select": "ID"}, "ID,PAY"),
         ({"kind": "first", "by": "ID", "order_by": "DA? desc", "select": "NOTE"}, "ID,DAY,NOTE"),
-        ({"kind": "summary", "by": "DX1", "suppress_below": 1}, "ID,DX1"),
+        ({"kind": "summary", "by": "DX1", "suppress_below": 2}, "ID,DX1"),
         ({"kind": "summary"}, "ID"),
         ({"kind": "sql", "sql": "SELECT DX10, count(*) FROM claims GROUP BY 1"}, "DX10"),
         (JOIN | {"select": "NOTE_claims", "where": "DX2 = 'N18'"}, "ID,DX2,NOTE"),

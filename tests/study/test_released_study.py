@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support import bands
 from support.commands import ROOT, cli, read_csv, snakemake
 
 
@@ -28,7 +29,8 @@ def test_only_the_conversions_that_were_wrong_are_made_again():
     assert redone == {"clock", "fraction"}
     assert read_csv("results/csv/clock.csv")[1] == ["2016-01-08 13:05:09"]
     assert read_csv("results/csv/fraction.csv")[1] == ["2003-04-12"]
-    assert read_csv("results/queries/table.csv") == table
+    rounded = [[day, str(bands.count(int(rows)))] for day, rows in table[1:]]
+    assert read_csv("results/queries/table.csv")[1:] == rounded
     assert "Nothing to be done" in snakemake("--cores", 2)
     assert "Nothing is left over" in cli("clean").stdout
     snakemake("--cores", 2, "verify")

@@ -8,6 +8,8 @@ from datetime import date
 from pathlib import Path
 
 import pyreadstat
+import pytest
+from support import bands
 from support.commands import ROOT, read_dicts
 
 DATA = ROOT / "examples/data"
@@ -68,13 +70,10 @@ def test_the_new_user_study_and_that_each_step_is_redone_with_the_same_bytes(stu
             for name in ("cohort", "cohort.attrition", "table1")
         )
         assert {float(row["ENROLID"]): (row["ARM"], int(row["AGE"])) for row in rows} == cohort
-        # Two of the variant's steps remove only a few more or less than the main analysis's do.
-        shown = left if lookback == 365 else [*left[:2], left[-1]]
-        assert [int(step["people"]) for step in steps] == shown
-        ages = [years for arm, years in cohort.values() if arm == "insulin"]
-        assert (int(age["n_insulin"]), float(age["mean_insulin"])) == (
-            len(ages),
-            sum(ages) / len(ages),
+        assert [int(step["people"]) for step in steps] == list(map(bands.count, left))
+        ages = [(person, years) for person, (arm, years) in cohort.items() if arm == "insulin"]
+        assert bands.numbers(age, "n_insulin", "mean_insulin", "sd_insulin") == pytest.approx(
+            list(map(float, bands.moments(ages)))
         )
 
     before = outputs()

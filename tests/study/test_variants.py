@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+import re
 import zlib
 from pathlib import Path
 
@@ -177,11 +178,11 @@ def test_a_users_own_manifest_is_not_replaced(study):
     assert Path("results/manifest.json").read_text() == "{}"
 
 
-def test_the_report_draws_no_count_that_a_variant_changes_by_a_few(study):
+def test_the_report_draws_each_variants_rounded_attrition(study):
     study.add("a", {"N": list(range(200))})
     kept = {"kind": "filter", "from": "a", "steps": {"enough": "N >= ${n}"}, "suppress_below": 11}
     study.run(
         queries={"kept": kept}, params={"n": 50}, variants={"near": {"n": 53}, "far": {"n": 80}}
     )
     page = Path("results/report.html").read_text()
-    assert [f"{count} rows" in page for count in (150, 147, 120)] == [True, False, True]
+    assert re.findall(r"enough<br><b>(\d+) rows", page) == ["145", "145", "115"]

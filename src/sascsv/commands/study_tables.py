@@ -35,7 +35,7 @@ class StudyTables:
         definitions, plan = self._definitions, self._plan
         names = [*query.sources, *definitions.tables_read_by(query)]
         tables = {n.casefold(): definitions.table(n) for n in names if n not in without}
-        note_uses(definitions, "sql", query, tables)
+        note_uses(definitions, query, tables)
         scope = scope_of(definitions, "sql", query, tables)
         for member in scope.members:
             if not (step := plan.maker(Path(member.path))).outdated():

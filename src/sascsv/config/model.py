@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
@@ -59,7 +59,9 @@ class Config(Settings):
     query_memory_mb: int = Field(default=4000, ge=600)
     """The most memory that a query's first attempt asks for."""
     person: str | None = None
-    """The column that identifies a person, for counts of people and for suppression."""
+    """The column that identifies a person, for counts of people and for disclosure control."""
+    disclosure: Literal["bands", "exact"] = "bands"
+    """Whether `suppress_below` rounds every figure, or protects each exact table on its own."""
     # These three are checked by their own models, which a study without queries never imports.
     tables: dict[str, Any] = Field(default_factory=dict)
     """Datasets, stacked by column name."""

@@ -19,7 +19,7 @@ from sascsv.params import Params
 from sascsv.queries.engine.compute import Computed, with_computed
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.save_result import keep
-from sascsv.queries.engine.scope import Rival, Scope
+from sascsv.queries.engine.scope import Scope
 from sascsv.queries.kinds import MODULES
 from sascsv.queries.sql.condition import Condition
 from sascsv.queries.sql.syntax import looks_like_path, paths_named, takes_every_column
@@ -46,8 +46,8 @@ class Query(Settings):
     runs_long: ClassVar[bool] = False
     # Without `select`, its result has all the columns of `from`.
     keeps_columns: ClassVar[bool] = True
-    # It has cells, and hides some more of them for the sake of other published results.
-    has_cells: ClassVar[bool] = False
+    # Under `disclosure: exact`, its figures are exact. Those of other kinds stay rounded.
+    may_be_exact: ClassVar[bool] = False
     # Its `files` are words of a command, so some may be outputs of that command.
     may_write_its_files: ClassVar[bool] = False
     # The memory that an engine other than DuckDB needs, whatever the data.
@@ -74,9 +74,6 @@ class Query(Settings):
 
     def completed(self, context: Context, result: Result) -> Result:
         """With the columns of `compute`."""
-        reads_more = (Condition(column.sql).has_subquery for column in self.compute.values())
-        if self.threshold and not self.keeps_columns and any(reads_more):
-            raise SasCsvError("under suppress_below, `compute` may use only the result's columns.")
         return with_computed(context, result, self.compute)
 
     def shared_with_portions(self, columns: Sequence[Column]) -> list[Column]:
@@ -218,11 +215,6 @@ class Query(Settings):
         return 1
 
     @property
-    def step_conditions(self) -> list[str]:
-        """Those that its attrition table counts the rows after."""
-        return []
-
-    @property
     def count_tables(self) -> list[str]:
         """The suffix of the table of counts beside its result, if it has one."""
         return []
@@ -254,9 +246,10 @@ class Query(Settings):
         """Its `suppress_below`, if it has one."""
         return 0
 
-    def as_rivals(self) -> list[Rival]:
-        """What it tells a reader who wants to work out another result's hidden cells."""
-        return [Rival()] if self.threshold else []
+    @property
+    def is_protected(self) -> bool:
+        """Whether its result may be published. A filter's rows never may."""
+        return bool(self.threshold) and not self.keeps_columns
 
 
 def tables_among(names: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -37,10 +37,6 @@ class Datasets:
     def formats(self) -> list[str]:
         return list(dict.fromkeys(key for dataset in self.rows for key in dataset.rows_out))
 
-    def counts(self) -> list[int]:
-        rows = (n for dataset in self.rows for n in (dataset.rows_in, *dataset.rows_out.values()))
-        return list(filter(None, [*rows, *(count for _, _, count, _ in self.unusual)]))
-
     def _describe(self, name: str, made: list[Record]) -> None:
         findings = {key: count for record in made for key, count in record.unusual.items()}
         for (kind, column), count in findings.items():

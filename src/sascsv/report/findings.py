@@ -9,7 +9,7 @@ from pathlib import Path
 from sascsv.errors import some_of
 from sascsv.formats.records.record import required_record
 from sascsv.formats.values.unusual import Unusual, describe_unusual
-from sascsv.queries.disclosure.counts import Counts
+from sascsv.queries.disclosure.ranges import Ranges
 from sascsv.study.plan import Plan
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.conversions import Conversion, Shard
@@ -17,7 +17,7 @@ from sascsv.study.steps.conversions import Conversion, Shard
 
 def findings(plan: Plan, done: Sequence[Step]) -> Iterator[str]:
     """Results come last, where they are seen."""
-    counts = Counts(plan.threshold)
+    ranges = Ranges(plan.threshold)
     by_dataset: dict[str, Unusual] = {}
     for step in done:
         if isinstance(step, Conversion) and not isinstance(step, Shard):
@@ -27,18 +27,28 @@ def findings(plan: Plan, done: Sequence[Step]) -> Iterator[str]:
     total: Unusual = Counter()
     for found in by_dataset.values():
         total.update(found)
-    for kind, sentence in reversed(describe_unusual(total, counts.shown).items()):
+    for kind, sentence in reversed(describe_unusual(total, ranges.rows).items()):
         names = [name for name, found in by_dataset.items() if any(k == kind for k, _ in found)]
         yield f"{some_of(names, 3)}: {sentence}"
     if plan.study.config.variants:
         folders = [plan.study.places(name).results for name in plan.study.config.variants]
         if stale := [path for path in plan.visible_leftovers if Path(path).parent in folders]:
             yield f"{some_of(stale)}: left over from other parameters. See `sascsv clean`."
+    if any(result in done for result in plan.results.values()):
+        yield from _of_results(plan, done, ranges)
+
+
+def _of_results(plan: Plan, done: Sequence[Step], ranges: Ranges) -> Iterator[str]:
+    from sascsv.queries.engine.notices import notices, rounded_tables
+
+    rounded: dict[str, list[str]] = {}
     for name, result in plan.results.items():
         if result in done:
-            from sascsv.queries.engine.notices import notices
-
+            record = required_record(result.output)
             # A list that the study made holds data.
             is_typed = not result.definitions.files[result.query_name].made
-            for notice in notices(required_record(result.output), counts, is_typed):
-                yield f"{name}: {notice}"
+            yield from (f"{name}: {notice}" for notice in notices(record, ranges, is_typed))
+            for table, note in rounded_tables(name, record).items():
+                rounded.setdefault(note, []).append(table)
+    for note, tables in rounded.items():
+        yield f"{', '.join(tables)}: {note}"

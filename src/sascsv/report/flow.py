@@ -1,9 +1,8 @@
-"""The study's flow: rows after each query, laid out as a graph, with revealing counts blurred."""
+"""The study's flow: rows after each query, laid out as a graph."""
 
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 from sascsv.checksum import Json
 from sascsv.columns import Column
 from sascsv.formats.records.record import Record, read_record
-from sascsv.queries.disclosure.counts import Counts
+from sascsv.queries.disclosure.ranges import Ranges
 from sascsv.study.plan import Plan
 
 if TYPE_CHECKING:
@@ -26,11 +25,11 @@ class Node:
     rows: int | None
     people: int | None = None
     inputs: list[Node] = field(default_factory=list)
-    main_inputs: list[Node] = field(default_factory=list)  # those in `from`
     datasets: list[str] = field(default_factory=list)
-    parts: list[int | None] = field(default_factory=list)  # the rows of each dataset
+    is_protected: bool = False  # then its own number of lines is no secret
     notes: list[str] = field(default_factory=list)
     figure: str | None = None  # an SVG in base 64
+    figure_file: str | None = None  # in its place, if the figure may not be published
     line: int = 0
     lane: int = 0
 
@@ -41,21 +40,17 @@ class Attrition:
 
     name: str
     lines: list[Json]
-
-    @property
-    def counts(self) -> list[int]:
-        return list(filter(None, (line[key] for line in self.lines for key in ("rows", "people"))))
+    is_rounded: bool
 
 
 class Flow:
     def __init__(self, plan: Plan) -> None:
         self.nodes: dict[str, Node] = {}
-        self.threshold = plan.threshold
+        self.ranges = Ranges(plan.threshold)
+        self.rounded: dict[str, list[str]] = {}  # the tables that each note is about
         self.attritions: list[Attrition] = []
         self.variants: list[Node] = []  # the results that a variant changes
         self.columns: list[tuple[str, Column]] = []  # of the results
-        self._hides = False
-        self._totals: list[int] = []  # that the suppressed results give
         self._steps = plan.steps
         if plan.definitions:
             self._add_queries(plan.definitions)
@@ -66,18 +61,6 @@ class Flow:
     @property
     def has_figures(self) -> bool:
         return any(node.figure for node in self.nodes.values())
-
-    def counts(self, others: Iterable[int]) -> Counts:
-        """How to show its counts, and the `others` on the same page."""
-        nodes = [*self.nodes.values(), *self.variants]
-        own = [count for node in nodes for count in (node.rows, node.people) if count]
-        own += [count for attrition in self.attritions for count in attrition.counts]
-        own += self._totals
-        sums = [node.parts for node in nodes] + [
-            [n.rows for n in node.main_inputs] for node in nodes
-        ]
-        known = [[count for count in parts if count] for parts in sums]
-        return Counts.of_report(self.threshold, self._hides, [*own, *others], known)
 
     def _record(self, path: str | Path) -> Record | None:
         step = self._steps.get(Path(path))
@@ -92,32 +75,30 @@ class Flow:
                 rows = None if None in counts else sum(filter(None, counts))
                 names = [member.name for member in table.members]
                 kind = f"{len(names):,} datasets" if names[1:] else "dataset"
-                self.nodes[table.name] = Node(table.name, kind, rows, datasets=names, parts=counts)
+                self.nodes[table.name] = Node(table.name, kind, rows, datasets=names)
             node = self.nodes[name] = Node(name, query.kind, None)
             node.inputs = [self.nodes[table.name] for table in tables.values()]
-            node.main_inputs = [
-                self.nodes[tables[t.casefold()].name] for t in query.sources
-            ] or node.inputs[:1]
 
     def _add_result(self, name: str, result: QueryResult) -> None:
-        from sascsv.queries.disclosure.published import entries_in
-        from sascsv.queries.engine.notices import notices
+        from sascsv.queries.engine.notices import notices, rounded_tables
 
         query, record = result.query, self._record(result.output)
         if not (node := self.nodes.get(name)):
             self.variants.append(node := Node(name, query.kind, None))
-        # A variant's rows may be a few more than any cell of the main analysis.
-        self._hides |= bool(record.hides if record else query.threshold) or node in self.variants
         if not record:
             return
-        node.rows, node.people = record.rows, record.people
-        node.notes = notices(record, Counts(self.threshold), name_codes=False)
-        self._totals += [rows for entry in entries_in(record.notes) for rows in entry.totals]
+        node.rows, node.people, node.is_protected = record.rows, record.people, query.is_protected
+        node.notes = notices(record, self.ranges, name_codes=False, least=self.ranges.least)
+        rounded = rounded_tables(name, record)
+        for table, note in rounded.items():
+            self.rounded.setdefault(note, []).append(table)
         if lines := record.notes.get("attrition"):
-            self.attritions.append(Attrition(name, lines))
+            self.attritions.append(Attrition(name, lines, f"{name}.attrition" in rounded))
         if not result.definitions.variant:
-            if ".svg" in query.also_writes:
-                figure = result.places.results / f"{name}.svg"
+            figure = result.places.results / f"{name}.svg"
+            if ".svg" in query.also_writes and self.ranges.threshold and not query.is_protected:
+                node.figure_file = str(figure)
+            elif ".svg" in query.also_writes:
                 node.figure = base64.b64encode(figure.read_bytes()).decode()
             # After a transpose, the names are values.
             if query.has_fixed_columns and not any(m.named_by_data for m in result.scope.members):

@@ -88,7 +88,10 @@ class Manifest:
         if not total and dataset.size < _QUICK_TO_READ:
             with suppress(SasCsvError):
                 total = content_checksum(dataset.path)
-        return {"path": str(dataset.path)} | (total.to_json() if total else {"checksum": None})
+        facts = total.to_json() if total else {"checksum": None}
+        if self._plan.threshold:  # a file's size tells its number of rows
+            facts.pop("bytes", None)
+        return {"path": str(dataset.path)} | facts
 
     def _results(self) -> Iterator[tuple[str, Json]]:
         for name, step in self._plan.results.items():
@@ -96,7 +99,7 @@ class Manifest:
                 continue
             record, query = required_record(step.output), step.query
             # Anyone can try all the counts that a small table may hold against its checksum.
-            is_open = not self._plan.threshold or (query.threshold and not query.keeps_columns)
+            is_open = not self._plan.threshold or query.is_protected
             files = {
                 str(path): _stated_crc(path, record) if is_open or path.suffix == ".sql" else None
                 for path in step.further_outputs

@@ -82,14 +82,13 @@ def render_report(plan: Plan) -> str:
     found = statuses(plan)
     flow = Flow(plan)
     datasets = Datasets(plan)
-    counts = flow.counts(datasets.counts())
     return template().render(
         version=VERSION,
         failures=[status for status in found if status.state == "failed"],
         unfinished=sum(status.state != "done" for status in found),
         flow=flow,
         timeline=last_run(plan),
-        shown=counts.shown,
+        ranges=flow.ranges,
         leftovers=plan.visible_leftovers,
         datasets=datasets.rows,
         formats=datasets.formats,

@@ -68,7 +68,7 @@ def _shared_rule(result: QueryResult) -> str | None:
     query = result.query
     if query.result_formats != ["csv"] or result.definitions.variant:
         return None
-    return "steps" if query.step_conditions else query.kind
+    return "steps" if query.kind == "filter" and query.count_tables else query.kind
 
 
 def _one_of(names: Iterable[str]) -> str:

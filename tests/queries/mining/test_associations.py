@@ -40,30 +40,28 @@ def test_rules_agree_with_plain_loops(study, prefix):
     assert lifts == sorted(lifts, reverse=True)
 
 
-def test_no_cell_of_a_rules_table_is_small(study):
-    counts = {("A", "B"): 20, ("A", ""): 15, ("C", "D"): 20, ("C", ""): 3, ("E", "F"): 4}
+def test_protected_rules_follow_from_four_rounded_counts(study):
+    counts = {("A", "B"): 22, ("A", ""): 19, ("B", ""): 31, ("C", "D"): 20, ("C", ""): 3}
+    counts |= {("D", ""): 12, ("E", "F"): 4}
     claims = [pair for pair, count in counts.items() for _ in range(count)]
     first, second = zip(*claims, strict=True)
     study.add("a", {"ID": list(range(len(claims))), "DX1": first, "DX2": second})
-    found = rules(study, suppress_below=11, config={"person": "ID"})
-    assert set(found) == {("A", "B"), ("B", "A")}
+    # The exact support is 22 / 111, and the rounded counts are 25, 15, 35 and 35.
+    found = rules(study, suppress_below=11, min_support=0.22, config={"person": "ID"})
+    assert list(found) == [("A", "B"), ("B", "A")]
+    expected = [25, 25 / 110, 25 / 40, 25 * 110 / (40 * 60)]
+    assert list(map(float, found["A", "B"].values())) == pytest.approx(expected)
+    assert rules(study, suppress_below=11, config={"person": "ID"}) == found
 
 
-def test_visits_are_suppressed_by_their_people(study):
-    claims = [(i, "A", "B") for i in range(20)] + [(99, "C", "D")] * 20
-    claims += [(i, "E", "F") for i in range(20)] + [(99, "E", "")] * 20
+def test_visits_are_protected_by_their_people(study):
+    claims = [(i, *pair) for i in range(200) for pair in ("AB", "AX", "BX", "CX", "DX")]
+    claims += [(999, "C", "D")] * 60
     columns = dict(zip(["ID", "DX1", "DX2"], zip(*claims, strict=True), strict=True))
-    study.add("a", columns | {"VISIT": list(range(80))})
-    study.add("b", {"ID": list(range(100, 130)), "VISIT": list(range(100, 130))})
-    rows = study.query(
-        kind="associations",
-        from_=["a", "b"],
-        columns=["DX?"],
-        by=["VISIT"],
-        suppress_below=11,
-        config={"person": "ID"},
-    )
-    assert [row["antecedent"] for row in rows] == ["A", "B"]
+    study.add("a", columns | {"VISIT": list(range(len(claims)))})
+    found = rules(study, by="VISIT", suppress_below=11, config={"person": "ID"})
+    assert ("C", "D") not in found
+    assert found["A", "B"]["baskets"] == "224"  # in a band of 64, for the one with 60 visits
 
 
 def test_a_basket_is_needed(study):

@@ -49,8 +49,8 @@ def test_suppression(study):
     found = matrix(study, suppress_below=11, config={"person": "ID"})
     assert ("ID", "X") not in found
     assert found["X", "GAPS"]["r"]
-    assert found["X", "GAPS"]["rows_at_least"] == found["X", "X"]["rows_at_least"] == "200"
-    assert found["X", "ONE_PERSON"]["r"] == found["X", "ONE_PERSON"]["rows_at_least"] == ""
+    assert found["X", "GAPS"]["rows"] == found["X", "X"]["rows"] == "240"
+    assert found["X", "ONE_PERSON"]["r"] == found["X", "ONE_PERSON"]["rows"] == ""
     assert found["X", "RARE"]["r"] == ""
 
 
@@ -58,3 +58,21 @@ def test_one_column_is_refused(study):
     study.add("a", {"X": [1], "T": ["a"]})
     with pytest.raises(SasCsvError, match="takes 2 to"):
         matrix(study)
+
+
+def test_protected_correlations_are_close_on_the_rows_that_each_pair_shares(study):
+    random = np.random.default_rng(2)
+    x, noise = random.normal(size=(2, 5000))
+    columns = {"X": 50 + 10 * x, "Y": 300 - 20 * x + 30 * noise, "FLAG": 1.0 * (x + noise > 1)}
+    high = [value if own > 0 else None for value, own in zip(x + noise / 2, x, strict=True)]
+    study.add("a", {name: values.tolist() for name, values in columns.items()} | {"HIGH": high})
+    exact = matrix(study)
+    for pair, row in matrix(study, suppress_below=11).items():
+        assert float(row["r"]) == pytest.approx(float(exact[pair]["r"]), abs=0.02), pair
+        assert row["rows"] == str((int(exact[pair]["rows"]) + 9) // 10 * 10 - 5)
+
+
+def test_protection_takes_at_most_fifty_columns(study):
+    study.add("a", {f"X{n}": [n] for n in range(51)})
+    with pytest.raises(SasCsvError, match="2 to 50 columns of numbers under suppress_below"):
+        matrix(study, suppress_below=11)

@@ -56,6 +56,20 @@ def test_what_rests_on_few_people_leaves_no_trace(study):
         rows = study.query(kind="density", from_=f"a{far}", column="X", **settings)
         outputs.append((rows, Path("results/queries/q.svg").read_bytes()))
     assert outputs[0] == outputs[1]
-    assert {(row["G"], row["rows"]) for row in rows} == {("a", "400")}
+    bins, sizes = np.unique(np.floor(common) + 0.5, return_counts=True)
+    rounded = np.repeat(bins, (sizes + 9) // 10 * 10 - 5)
+    assert {(row["G"], row["rows"]) for row in rows} == {("a", str(len(rounded)))}
     x, y = curve(rows)
-    assert y == pytest.approx(exact(np.floor(common) + 0.5, 1, x), abs=1e-12)
+    assert y == pytest.approx(exact(rounded, 1, x), abs=1e-12)
+
+
+def test_a_protected_curve_takes_its_bandwidth_from_rounded_figures(study):
+    data = np.random.default_rng(5).normal(50, 8, 5003)
+    study.add("a", {"X": data.tolist()})
+    found = [
+        study.query(kind="density", from_="a", column="X", suppress_below=11, where=where)
+        for where in (None, f"X <> {float(data[0])!r}")
+    ]
+    assert found[0][0]["bandwidth"] == found[1][0]["bandwidth"] == "1.3"
+    x, y = curve(found[0])
+    assert y == pytest.approx(stats.norm(50, 8).pdf(x), abs=0.004)

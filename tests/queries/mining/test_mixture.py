@@ -125,20 +125,6 @@ def test_excess_zeros_make_a_poisson_component(study):
     assert [zeros, np.exp(never), np.exp(log_rate)] == pytest.approx([0.4, 0, 9], 0.03, 1e-3)
 
 
-def test_suppression_by_people(study):
-    random = np.random.default_rng(10)
-    data = {
-        "ID": [*range(300), *[999] * 40],
-        "Y": [*random.normal(0, 1, 300), *random.normal(30, 1, 40)],
-        "RARE": [1] * 3 + [0] * 337,
-    }
-    settings = {"components": [1, 2], "suppress_below": 11, "config": {"person": "ID"}}
-    rows = fitted(study, data, covariates=["RARE"], **settings)
-    assert {row["components"] for row in read_dicts("results/queries/q.models.csv")} == {"1"}
-    assert [row["term"] for row in rows if not row["estimate"]] == ["RARE"]
-    assert ">30<" not in Path("results/queries/q.svg").read_text()
-
-
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -146,7 +132,7 @@ def test_suppression_by_people(study):
         ({"family": "binomial", "trials": 3}, "Y sometimes exceeds the trials"),
         ({"family": "poisson", "response": "HALF"}, "HALF is not always a count"),
         ({"covariates": ["X", "HALF"]}, "HALF is constant, or follows"),
-        ({"membership": True, "suppress_below": 11}, "cannot go with"),
+        ({"suppress_below": 11}, "a mixture cannot take suppress_below"),
     ],
 )
 def test_faults(study, settings, message):

@@ -54,12 +54,13 @@ def test_same_bytes_at_any_thread_count(study):
 @pytest.mark.parametrize("more", [{}, {"suppress_below": 11}])
 def test_an_empty_input_is_a_result(study, more):
     study.add("a", columns(30))
-    study.run(queries=queries(where="ID < 0", **more), person="ID")
+    own = queries(where="ID < 0", **more) | {"mixture": queries(where="ID < 0")["mixture"]}
+    study.run(queries=own, person="ID")
     for kind in ("density", "associations", "mixture"):
         assert study.result(kind) == []
         assert "nothing to show" in figure_text(kind)
     assert [row["r"] for row in study.result("correlate")] == [""] * 4
-    assert [row["rows"] for row in study.result("profile")] == ["0"] * 4
+    assert [row["rows"] for row in study.result("profile")] == ["" if more else "0"] * 4
 
 
 def test_users_text_stays_text(study):

@@ -67,7 +67,7 @@ def test_a_column_need_be_in_only_one_dataset(study):
         study.query(kind="profile", from_="y*", columns=["C"])
 
 
-def test_no_small_count_follows_from_the_total(study):
+def test_protected_counts_are_rounded_and_rare_values_are_not_named(study):
     study.add(
         "a",
         {
@@ -79,23 +79,28 @@ def test_no_small_count_follows_from_the_total(study):
         },
     )
     rows = profile(study, suppress_below=11)
-    for row in rows.values():
-        names = ["missing", "special_missing", "top1_rows", "top2_rows", "top3_rows"]
-        shown = [int(row[name]) for name in names if row[name]]
-        assert not any(0 < count < 11 for count in [*shown, 100 - sum(shown)]), row
-    assert fields(rows["SEX"], "top1", "top2") == ["F", ""]
-    assert fields(rows["SERIAL"], "distinct", "min", "p1", "median") == ["", "", "", "48"]
-    assert fields(rows["SPARSE"], "missing", "median") == ["", ""]
-    assert fields(rows["WHY"], "special_missing", "special_values") == ["40", ""]
+    names = ["rows", "missing", "special_missing", "distinct", "top1", "top1_rows", "top2", "top3"]
+    assert {name: fields(row, *names) for name, row in rows.items()} == {
+        "SEX": ["95", "", "", "", "F", "55", "M", ""],
+        "FLAG": ["95", "", "", "", "1", "95", "", ""],
+        "SPARSE": ["95", "95", "", "", "", "", "", ""],
+        "SERIAL": ["95", "", "", "95", "", "", "", ""],
+        "WHY": ["95", "", "35", "", "1", "55", "", ""],
+    }
+    assert fields(rows["SERIAL"], *PERCENTS) == ["", "", "24", "48", "72", "", ""]
+    assert fields(rows["SPARSE"], "median") + fields(rows["WHY"], "special_values") == [
+        "",
+        ".R: 35",
+    ]
     assert "RARE" not in Path("results/queries/q.svg").read_text()
-    assert "notes" not in record_of("results/queries/q.csv")
+    assert list(record_of("results/queries/q.csv")["notes"]) == ["rounded"]
 
 
 def test_one_persons_many_rows_are_hidden(study):
     study.add("a", {"ID": [*range(60), *[99] * 40], "PAY": [10] * 30 + [20] * 30 + [7777] * 40})
     rows = profile(study, person="ID", suppress_below=11)
     assert fields(rows["PAY"], "min", "median", "p75", "max") == ["10", "20", "", ""]
-    assert fields(rows["PAY"], "top1", "top2") == ["10", ""]
+    assert fields(rows["PAY"], "top1", "top2", "top3") == ["10", "20", ""]
     assert fields(rows["ID"], "median", "top1") == ["", ""]
     few = profile(study, person="ID", suppress_below=11, where="ID > 55")["PAY"]
     assert [name for name, value in few.items() if value] == ["column", "dataset", "type"]

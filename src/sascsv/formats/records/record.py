@@ -54,7 +54,6 @@ class Record:
     notes: Json = field(default_factory=dict)  # counts that the user should know of
     warnings: Sequence[str] = ()
     people: int | None = None
-    hides: bool | None = None  # whether suppression left something out
     libraries: dict[str, str] = field(default_factory=dict)  # their versions when it was made
     script: Sequence[str] = ()
     # By dataset, the relative path of each file that holds its rows, if it has none itself.

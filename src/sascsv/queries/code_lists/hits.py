@@ -10,15 +10,15 @@ import pyarrow as pa
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import source_of_table
 from sascsv.options import Options
-from sascsv.queries.disclosure.counts import Counts
+from sascsv.queries.disclosure.ranges import Ranges
 
 
-def hits_table(codes: list[str], hits: Mapping[str, Mapping[str, int]], counts: Counts) -> Source:
+def hits_table(codes: list[str], hits: Mapping[str, Mapping[str, int]], ranges: Ranges) -> Source:
     """`hits` has the rows by dataset and code."""
     rows = (found.get(code, 0) for code in codes for found in hits.values())
     columns = {
         "code": [code for code in codes for _ in hits],
         "dataset": list(hits) * len(codes),
-        "rows": [counts.shown(count).replace(",", "") for count in rows],
+        "rows": [ranges.rows(count).replace(",", "") for count in rows],
     }
     return source_of_table(pa.table(columns), Path("(hits)"), Options(threads=1))

@@ -14,7 +14,7 @@ from sascsv.formats.source.base import Source
 from sascsv.queries.code_lists.hits import hits_table
 from sascsv.queries.code_lists.match import CodeQuery, Place, fitting
 from sascsv.queries.code_lists.read import shorter_than_usual
-from sascsv.queries.disclosure.counts import Counts
+from sascsv.queries.disclosure.ranges import Ranges
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import literal, quoted
 from sascsv.queries.engine.scope import Scope
@@ -40,7 +40,7 @@ class RowMatch(CodeQuery):
         return [HITS]
 
     def count_table(self, scope: Scope, record: Record) -> Source:
-        return hits_table(self.read_codes(scope), record.notes["hits"], Counts(scope.threshold))
+        return hits_table(self.read_codes(scope), record.notes["hits"], Ranges(scope.threshold))
 
     def searched(self, context: Context, source: Relation) -> list[Column]:
         # One dataset need not have every column.

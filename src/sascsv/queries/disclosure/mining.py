@@ -1,181 +1,80 @@
-"""What may be shown of correlations, densities, associations and mixtures."""
+"""Correlations and pairs of codes, from rounded figures alone."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from sascsv.queries.disclosure.counts import any_near, range_of
-from sascsv.queries.disclosure.differences import telling_cells
-from sascsv.queries.disclosure.groups import Rule
-from sascsv.queries.disclosure.published import Entry, Published, earlier_tables, known_totals
-from sascsv.queries.engine.context import Context
-from sascsv.queries.engine.scope import RivalRows
-from sascsv.queries.tables.relation import Relation
+from sascsv.queries.aggregator import Measure
+from sascsv.queries.disclosure.banded import Banded
+from sascsv.queries.disclosure.bands import Array, as_numbers
+from sascsv.queries.disclosure.cells import Cells, Term
 
-Array = NDArray[np.float64]
-_NEAR = "suppress_below leaves out the figures of rows that differ by a few from another result's."
-_VARIED = (
-    "suppress_below leaves out all its figures, since a variant's less the main analysis's "
-    "could be about a few people."
-)
+FOUR_COUNTS = ("together", "only_one", "only_two", "neither")
 
 
-def may_show_any(context: Context, rule: Rule, source: Relation, cuts_rows: bool) -> bool:
-    """These kinds cannot hide one figure for another result's sake, so it is all or nothing.
+def correlations(banded: Banded, rows: str, values: Sequence[str]) -> tuple[Array, Array]:
+    """Returns Pearson's r and the number of rows, for the rows that each pair of values shares."""
+    is_gappy = {value: banded.context.count(rows, f"{value} IS NULL") > 0 for value in values}
 
-    One that `cuts_rows` into counted cells could, in a variant, cut the same rows a little aside.
-    """
-    if not rule.threshold or context.checking:
-        return True
-    if (main := _main_version(context)) and (cuts_rows or not main.is_same_rows):
-        context.warnings.append(_VARIED)
-        return False
-    own = Published(Entry(totals=[context.count(source.view)]), source)
-    is_near = any_near(own.entry.totals, known_totals(context), rule.threshold)
-    if is_near or telling_cells(context, rule, [own], earlier_tables(context)):
-        context.warnings.append(_NEAR)
-        return False
-    own.entry.note(context)
-    return True
+    def beside(x: str, y: str) -> str:
+        return f"CASE WHEN {y} IS NOT NULL THEN {x} END" if is_gappy[y] and x != y else x
 
+    def measured(kinds: Sequence[str], terms: Sequence[str]) -> dict[str, Array]:
+        terms = list(dict.fromkeys(terms))
+        measures = [Measure(f"{k}{i}", k, term) for i, term in enumerate(terms) for k in kinds]
+        found = np.array(banded.fetch(rows, [], measures)[()], float)
+        return dict(zip(terms, found.reshape(len(terms), len(kinds)), strict=True))
 
-def shown_datasets(context: Context, threshold: int, sizes: Mapping[str, int]) -> set[str]:
-    """The same for a profile, from the rows of each dataset."""
-    if (main := _main_version(context)) and not main.is_same_rows:
-        context.warnings.append(_VARIED)
-        return set()
-    known = known_totals(context)
-    shown = {name: rows for name, rows in sizes.items() if not any_near([rows], known, threshold)}
-    while any_near([sum(shown.values())], known, threshold) and shown:
-        del shown[min(shown, key=shown.__getitem__)]
-    if len(shown) < len(sizes):
-        context.warnings.append(_NEAR)
-    if threshold and shown:
-        Entry(totals=[*shown.values(), sum(shown.values())]).note(context)
-    return set(shown)
+    terms = [beside(x, y) for x in values for y in values]
+    moments = measured(["count", "middle", "mean", "std"], terms)
+    r, sizes = np.full((2, len(values), len(values)), np.nan)
+    pairs = {}
+    for (i, x), (j, y) in combinations_with_replacement(enumerate(values), 2):
+        own, other = moments[beside(x, y)], moments[beside(y, x)]
+        sizes[i, j] = sizes[j, i] = own[0]
+        if i == j:
+            r[i, i] = 1 if own[3] > 0 else np.nan
+        elif own[3] * other[3] > 0:
+            pairs[f"({x} - '{own[1]}'::DOUBLE) * ({y} - '{other[1]}'::DOUBLE)"] = i, j, own, other
+    for product, (total,) in measured(["sum"], list(pairs)).items() if pairs else ():
+        i, j, (n, centre, mean, sd), (_, other_centre, other_mean, other_sd) = pairs[product]
+        covariance = (total - n * (mean - centre) * (other_mean - other_centre)) / (n - 1)
+        r[i, j] = r[j, i] = np.clip(covariance / (sd * other_sd), -1, 1)
+    return r, sizes
 
 
-def _main_version(context: Context) -> RivalRows | None:
-    """Of a variant's query."""
-    return next((rival for rival in context.scope.yields_to if rival.is_same_query), None)
+class PairCounts:
+    """Rounds the two-by-two table of each pair of codes. `baskets` has each basket's `person`."""
 
+    def __init__(self, banded: Banded, baskets: str, has_owners: bool) -> None:
+        self._context, self._bands = banded.context, banded.bands
+        self._step = self._owned_by_few = width = banded.bands.width
+        if has_owners:  # one person may have many baskets, so bands are as wide as for their total
+            cells = Cells(self._context, baskets, [], [], "person", 0)
+            cells.add_up([Term("rows")], {})
+            parts = cells.parts(Term("rows"))
+            step = self._bands.step(as_numbers(self._bands.middle(parts.median)), parts.largest)
+            self._step = int(step.max(initial=width))
+            owners = f"SELECT count(*) AS n FROM {baskets} GROUP BY person"
+            most = f"SELECT coalesce(sum(n), 0) FROM ({owners} ORDER BY person IS NOT NULL, n DESC"
+            [(self._owned_by_few,)] = self._context.fetch(f"{most} LIMIT {width + 1})")
+        # A table of one number: a rounded support is at most so many baskets above the exact one.
+        self.margin = self._context.adopt("margin", pa.table({"margin": [3 * self._step]}))
 
-def person_as_number(rule: Rule) -> list[str]:
-    """For counting people in NumPy. Two who share a hash count as one, which is safe."""
-    person = rule.person
-    return [f"CASE WHEN {person} IS NOT NULL THEN hash({person}) >> 11 END"] if person else []
+    def rounded(self, pairs: str) -> str:
+        """Keeps the pairs whose FOUR_COUNTS can all be shown.
 
-
-def _add_people(seen: set[float], people: Array, wanted: int) -> None:
-    """Stops at `wanted`, since more would change nothing."""
-    if len(seen) < wanted:
-        seen.update(np.unique(people[~np.isnan(people)])[:wanted].tolist())
-
-
-class Correlations:
-    """Follows each pair of columns only until it has enough people, which is mostly one batch."""
-
-    def __init__(self, rule: Rule, size: int) -> None:
-        self._rule = rule
-        self._too_few: dict[tuple[int, int], set[float]] = {
-            (i, j): set() for i in range(size if rule.person else 0) for j in range(i, size)
-        }
-
-    def add(self, batch: Array, people: Array) -> None:
-        present = ~np.isnan(batch)
-        for (i, j), seen in list(self._too_few.items()):
-            _add_people(seen, people[present[i] & present[j]], self._rule.threshold)
-            if len(seen) >= self._rule.threshold:
-                del self._too_few[i, j]
-
-    def hide(self, context: Context, view: str, values: list[str], r: Array, rows: Array) -> None:
-        """Makes NaN of small pairs and of lopsided columns, and rounds the counts down."""
-        least = self._rule.threshold
-        if not least:
-            return
-        hidden = rows < least
-        for i, j in self._too_few:
-            hidden[i, j] = hidden[j, i] = True
-        # Exact counts would differ by the few rows that lack one of the columns.
-        step = range_of(0, least)[1] + 1
-        rows[:] = np.maximum(least, rows // step * step)
-        r[hidden] = rows[hidden] = np.nan
-        for i, value in enumerate(values):
-            if not self._rule.varies(context, view, value):
-                r[i, :] = r[:, i] = np.nan
-
-
-def blunt_bandwidth(bandwidth: float) -> float:
-    """All its digits would give back the number of rows."""
-    return float(f"{bandwidth:.2g}")
-
-
-def density_cells(context: Context, rule: Rule, values: str) -> str:
-    """Only the cells, a `width` wide, that may be shown, with their rows at the centre.
-
-    A curve made from these holds nothing that a suppressed histogram would not.
-    """
-    enough = Rule(rule.threshold, rule.person and "person").enough()
-    return context.define(
-        "cells",
-        "SELECT grp, width, (floor(value / width) + 0.5) * width AS centre, count(*) AS rows\n"
-        f"FROM {values} GROUP BY grp, width, centre HAVING {enough}",
-        keep=True,
-    )
-
-
-def association_tests(context: Context, least: int, baskets: str, by_people: bool) -> list[str]:
-    """A rule's figures give back its whole two-by-two table, so no cell of that may be small.
-
-    The tables `ab`, `a`, `b` and `t` count baskets as `n`, and their owners as `people`.
-    """
-    cells = ["ab.#", "a.# - ab.#", "b.# - ab.#", "t.# - a.# - b.# + ab.#"] if least else []
-    tests = [f"{cell.replace('#', 'n')} NOT BETWEEN 1 AND {least - 1}" for cell in cells]
-    if by_people:
-        # More baskets than any few people own must belong to enough people.
-        few_own = context.define(
-            "few_own",
-            f"SELECT (SELECT count(*) FROM {baskets} WHERE person IS NULL) + "
-            f"coalesce(sum(n), 0) FROM (SELECT count(*) AS n FROM {baskets} "
-            f"WHERE person IS NOT NULL GROUP BY person ORDER BY n DESC LIMIT {least - 1})",
-            keep=True,
-        )
-        tests += [
-            f"({cell.replace('#', 'n')} NOT BETWEEN 1 AND (FROM {few_own}) "
-            f"OR {cell.replace('#', 'people')} >= {least})"
-            for cell in cells
-        ]
-    return tests
-
-
-def has_small_component(
-    rule: Rule, sizes: Array, blocks: Iterable[tuple[Array, Array]], random: np.random.Generator
-) -> bool:
-    """`blocks` has people, and their rows' chances of each component, from which one is drawn."""
-    if round(sizes.min(), 3) < rule.threshold:
-        return True
-    seen: list[set[float]] = [set() for _ in sizes]
-    if rule.person:
-        for people, chances in blocks:
-            drawn = (random.random(len(people)) > chances.cumsum(axis=0)[:-1]).sum(axis=0)
-            for component, found in enumerate(seen):
-                _add_people(found, people[drawn == component], rule.threshold)
-            if min(map(len, seen)) >= rule.threshold:
-                return False
-    return bool(rule.person)
-
-
-def histogram_counts(
-    context: Context, rule: Rule, view: str, place: str, test: str
-) -> dict[int, float]:
-    """Small bins are left out. The others are rounded, or the total less their sum would be one."""
-    step = max(rule.threshold, 1)
-    return dict(
-        context.fetch(
-            f"SELECT {place}::BIGINT, round(count(*) / {step}) * {step} FROM {view} "
-            f"WHERE {test} GROUP BY 1 HAVING {rule.enough()}"
-        )
-    )
+        For each count, the column `<count>_people` has a lower bound for its people.
+        """
+        table = self._context.connection.sql(pairs).to_arrow_table()
+        columns = {name: table[name] for name in ("one", "two")}
+        for name in FOUR_COUNTS:
+            counts, people = as_numbers(table[name]), as_numbers(table[f"{name}_people"])
+            is_shown = (people > self._bands.width) | (counts > self._owned_by_few)
+            banded = np.where(is_shown, self._bands.count(counts, self._step), np.nan)
+            columns[name] = pa.array(banded, from_pandas=True).cast(pa.int64())
+        return f"FROM {self._context.adopt('pairs', pa.table(columns).drop_null())}"

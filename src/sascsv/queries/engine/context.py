@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +23,7 @@ from sascsv.queries.code_lists.as_table import list_table, may_use_codes
 from sascsv.queries.engine import database
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.engine.errors import reworded
-from sascsv.queries.engine.scope import RivalRows, Scope
+from sascsv.queries.engine.scope import Scope
 from sascsv.queries.sql.condition import HOW_TO_WRITE, Condition
 from sascsv.queries.sql.determinism import depends_on_order
 from sascsv.queries.sql.syntax import Node, looks_like_path, nodes, words
@@ -66,7 +66,6 @@ class Context:
         self.portion: Table | None = None
         self.among: Sequence[Column] | None = None
         self.may_guess = False  # from the first rows, if a wrong guess raises WrongGuess
-        self.hides = scope.suppresses  # whether suppression may have left something out
         self.source_file_rows: Sequence[int] = ()  # in `from`, before `where`
         self.data_names: set[str] = set()  # of columns that it read, which may be values
         self.staging = Path()  # where its files wait until all are written
@@ -76,7 +75,6 @@ class Context:
         self._defined: dict[str, str] = {}
         self._texts: dict[tuple[str, ...], str] = {}
         self._exposed: dict[str, Relation] = {}
-        self._rivals: dict[Hashable, Relation] = {}
         self._words: set[str] = set()
         self._kept_as_numbers: set[str] = set()
 
@@ -114,20 +112,16 @@ class Context:
             self._texts[key] = self.adopt("texts", pa.table({"text": pa.array(key, pa.string())}))
         return self._texts[key]
 
-    def relation(
-        self, names: Sequence[str], where: str | None = None, with_notes: bool = True
-    ) -> Relation:
+    def relation(self, names: Sequence[str], where: str | None = None) -> Relation:
         """The named tables, stacked, and filtered by the user's condition."""
         self.note_words(where or "")
         tables = [self.portion] if self.portion else [self.table(name) for name in names]
         relation = self.stacked(tables, self.among)
-        if with_notes:
-            self.note_absences(relation)
+        self.note_absences(relation)
         if not where:
             return relation
         condition = Condition(where)
-        if with_notes:
-            self.note_missing("missing_in_where", relation, condition.ordered_columns(relation))
+        self.note_missing("missing_in_where", relation, condition.ordered_columns(relation))
         test = self.test_of(condition, relation)
         # A kind may scan it several times, and must see the same rows each time.
         is_random = depends_on_order(condition.tree)
@@ -135,25 +129,6 @@ class Context:
         shuffled = self.join_long_lists(condition.tree) or condition.has_subquery
         filtered = replace(relation, view=view, in_order=not shuffled)
         return self.recheck_absences(filtered, condition.column_names())
-
-    def rival_relation(self, rival: RivalRows, steps: int = 0) -> Relation:
-        """Another result's rows, after some of its steps."""
-        if (key := (tuple(rival.from_), rival.where, tuple(rival.steps))) not in self._rivals:
-            rows = self.relation(rival.from_, rival.where, with_notes=False)
-            tests = [(each, self.test_of(each, rows)) for each in map(Condition, rival.steps)]
-            self._rivals[key] = self.staged(rows, tests) if tests else rows
-        rows = self._rivals[key]
-        return (
-            replace(rows, view=f"(FROM {rows.view} WHERE __passed >= {steps})") if steps else rows
-        )
-
-    def staged(self, rows: Relation, tests: Sequence[tuple[Condition, str]]) -> Relation:
-        """With `__passed`: how many of the tests a row passes before it fails one."""
-        cases = (f"WHEN NOT coalesce({sql}, false) THEN {n}" for n, (_, sql) in enumerate(tests))
-        passed = f"CASE {' '.join(cases)} ELSE {len(tests)} END AS __passed"
-        is_random = any(depends_on_order(condition.tree) for condition, _ in tests)
-        view = self.define("steps", f"SELECT *, {passed} FROM {rows.view}", keep=is_random)
-        return replace(rows, view=view)
 
     def test_of(self, condition: Condition, relation: Relation) -> str:
         """The SQL for a user's condition on the relation's rows."""

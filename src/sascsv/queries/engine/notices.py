@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
+from sascsv.checksum import Json
 from sascsv.errors import some_of
 from sascsv.formats.records.record import Record
-from sascsv.queries.disclosure.counts import Counts
+from sascsv.queries.disclosure.ranges import Ranges
 
+# The notes that say what is rounded in a result, and in the table of counts beside it.
+ROUNDED, COUNTS_ROUNDED = "rounded", "counts_rounded"
 _CODES_NAMED = 20
 _ROWS = {
     "missing_keys": "rows have a missing key, and so match nothing.",
@@ -29,21 +34,35 @@ _ROWS_BY_COLUMN = {
 }
 
 
-def notices(record: Record, counts: Counts, name_codes: bool) -> list[str]:
-    """Codes are not for a page that is published: a list may hold people's ids."""
+def notices(record: Record, ranges: Ranges, name_codes: bool, least: int = 1) -> list[str]:
+    """Notes on fewer rows than `least` are left out. A list's codes may be people's ids."""
     notes, found = record.notes, []
-    if codes := notes.get("unmatched_codes"):
+    if codes := _unmatched_codes(notes, ranges.least):
         named = f": {some_of(codes, _CODES_NAMED)}" if name_codes else ""
-        found.append(f"{len(codes):,} of its {notes['codes']:,} codes match no row{named}.")
+        few = f", or fewer than {ranges.least}" if ranges.threshold else ""
+        found.append(f"{len(codes):,} of its {notes['codes']:,} codes match no row{few}{named}.")
     for key, sentence in _ROWS.items():
-        if notes.get(key):
-            found.append(f"{counts.shown(notes[key])} {sentence}")
+        if notes.get(key, 0) >= least:
+            found.append(f"{ranges.rows(notes[key])} {sentence}")
     for key, sentence in _ROWS_BY_COLUMN.items():
         for column, rows in notes.get(key, {}).items():
-            if rows:
+            if rows >= least:
                 found.append(
-                    f"{counts.shown(rows)} {sentence.format(column, column.partition(' in ')[0])}"
+                    f"{ranges.rows(rows)} {sentence.format(column, column.partition(' in ')[0])}"
                 )
     for column, datasets in notes.get("absent_columns", {}).items():
         found.append(f"{column} is not in {some_of(list(datasets))}, so it is missing there.")
     return [*found, *record.warnings]
+
+
+def rounded_tables(name: str, record: Record) -> dict[str, str]:
+    """Returns a sentence for each of the query's tables that has rounded figures."""
+    tables = {name: ROUNDED, f"{name}.attrition": COUNTS_ROUNDED}
+    return {table: own["note"] for table, key in tables.items() if (own := record.notes.get(key))}
+
+
+def _unmatched_codes(notes: Json, least: int) -> list[str]:
+    """Codes with fewer hits than `least` are mixed in, so that no count reads as exactly zero."""
+    hits: Counter[str] = sum(map(Counter, notes.get("hits", {}).values()), Counter())
+    codes = [*notes.get("unmatched_codes", []), *(code for code in hits if hits[code] < least)]
+    return sorted(codes) if least > 1 else codes

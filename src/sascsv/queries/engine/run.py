@@ -13,7 +13,7 @@ from typing import Any
 
 from sascsv.checksum import Checksum, Json, files_of
 from sascsv.columns import Column
-from sascsv.errors import SasCsvError, about
+from sascsv.errors import SasCsvError, about, some_of
 from sascsv.formats.convert import write_unstaged
 from sascsv.formats.opening import open_source
 from sascsv.formats.records.guard import SIGNATURE
@@ -28,11 +28,11 @@ from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import columns_of
 from sascsv.options import Options
 from sascsv.queries.code_lists.match import CodeQuery
-from sascsv.queries.disclosure.names import without_data_names
-from sascsv.queries.disclosure.published import PUBLISHED
 from sascsv.queries.engine.context import AGE_YEARS, Context, open_context
+from sascsv.queries.engine.data_names import without_data_names
 from sascsv.queries.engine.database import quoted, read_parquet
 from sascsv.queries.engine.errors import WrongGuess
+from sascsv.queries.engine.notices import COUNTS_ROUNDED, ROUNDED
 from sascsv.queries.engine.save_result import final_select, keep, keep_as_portions
 from sascsv.queries.engine.scope import Scope
 from sascsv.queries.model import Query
@@ -41,7 +41,7 @@ from sascsv.queries.tables.table import Member, MemberFiles, Table
 from sascsv.staging import staged, staging_area
 from sascsv.version import library_versions
 
-_NOT_COPIED = ("hits", "attrition", PUBLISHED)  # notes for a file of their own, or for other steps
+_NOT_COPIED = ("hits", "attrition", COUNTS_ROUNDED)  # notes for a file of their own
 # Its name differs from run to run, and the .sql file should not.
 _SCRATCH_FILE = re.compile(r"read_parquet\('[^']*/sascsv [^'/]*/[^'/]*")
 
@@ -125,8 +125,7 @@ class QueryRun:
 
     @contextmanager
     def _context(self, paths: Sequence[str], may_guess: bool) -> Iterator[Context]:
-        of_rivals = (file for rival in self.scope.yields_to for file in rival.files)
-        files = [*self.query.files(), *of_rivals, *paths]
+        files = [*self.query.files(), *paths]
         with (
             about(f"query {self.scope.name}"),
             open_context(self.scope, self.threads, self.memory_mb, files=files) as context,
@@ -160,12 +159,13 @@ class QueryRun:
             record = keep(context, result, self.query.result_columns, path)
         if isinstance(self.query, CodeQuery):
             self.query.note_unmatched(context)
+        if rounded := _rounded_inputs(self.scope):
+            context.notes.setdefault(ROUNDED, {"note": f"It reads {rounded}, which is rounded."})
         rows = f"({result.sql})" if result.is_stack else read_parquet(path)
         people = _count_people(context, rows, [column.name for column in record.columns])
         return replace(
             self._noted(context, record),
             people=people,
-            hides=context.hides,
             libraries=library_versions() | context.libraries,
         )
 
@@ -192,14 +192,17 @@ class QueryRun:
             write_record(context.beside(suffix), own)
 
         notes = {key: value for key, value in record.notes.items() if key not in _NOT_COPIED}
+        if self.query.is_protected:  # its record may be published with it
+            notes = {ROUNDED: notes[ROUNDED]} if notes.get(ROUNDED) else {}
         if not record.portions:
             context.connection.close()  # the writers need its memory
         for extension in self.query.result_formats:
             with self._rows(context, stored, record, portions) as source:
-                # A suppressed result's record may be published with it.
-                publish(source, f".{extension}", {} if self.scope.suppresses else notes)
+                publish(source, f".{extension}", notes)
+        rounded = record.notes.get(COUNTS_ROUNDED)
         for suffix in self.query.count_tables:
-            publish(self.query.count_table(self.scope, record), suffix, {})
+            table = self.query.count_table(self.scope, record)
+            publish(table, suffix, {ROUNDED: rounded} if rounded else {})
 
     def _rows(
         self, context: Context, stored: Path, record: Record, portions: Sequence[Member]
@@ -247,6 +250,12 @@ def _added(total: Any, more: Any) -> Any:
             key: _added((total or {}).get(key), value) for key, value in more.items()
         }
     return more + (total or 0) if isinstance(more, int) else more
+
+
+def _rounded_inputs(scope: Scope) -> str:
+    """Names the results that the query reads, and whose figures are rounded."""
+    results = (member for member in scope.members if member.name in scope.queries)
+    return some_of([m.name for m in results if required_record(Path(m.path)).notes.get(ROUNDED)])
 
 
 def _count_people(context: Context, rows: str, names: list[str]) -> int | None:

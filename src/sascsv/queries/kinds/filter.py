@@ -2,37 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import ClassVar
 
 import pyarrow as pa
 from pydantic import Field, model_validator
 
+from sascsv.checksum import Json
 from sascsv.errors import prefixed
 from sascsv.formats.records.record import Record
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import source_of_table
 from sascsv.options import Options
-from sascsv.queries.disclosure.attrition import shown_stages
-from sascsv.queries.disclosure.groups import Rule, SuppressingQuery
+from sascsv.queries.disclosure.query import ProtectedQuery
 from sascsv.queries.engine.context import Context
-from sascsv.queries.engine.scope import Rival, Scope
+from sascsv.queries.engine.notices import COUNTS_ROUNDED
+from sascsv.queries.engine.scope import Scope
 from sascsv.queries.sql.condition import Condition
+from sascsv.queries.sql.determinism import depends_on_order
 from sascsv.queries.tables.relation import ROW, Relation, Result, listed
 
 ATTRITION = ".attrition.csv"
 
 
-@dataclass(frozen=True)
-class Line:
-    step: str
-    rows: int | None
-    people: int | None
-    excluded: int | None
-
-
-class Filter(SuppressingQuery):
+class Filter(ProtectedQuery):
+    may_be_exact: ClassVar[bool] = True
     per_dataset: ClassVar[bool] = True
     keeps_columns: ClassVar[bool] = True
     version: ClassVar[int] = 2
@@ -53,10 +48,6 @@ class Filter(SuppressingQuery):
         return not self.steps  # a person may be in several
 
     @property
-    def step_conditions(self) -> list[str]:
-        return list(self.steps.values())
-
-    @property
     def uses_person(self) -> bool:
         return bool(self.steps)
 
@@ -71,11 +62,8 @@ class Filter(SuppressingQuery):
         )
         return source_of_table(table, Path("(attrition)"), Options(threads=1))
 
-    def as_rivals(self) -> list[Rival]:
-        return [Rival()] if self.steps else []
-
     def row_expressions(self) -> list[str]:
-        return [*super().row_expressions(), *self.step_conditions]
+        return [*super().row_expressions(), *self.steps.values()]
 
     def build(self, context: Context) -> Result:
         source = self.source(context)
@@ -90,8 +78,8 @@ class Filter(SuppressingQuery):
                 condition = Condition(text)
                 tests.append((condition, context.test_of(condition, source)))
                 context.note_missing("missing_in_steps", source, condition.ordered_columns(source))
-        staged, conditions = context.staged(source, tests), [each for each, _ in tests]
-        context.notes["attrition"] = list(map(asdict, self._attrition(context, staged)))
+        staged, conditions = _staged(context, source, tests), [each for each, _ in tests]
+        context.notes["attrition"] = self._attrition(context, staged)
         kept = f"SELECT * EXCLUDE (__passed) FROM {staged.view} WHERE __passed = {len(tests)}"
         in_order = source.in_order and not any(each.has_subquery for each in conditions)
         return context.recheck_absences(
@@ -99,28 +87,23 @@ class Filter(SuppressingQuery):
             [name for condition in conditions for name in condition.column_names()],
         )
 
-    def _attrition(self, context: Context, staged: Relation) -> list[Line]:
+    def _attrition(self, context: Context, staged: Relation) -> list[Json]:
         person = self.person_in(context, staged)
         fields = listed(filter(None, ["__passed", person]))
         view = context.define("passed", f"SELECT {fields} FROM {staged.view}", keep=True)
-        stages = range(len(self.steps) + 1)
-        rows = [context.count(view, f"__passed >= {stage}") for stage in stages]
-        people = rows
-        if person:
-            furthest = f"SELECT max(__passed) AS n FROM {view} WHERE {person} IS NOT NULL"
-            furthest += f" GROUP BY {person}"
-            reached = dict(context.fetch(f"SELECT n, count(*) FROM ({furthest}) GROUP BY n"))
-            people = [sum(count for n, count in reached.items() if n >= stage) for stage in stages]
-        rule = Rule(max(self.threshold, context.scope.threshold), person)
-        shown, has_end = shown_stages(context, rule, staged, view, rows, people)
-        context.hides = len(shown) < len(stages) or not has_end
-        names, lines = [", ".join(self.from_), *self.steps], []
-        for before, stage in zip([-1, *shown], shown, strict=False):
-            name = "; ".join(names[before + 1 : stage + 1])
-            excluded = rows[before] - rows[stage] if before >= 0 else None if stage else 0
-            line = Line(name, rows[stage], people[stage] if person else None, excluded)
-            lines.append(line if has_end or stage < stages[-1] else Line(name, None, None, None))
-        return lines
+        aggregator = self.aggregator(context, view, person, COUNTS_ROUNDED)
+        stages = aggregator.attrition(view, len(self.steps))
+        names = [", ".join(self.from_), *self.steps]
+        return [{"step": name} | asdict(stage) for name, stage in zip(names, stages, strict=True)]
+
+
+def _staged(context: Context, rows: Relation, tests: list[tuple[Condition, str]]) -> Relation:
+    """Adds `__passed`: how many of the tests a row passes before it fails one."""
+    cases = (f"WHEN NOT coalesce({sql}, false) THEN {n}" for n, (_, sql) in enumerate(tests))
+    passed = f"CASE {' '.join(cases)} ELSE {len(tests)} END AS __passed"
+    is_random = any(depends_on_order(condition.tree) for condition, _ in tests)
+    view = context.define("steps", f"SELECT *, {passed} FROM {rows.view}", keep=is_random)
+    return replace(rows, view=view)
 
 
 KIND = Filter

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import pyarrow as pa
 
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError
-from sascsv.queries.disclosure.groups import SuppressingQuery
-from sascsv.queries.disclosure.mining import may_show_any
+from sascsv.queries.disclosure.query import ProtectedQuery
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.tables.casts import as_text
@@ -20,19 +18,9 @@ from sascsv.queries.tables.relation import Relation, Result
 Row = dict[str, Any]
 
 
-class MiningQuery(SuppressingQuery):
+class MiningQuery(ProtectedQuery):
     also_writes: ClassVar[tuple[str, ...]] = (".svg",)
     version: ClassVar[int] = 2
-    # Its figures give the counts of cells whose bounds depend on its settings.
-    cuts_rows: ClassVar[bool] = False
-
-    def source(self, context: Context) -> Relation:
-        source = super().source(context)
-        if not self.stacks:  # its datasets are judged together, once all are done
-            return source
-        if may_show_any(context, self.rule(context, source), source, self.cuts_rows):
-            return source
-        return replace(source, view=context.define("none", f"FROM {source.view} WHERE false"))
 
 
 def number(column: Column) -> str:

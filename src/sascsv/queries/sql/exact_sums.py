@@ -46,6 +46,13 @@ def plan_sums(context: Context, view: str, values: Sequence[str]) -> list[ExactS
     ]
 
 
+def refuse_infinite_sum(value: str, largest: float) -> None:
+    if not math.isfinite(largest):
+        raise SasCsvError(
+            f"{value} holds an infinite value, so it has no sum. Exclude it with `where`."
+        )
+
+
 def _is_short(value: str) -> str:
     # Adding 1.5 * 2^52 rounds to a whole number, and far faster than round() does.
     rounded = f"(({value} * 1e4 + 6755399441055744e0) - 6755399441055744e0)"
@@ -60,14 +67,8 @@ def _decimal_sum(value: str) -> ExactSum:
 def _sliced_sum(context: Context, view: str, value: str) -> ExactSum:
     size = f"abs({value}::DOUBLE)"
     [(least, most)] = context.fetch(f"SELECT min({size}), max({size}) FROM {view} WHERE {size} > 0")
-    if not math.isfinite(most):
-        raise SasCsvError(
-            f"{value} holds an infinite value, so it has no sum. Exclude it with `where`."
-        )
+    refuse_infinite_sum(value, most)
     top, last_bit = math.frexp(most)[1], max(math.frexp(least)[1] - 53, -1074)
-    if context.scope.suppresses:
-        # The SQL is published, and would show the sizes of one person's values.
-        top, last_bit = min(-(-top // 31) * 31, 1024), max(last_bit // 31 * 31, -1074)
     slices, rest = {}, f"{value}::DOUBLE"
     while top > last_bit:
         top = max(top - _SLICE_BITS, last_bit)

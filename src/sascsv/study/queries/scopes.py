@@ -1,4 +1,4 @@
-"""What each query gets to see: its tables and their columns, its code lists and its rivals."""
+"""What each query gets to see: its tables and their columns, and its code lists."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from sascsv.queries.model import Query
 from sascsv.queries.tables.table import Table
 from sascsv.study.queries.copies import with_use
 from sascsv.study.queries.definitions import Definitions
-from sascsv.study.queries.rivals import RivalRead, rivals_of, rivals_to_read
 
 
 def scope_of(known: Definitions, name: str, query: Query, tables: dict[str, Table]) -> Scope:
@@ -20,47 +19,40 @@ def scope_of(known: Definitions, name: str, query: Query, tables: dict[str, Tabl
     datasets = known.datasets_behind(queries) | {
         paths[p] for p in paths.keys() - known.query_at.keys()
     }
-    reads = rivals_to_read(known, name, query)
-    lists = [*known.lists_read_by(query), *(key for read in reads for key in read.lists)]
+    threshold = known.threshold if query.count_tables else query.threshold
     return Scope(
         name=name,
         tables={
             key: table.model_copy(update={"members": [*map(known.copies.located, table.members)]})
-            for key, table in _as_used(known, query, tables, reads).items()
+            for key, table in _as_used(known, query, tables).items()
         },
-        codes={key: known.codes[key] for key in lists},
+        codes={key: known.codes[key] for key in known.lists_read_by(query)},
         folder=str(known.places(name).results),
         queries=sorted(queries),
         person=study.config.person,
         modified=max((study.datasets[d].mtime_ns / 1e9 for d in datasets), default=0),
         writes_labels=any(study.options_for(d).value_labels for d in datasets),
-        threshold=known.threshold if query.threshold or query.count_tables else 0,
-        suppresses=bool(query.threshold),
-        rivals=rivals_of(known, name, query),
-        yields_to=[read.rows for read in reads],
+        threshold=threshold,
+        disclosure=study.config.disclosure if threshold and query.may_be_exact else "bands",
     )
 
 
 def note_all_uses(known: Definitions) -> None:
     for name, query in known.queries.items():
         with suppress(SasCsvError):  # its trial will say why
-            note_uses(known, name, query, known.inputs[name])
+            note_uses(known, query, known.inputs[name])
 
 
-def note_uses(known: Definitions, name: str, query: Query, tables: dict[str, Table]) -> None:
-    for table in _as_used(known, query, tables, rivals_to_read(known, name, query)).values():
+def note_uses(known: Definitions, query: Query, tables: dict[str, Table]) -> None:
+    for table in _as_used(known, query, tables).values():
         for member in table.members:
             if not known.is_result(member):
                 known.copies.note_use(member)
 
 
-def _as_used(
-    known: Definitions, query: Query, tables: dict[str, Table], reads: list[RivalRead]
-) -> dict[str, Table]:
-    """With its rivals' tables too. Each dataset says which of its columns are needed."""
+def _as_used(known: Definitions, query: Query, tables: dict[str, Table]) -> dict[str, Table]:
+    """Returns the tables, with each dataset saying which of its columns are needed."""
     shared = [known.study.config.person or ""] if query.uses_person else []
-    for read in reads:
-        tables, shared = read.tables | tables, [*shared, *read.columns]
     found = {}
     for key, table in tables.items():
         texts = [*query.columns_used(key), *shared]

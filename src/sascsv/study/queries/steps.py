@@ -14,6 +14,7 @@ from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import digest_of
 from sascsv.formats.records.record import Record, columns_to_json
 from sascsv.formats.registry import FORMATS
+from sascsv.queries.disclosure.ranges import VERSION as DISCLOSURE_VERSION
 from sascsv.queries.engine.database import files_matching
 from sascsv.queries.engine.run import QueryRun, suffixes_of
 from sascsv.queries.engine.scope import Scope
@@ -59,7 +60,7 @@ class _QueryStep(Step):
 
     @property
     def versions(self) -> dict[str, int]:
-        return {self.query.kind: self.query.version}
+        return {self.query.kind: self.query.version} | _disclosure_version(self.query.threshold)
 
     def _with_makers_of_files(self, steps: Iterable[Step]) -> list[Step]:
         made = map(self.definitions.maker, self.definitions.files[self.query_name].made)
@@ -129,19 +130,17 @@ class QueryResult(_QueryStep):
 
     @cached_property
     def needs(self) -> list[Step]:
-        first = (Path(rival.result) for rival in self.scope.yields_to if rival.result)
-        read = self.scans or self._makers(self.scope.members)
-        return self._with_makers_of_files([*read, *map(self.definitions.maker, first)])
+        return self._with_makers_of_files(self.scans or self._makers(self.scope.members))
 
     @property
     def settings(self) -> dict[str, Any]:
-        of_scope = {"person", "codes", "threshold", "rivals", "yields_to", "writes_labels"}
+        of_scope = {"person", "codes", "threshold", "disclosure", "writes_labels"}
         return self._settings(self.scope, self.scope.tables.values(), of_scope)
 
     @property
     def versions(self) -> dict[str, int]:
         writers = {f"{key} writer": FORMATS[key].writer_version for key in self.query.formats}
-        return super().versions | writers
+        return super().versions | writers | _disclosure_version(self.scope.threshold)
 
     def files_made(self, record: Record) -> dict[Path, Checksum | None]:
         folder = self.places.results
@@ -185,7 +184,7 @@ class DatasetScan(_QueryStep):
         names = self.definitions.tables_read_by(self.query)
         names += self.query.from_ if self._result.shared_columns is None else []
         tables = {name.casefold(): self._result.scope.tables[name.casefold()] for name in names}
-        return self._result.scope.model_copy(update={"tables": tables, "yields_to": []})
+        return self._result.scope.model_copy(update={"tables": tables})
 
     @cached_property
     def needs(self) -> list[Step]:
@@ -208,3 +207,7 @@ class DatasetScan(_QueryStep):
     def run(self, task: Task) -> None:
         run = self._start(self.scope, task)
         run.make_portion(self._table, self._result.shared_columns, self.output)
+
+
+def _disclosure_version(threshold: int) -> dict[str, int]:
+    return {"disclosure control": DISCLOSURE_VERSION} if threshold else {}

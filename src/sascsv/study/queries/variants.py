@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import glob
-
 from sascsv.errors import SasCsvError
 from sascsv.study.queries.definitions import Definitions, Variant, read_query
-from sascsv.study.queries.files import Outputs
 
 
 def variant_of(main: Definitions, name: str) -> Definitions:
@@ -27,17 +24,4 @@ def variant_of(main: Definitions, name: str) -> Definitions:
                     f"queries.{key}: it reads the file {path}, which is the main analysis's. "
                     f"Read {main.query_writing[path]} as a table instead."
                 )
-    _refuse_reads_of_its_files(main, found)
     return found
-
-
-def _refuse_reads_of_its_files(main: Definitions, variant: Definitions) -> None:
-    """A variant's published results wait for the main analysis's, so those cannot wait for it."""
-    published = [key for key, query in main.queries.items() if main.threshold and query.as_rivals()]
-    own = Outputs(path for path, key in variant.query_writing.items() if variant.is_own(key))
-    for key in sorted(main.queries_behind(published, by_files=True)):
-        for path in own.resolve(glob.escape(str(file)) for file in main.files[key].plain).made:
-            variant.faults.append(
-                f"queries.{key}: it reads {path}, but under suppress_below a variant is made "
-                "after the main analysis."
-            )

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from pydantic import Field
 
 from sascsv.errors import SasCsvError
-from sascsv.queries.disclosure.mining import association_tests
+from sascsv.queries.disclosure.banded import Banded
+from sascsv.queries.disclosure.mining import PairCounts
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.mining.base import MiningQuery, text_of
@@ -18,8 +17,6 @@ _ORDER = ("lift DESC", "baskets DESC", "confidence DESC", "antecedent", "consequ
 
 
 class Associations(MiningQuery):
-    cuts_rows: ClassVar[bool] = True
-
     columns: Names = Field(min_length=1)
     """The columns that hold codes. A code is the same in any of them."""
     by: Names = Field(default_factory=list)
@@ -47,9 +44,12 @@ class Associations(MiningQuery):
         # People need counting apart only where a basket is something else.
         person = person if self.threshold and keys != [person] else None
         baskets, items = self._baskets(context, source, keys, person)
-        rules = context.define(
-            "rules", self._rules(context, baskets, items, keys, person), keep=True
-        )
+        if isinstance(aggregator := self.aggregator(context, baskets, None), Banded):
+            rounding = PairCounts(aggregator, baskets, bool(person))
+            pairs = rounding.rounded(self._pairs(context, baskets, items, keys, person, rounding))
+        else:
+            pairs = self._pairs(context, baskets, items, keys, person)
+        rules = context.define("rules", self._rules(pairs), keep=True)
         if not context.checking:
             from sascsv.queries.mining.associations.figure import MOST_RULES, draw_rules
 
@@ -79,16 +79,23 @@ class Associations(MiningQuery):
         )
         return context.define("baskets", baskets, True), context.define("items", items, True)
 
-    def _rules(
-        self, context: Context, baskets: str, items: str, keys: list[str], person: str | None
+    def _pairs(
+        self,
+        context: Context,
+        baskets: str,
+        items: str,
+        keys: list[str],
+        person: str | None,
+        rounding: PairCounts | None = None,
     ) -> str:
+        """Returns a SELECT of the two-by-two table of each pair that may have enough support."""
         key = listed(f"key{i}" for i in range(len(keys)))
-        counts = "count(*) AS n" + (", count(DISTINCT person) AS people" if person else "")
+        counts = f"count(*) AS n, count({'DISTINCT person' if person else '*'}) AS people"
         if person:
             items = context.define("owned", f"FROM {items} JOIN {baskets} USING ({key})")
         total = context.define("total", f"SELECT {counts} FROM {baskets}", keep=True)
-        often = f"HAVING n >= {self.threshold} AND n / (SELECT n FROM {total}) >= "
-        often += f"'{self.min_support!r}'::DOUBLE"
+        margin = f"(FROM {rounding.margin})" if rounding else 0
+        often = f"HAVING (n + {margin}) / (SELECT n FROM {total}) >= '{self.min_support!r}'::DOUBLE"
         codes = context.define(
             "codes", f"SELECT code, {counts} FROM {items} GROUP BY code {often}", keep=True
         )
@@ -101,15 +108,35 @@ class Associations(MiningQuery):
             f"WHERE l.code < r.code GROUP BY one, two {often}",
             keep=True,
         )
-        safe = association_tests(context, self.threshold, baskets, bool(person))
+        cells = {
+            "together": "ab.#",
+            "only_one": "a.# - ab.#",
+            "only_two": "b.# - ab.#",
+            "neither": "t.# - a.# - b.# + ab.#",
+        }
+        fields = [
+            f"{cell.replace('#', count)} AS {name}{suffix}"
+            for name, cell in cells.items()
+            for count, suffix in (("n", ""), ("people", "_people"))
+        ]
         return (
-            "SELECT a.code AS antecedent, b.code AS consequent, ab.n AS baskets,\n"
-            "ab.n / t.n AS support, ab.n / a.n AS confidence,\n"
-            "(ab.n::DOUBLE * t.n) / (a.n::DOUBLE * b.n) AS lift\n"
-            f"FROM (FROM {pairs} UNION ALL SELECT * REPLACE (two AS one, one AS two) FROM {pairs})"
-            f" AS ab\nJOIN {codes} AS a ON a.code = one JOIN {codes} AS b ON b.code = two, "
-            f"{total} AS t\nWHERE ab.n / a.n >= '{self.min_confidence!r}'::DOUBLE"
-            + "".join(f"\nAND {test}" for test in safe)
+            f"SELECT one, two, {listed(fields)}\nFROM {pairs} AS ab JOIN {codes} AS a "
+            f"ON a.code = one JOIN {codes} AS b ON b.code = two, {total} AS t"
+        )
+
+    def _rules(self, pairs: str) -> str:
+        """Derives the rule in each direction from a pair's four counts."""
+        turned = "two AS one, one AS two, only_two AS only_one, only_one AS only_two"
+        return (
+            f"WITH pairs AS ({pairs})\n"
+            "SELECT one AS antecedent, two AS consequent, together AS baskets,\n"
+            "together / total AS support, together / with_one AS confidence,\n"
+            "(together::DOUBLE * total) / (with_one::DOUBLE * with_two) AS lift\n"
+            "FROM (SELECT *, together + only_one AS with_one, together + only_two AS with_two,\n"
+            "together + only_one + only_two + neither AS total\n"
+            f"FROM (FROM pairs UNION ALL SELECT * REPLACE ({turned}) FROM pairs))\n"
+            f"WHERE support >= '{self.min_support!r}'::DOUBLE "
+            f"AND confidence >= '{self.min_confidence!r}'::DOUBLE"
         )
 
 

@@ -10,7 +10,8 @@ from pydantic import Field
 
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError
-from sascsv.queries.disclosure.mining import Correlations, person_as_number
+from sascsv.queries.disclosure.banded import Banded
+from sascsv.queries.disclosure.mining import correlations
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.mining.base import MiningQuery, number, refuse_infinite, result_of
@@ -20,7 +21,7 @@ from sascsv.queries.tables.relation import Relation, Result
 from sascsv.queries.tables.used_columns import ALL
 from sascsv.settings import Names
 
-MAX_COLUMNS = 500
+MAX_COLUMNS, MAX_PROTECTED_COLUMNS = 500, 50
 
 
 class Correlate(MiningQuery):
@@ -36,14 +37,15 @@ class Correlate(MiningQuery):
         columns = source.find_numbers(self.columns) or [
             c for c in source.columns if c.type == "number" and quoted(c.name) != person
         ]
-        if not 2 <= len(columns) <= MAX_COLUMNS:
+        most = MAX_PROTECTED_COLUMNS if self.threshold else MAX_COLUMNS
+        if not 2 <= len(columns) <= most:
             raise SasCsvError(
-                f"correlate takes 2 to {MAX_COLUMNS} columns of numbers, and has {len(columns)}. "
+                f"correlate takes 2 to {most} columns of numbers"
+                f"{' under suppress_below' * bool(self.threshold)}, and has {len(columns)}. "
                 "Name them in `columns`."
             )
-        count = "rows_at_least" if self.threshold else "rows"
         schema = pa.schema(
-            {"column": pa.string(), "other": pa.string(), "r": pa.float64(), count: pa.int64()}
+            {"column": pa.string(), "other": pa.string(), "r": pa.float64(), "rows": pa.int64()}
         )
         if context.checking:
             return result_of(context, [], schema)
@@ -54,7 +56,7 @@ class Correlate(MiningQuery):
         r, rows = self._correlations(context, source, columns)
         draw_matrix(context.beside(".svg"), names, r)
         cells = (
-            {"column": names[i], "other": names[j], "r": r[i, j], count: _count(rows[i, j])}
+            {"column": names[i], "other": names[j], "r": r[i, j], "rows": _count(rows[i, j])}
             for i, j in np.ndindex(r.shape)
         )
         return result_of(context, cells, schema)
@@ -63,12 +65,13 @@ class Correlate(MiningQuery):
         self, context: Context, source: Relation, columns: list[Column]
     ) -> tuple[Array, Array]:
         refuse_infinite(context, source, columns)
-        values, size = [number(column) for column in columns], len(columns)
-        rule = self.rule(context, source)
-        moments, disclosure = Moments(size), Correlations(rule, size)
-        for batch in batches(context, source, values + person_as_number(rule)):
-            moments.add(batch[:size])
-            disclosure.add(batch[:size], batch[-1])
+        values = [number(column) for column in columns]
+        aggregator = self.aggregator(context, source.view, self.person_in(context, source))
+        if isinstance(aggregator, Banded):
+            return correlations(aggregator, source.view, values)
+        moments = Moments(len(values))
+        for batch in batches(context, source, values):
+            moments.add(batch)
         r, rows = moments.correlations(), moments.rows
 
         for i, j in np.argwhere(np.triu(moments.imprecise(), 1)):
@@ -76,8 +79,6 @@ class Correlate(MiningQuery):
             for batch in batches(context, source, [values[i], values[j]], both):
                 pair.add(batch)
             r[i, j] = r[j, i] = pair.correlations()[0, 1]
-
-        disclosure.hide(context, source.view, values, r, rows)
         return r, rows
 
 

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import ClassVar
-
 import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
 from sascsv.columns import Column, new_names
 from sascsv.errors import SasCsvError
-from sascsv.queries.disclosure.mining import blunt_bandwidth, density_cells
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
-from sascsv.queries.engine.scope import Rival
 from sascsv.queries.mining.base import MiningQuery, number, refuse_infinite, text_of
 from sascsv.queries.mining.batches import Array
 from sascsv.queries.mining.density import smoothing
@@ -32,8 +27,6 @@ _FIELDS = {
 
 
 class Density(MiningQuery):
-    cuts_rows: ClassVar[bool] = True
-
     column: str
     """The column of numbers."""
     by: Names = Field(default_factory=list)
@@ -52,9 +45,6 @@ class Density(MiningQuery):
         if self.range and not (0 if self.log else -np.inf) < self.range[0] < self.range[1] < np.inf:
             raise ValueError("range must go from low to high, and with log start above 0")
         return self
-
-    def as_rivals(self) -> list[Rival]:
-        return [Rival(by=self.by)] if self.threshold else []
 
     def build(self, context: Context) -> Result:
         source = self.source(context)
@@ -122,9 +112,13 @@ class Density(MiningQuery):
     def _estimate(
         self, context: Context, values: str, source: Relation
     ) -> tuple[Array, dict[Curve, Array]]:
-        curves, bins = smoothing.describe(context, values, self.bandwidth), None
-        if curves and self.threshold:
-            bins, curves = self._suppressed(context, values, curves, source)
+        if self.threshold:
+            aggregator = self.aggregator(
+                context, values, self.person_in(context, source) and "person"
+            )
+            bins, curves = smoothing.histogram(aggregator, values, self.bandwidth)
+        else:
+            bins, curves = "", smoothing.describe(context, values, self.bandwidth)
         if not curves:
             return np.empty(0), {}
         low = min(curve.low - 3 * curve.bandwidth for curve in curves)
@@ -139,23 +133,6 @@ class Density(MiningQuery):
             )
         bins = bins or smoothing.binned(context, values, curves, grid)
         return grid, {curve: smoothing.smoothed(context, bins, curve, grid) for curve in curves}
-
-    def _suppressed(
-        self, context: Context, values: str, curves: list[Curve], source: Relation
-    ) -> tuple[str, list[Curve]]:
-        if not self.bandwidth:
-            curves = [replace(c, bandwidth=blunt_bandwidth(c.bandwidth)) for c in curves]
-        widths = smoothing.with_bandwidths(context, values, curves)
-        cells = density_cells(context, self.rule(context, source), widths)
-        ends = "grp, sum(rows), width, min(centre), max(centre)"
-        found = context.fetch(f"SELECT {ends} FROM {cells} GROUP BY ALL ORDER BY grp")
-        kept = [Curve(*row) for row in found]
-        if sum(curve.rows for curve in kept) < sum(curve.rows for curve in curves):
-            context.warnings.append(
-                "suppress_below left out the rows in thinly filled ranges, so the tails are too "
-                "low. A larger bandwidth keeps more of them."
-            )
-        return cells, kept
 
 
 KIND = Density

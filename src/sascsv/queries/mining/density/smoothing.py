@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from sascsv.queries.aggregator import Aggregator, Measure
 from sascsv.queries.engine.context import Context
 from sascsv.queries.mining.batches import Array
 from sascsv.queries.mining.quantiles import percentile, ranked
@@ -36,11 +37,42 @@ def describe(context: Context, values: str, bandwidth: float | None) -> list[Cur
     )
     spreads = {} if bandwidth else _spreads(context, values)
     return [
-        Curve(
-            group, rows, bandwidth or 0.9 * (spreads[group] or abs(low) or 1) / rows**0.2, low, high
-        )
+        Curve(group, rows, bandwidth or _silverman(spreads[group] or abs(low), rows), low, high)
         for group, rows, low, high in ends
     ]
+
+
+def histogram(
+    aggregator: Aggregator, values: str, bandwidth: float | None
+) -> tuple[str, list[Curve]]:
+    """Returns bins that are one bandwidth wide and their curves, from published figures alone."""
+    context, rows = aggregator.context, Measure("rows", "rows")
+    measures = [rows, *(Measure(kind, kind, "value") for kind in ("std", "p25", "p75", "middle"))]
+    curves = []
+    found = aggregator.fetch(values, ["grp"], [rows] if bandwidth else measures)
+    for (group,), (size, *spreads) in found.items():
+        if size and bandwidth:
+            curves.append(Curve(group, size, bandwidth, 0, 0))
+        elif size:
+            deviation, low, high, middle = spreads
+            quartiles = None if None in (low, high) else (high - low) / 1.34
+            spread = min(filter(None, [deviation, quartiles]), default=abs(middle))
+            curves.append(Curve(group, size, float(f"{_silverman(spread, size):.2g}"), 0, 0))
+    if not curves:
+        return "", []
+    centred = context.define(
+        "centred",
+        "SELECT *, (floor(value / width) + 0.5) * width AS centre "
+        f"FROM {with_bandwidths(context, values, curves)}",
+    )
+    cells = aggregator.cells(centred, ["grp", "width", "centre"], [rows])
+    bins = context.define("bins", f"FROM ({cells}) WHERE rows IS NOT NULL")
+    ends = f"SELECT grp, sum(rows), width, min(centre), max(centre) FROM {bins}"
+    return bins, [Curve(*row) for row in context.fetch(f"{ends} GROUP BY ALL ORDER BY grp")]
+
+
+def _silverman(spread: float, rows: int) -> float:
+    return float(0.9 * (spread or 1) / rows**0.2)
 
 
 def _spreads(context: Context, values: str) -> dict[int, float]:

@@ -10,12 +10,11 @@ import pyarrow.parquet as pq
 
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError
-from sascsv.queries.disclosure.mining import has_small_component, person_as_number
 from sascsv.queries.engine.context import Context
 from sascsv.queries.mining.base import Row, number
 from sascsv.queries.mining.batches import batches
 from sascsv.queries.mining.mixture import estimates
-from sascsv.queries.mining.mixture.design import Design, stream
+from sascsv.queries.mining.mixture.design import Design
 from sascsv.queries.mining.mixture.families import FAMILIES
 from sascsv.queries.mining.mixture.figure import Histogram, draw_mixture, histogram_of
 from sascsv.queries.mining.mixture.fitting import Fit, fit
@@ -37,9 +36,7 @@ class Candidates:
     ) -> None:
         self._query, self._context, self._rows = query, context, rows
         self._response, self._covariates = response, covariates
-        self._rule = query.rule(context, rows)
-        person = person_as_number(self._rule)
-        values = [ROW, *(person or ["0"]), size, *map(number, [response, *covariates])]
+        values = [ROW, size, *map(number, [response, *covariates])]
         self._design = Design(
             batches(context, rows, values),
             len(values),
@@ -60,14 +57,8 @@ class Candidates:
     def table(self) -> list[Row]:
         """The estimates of every candidate."""
         names = [column.name for column in self._covariates]
-        hidden = {
-            column.name
-            for column in self._covariates
-            if not self._rule.varies(self._context, self._rows.view, number(column))
-        }
         return [
             row
-            | ({"estimate": None, "std_error": None} if row["term"] in hidden else {})
             | {
                 "components": count,
                 "converged": int(found.outcome == "converged"),
@@ -81,9 +72,7 @@ class Candidates:
     def draw(self) -> None:
         chosen, shown = self._fits.get(self.chosen), Histogram(np.empty(0), np.empty(0))
         if chosen:
-            shown = histogram_of(
-                self._rule, self._context, self._rows, self._response, self._design
-            )
+            shown = histogram_of(self._context, self._rows, self._response, self._design)
         title = f"{self._query.family.capitalize()} mixture: {_components(self.chosen)}"
         draw_mixture(
             self._context.beside(".svg"),
@@ -114,13 +103,8 @@ class Candidates:
     def _fit_all(self) -> dict[int, Fit]:
         query, design, warn = self._query, self._design, self._context.warnings.append
         each = len(self._covariates) + 2 + design.family.has_sigma
-        if design.rows < each or not self._rule.allows(self._context, self._rows.view):
+        if design.rows < each:
             warn("There are too few complete rows left to fit a mixture.")
-            return {}
-        if not self._rule.varies(self._context, self._rows.view, number(self._response)):
-            warn(
-                f"{self._response.name} varies in fewer rows or people than suppress_below allows."
-            )
             return {}
         if (place := estimates.redundant_covariate(design)) is not None:
             raise SasCsvError(
@@ -138,16 +122,9 @@ class Candidates:
             self._context.log(f"{_components(count)}: {found.outcome}")
             if found.outcome == "collapsed":
                 warn(f"{left_out} it did not converge, as a component shrank onto one value.")
-            elif self._has_small_component(found):
-                warn(f"{left_out} a component is smaller than suppress_below allows.")
             else:
                 fits[count] = found
         return fits
-
-    def _has_small_component(self, found: Fit) -> bool:
-        blocks = ((block.person, found.model.memberships(block)) for block in self._design)
-        sizes, random = found.model.shares * self._design.rows, stream(self._query.seed, "members")
-        return has_small_component(self._rule, sizes, blocks, random)
 
 
 def _components(count: int) -> str:

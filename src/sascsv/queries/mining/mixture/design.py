@@ -24,27 +24,26 @@ class Block:
     """Some rows. `x` has a line of ones, then the standardised covariates."""
 
     row: Array
-    person: Array
     size: Array
     y: Array
     x: Array
 
 
 class Design:
-    """The lines of a batch are the row's number, person, size, response and covariates."""
+    """The lines of a batch are the row's number, size, response and covariates."""
 
     def __init__(
         self, batches: Iterable[Array], lines: int, family: Family, folder: Path, seed: int
     ) -> None:
         self.family, self.rows, self.constant = family, 0, 0.0
         self._path, self._lines = folder / "design", lines
-        self.centre, squares = np.zeros((2, lines - 3))
-        low, high = np.full(lines - 3, np.inf), np.full(lines - 3, -np.inf)
+        self.centre, squares = np.zeros((2, lines - 2))
+        low, high = np.full(lines - 2, np.inf), np.full(lines - 2, -np.inf)
         with self._path.open("wb") as file:
             for batch in batches:
                 file.write(batch.data)
-                values, count = batch[3:], batch.shape[1]
-                self.constant += family.constant(batch[3], batch[2])
+                values, count = batch[2:], batch.shape[1]
+                self.constant += family.constant(batch[2], batch[1])
                 self.rows += count
                 mean = values.mean(axis=1)
                 shift = mean - self.centre
@@ -72,10 +71,10 @@ class Design:
                 yield np.frombuffer(data).reshape(self._lines, -1)
 
     def _block(self, batch: Array) -> Block:
-        x = (batch[3:] - self.centre[:, None]) / self.scale[:, None]
+        x = (batch[2:] - self.centre[:, None]) / self.scale[:, None]
         y = x[0].copy()
         x[0] = 1
-        return Block(batch[0], batch[1], batch[2], y, x)
+        return Block(batch[0], batch[1], y, x)
 
     def _sample(self, seed: int) -> Block:
         random, share = stream(seed, "sample"), SAMPLE_ROWS / max(self.rows, 1)

@@ -11,8 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from sascsv.columns import Column
-from sascsv.queries.disclosure.groups import Rule
-from sascsv.queries.disclosure.mining import histogram_counts
 from sascsv.queries.engine.context import Context
 from sascsv.queries.mining.base import number
 from sascsv.queries.mining.batches import Array
@@ -31,9 +29,7 @@ class Histogram:
     shares: Array
 
 
-def histogram_of(
-    rule: Rule, context: Context, rows: Relation, response: Column, design: Design
-) -> Histogram:
+def histogram_of(context: Context, rows: Relation, response: Column, design: Design) -> Histogram:
     low, high = np.quantile(design.sample.y, [0.002, 0.998]) * design.scale[0] + design.centre[0]
     least = (high - low) / min(_BINS, 2 * math.sqrt(design.rows)) or 1
     power = 10.0 ** math.floor(math.log10(least))
@@ -42,9 +38,8 @@ def histogram_of(
     first, last = math.floor(low / width), math.floor(high / width)
     # The nudge keeps a value that lies on an edge, such as 0.3, in the bin that starts there.
     place = f"floor({number(response)} / '{width!r}'::DOUBLE + 1e-9)"
-    counts = histogram_counts(
-        context, rule, rows.view, place, f"{place} BETWEEN {first} AND {last}"
-    )
+    bins = f"SELECT {place}::BIGINT AS bin, count(*) FROM {rows.view}"
+    counts = dict(context.fetch(f"{bins} WHERE {place} BETWEEN {first} AND {last} GROUP BY 1"))
     if not counts:
         return Histogram(np.empty(0), np.empty(0))
     places = np.arange(min(counts), max(counts) + 2)
@@ -71,8 +66,6 @@ def draw_mixture(
         left.set(xlabel=label(response.label or response.name, 70), ylabel="Share of rows")
         if shown.shares.size:
             _draw_fit(left, design, fits[chosen].model, shown)
-        else:
-            left.text(0.5, 0.5, "Every bin is suppressed.", ha="center", color=QUIET)
 
         above = {count: value - bics[chosen] for count, value in bics.items()}
         right.plot(list(above), list(above.values()), color=FAINT)

@@ -13,6 +13,8 @@ Counts = Annotated[list[Annotated[int, Field(ge=1, le=10)]], ONE_OR_MORE]
 
 
 class MixtureSettings(MiningQuery):
+    suppress_below: int | None = None
+    """Refused, because a coefficient can be one person's value."""
     response: str
     """The column to model."""
     family: Literal["normal", "poisson", "binomial"] = "normal"
@@ -42,8 +44,11 @@ class MixtureSettings(MiningQuery):
             raise ValueError("trials must be at least 1")
         if self.exposure and self.family != "poisson":
             raise ValueError("only family: poisson takes exposure")
-        if self.membership and self.threshold:
-            raise ValueError("membership lists single rows, so it cannot go with suppress_below")
+        if self.threshold:
+            raise ValueError(
+                "a mixture cannot take suppress_below, because a coefficient can be one person's "
+                "value. Remove that key, and check the fit yourself before you publish it"
+            )
         return self
 
     @property

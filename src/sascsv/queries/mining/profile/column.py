@@ -2,94 +2,70 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
 from sascsv.columns import Column
-from sascsv.queries.disclosure.groups import Rule
-from sascsv.queries.disclosure.profile import ProfileRule
-from sascsv.queries.engine.context import Context
+from sascsv.queries.aggregator import PERCENTS, Aggregator, Measure
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.mining.base import Row, text_of
 from sascsv.queries.mining.quantiles import percentile, ranked
 from sascsv.queries.tables.casts import converted
 from sascsv.queries.tables.relation import Relation, listed
 
-PERCENTS = {"min": 0, "p1": 1, "p25": 25, "median": 50, "p75": 75, "p99": 99, "max": 100}
 # Each row is of one sort. These are counted, and the rest are of the sort "value".
 SORTS = ("missing", "special_missing", "placeholder_dates")
 _LISTS = {"special_missing": "special_values", "placeholder_dates": "placeholder_values"}
 _MOST_LISTED = 27  # as many as there are special missings
+_ROWS = Measure("rows", "rows")
 
 
-class ColumnProfile:
-    def __init__(self, rule: Rule, context: Context, source: Relation, column: Column):
-        self._context, self._column = context, column
+class _ColumnProfile(ABC):
+    def __init__(self, aggregator: Aggregator, source: Relation, column: Column):
+        self._aggregator, self._context, self._column = aggregator, aggregator.context, column
         self._source, self._held_as = source, source.type_in_sql(column)
         name, letters = quoted(column.name), source.letters(column)
-        person, self._is_person = rule.person, name == rule.person
-        rule = Rule(rule.threshold, person and "person")
         sort = (
             f"CASE WHEN {letters} IS NOT NULL THEN 'special_missing' "
             f"WHEN {name} IS NULL THEN 'missing' "
             f"WHEN {self._is_placeholder(name)} THEN 'placeholder_dates' ELSE 'value' END"
         )
-        self._rows = context.define(
-            "rows",
-            f"SELECT {name} AS value, {letters} AS letter, {person or 'NULL'} AS person,\n"
-            f"{sort} AS sort FROM {source.view}",
+        fields = [f"{name} AS __value", f"{letters} AS __letter", f"{sort} AS __sort"]
+        fields += filter(None, [aggregator.person])
+        self._rows = self._context.define("rows", f"SELECT {listed(fields)} FROM {source.view}")
+        counts = aggregator.cells(self._rows, ["__sort", "__value", "__letter"], [_ROWS])
+        self._counts = self._context.define(
+            "counts", f"FROM ({counts}) AS t(sort, value, letter, rows)", keep=True
         )
-        self._counts = context.define(
-            "counts",
-            f"SELECT sort, value, letter, count(*) AS rows, {rule.enough()} AS enough\n"
-            f"FROM {self._rows} GROUP BY sort, value, letter",
-            keep=True,
-        )
-        self._disclosure = ProfileRule(rule, context, self._rows, self._counts)
 
     def compute(self, top: int) -> Row:
-        found = self._context.fetch(
-            f"SELECT sort, sum(rows), count(value), bool_and(enough) FROM {self._counts} GROUP BY 1"
-        )
-        sizes = dict.fromkeys(SORTS, 0) | {sort: rows for sort, rows, _, _ in found}
-        plain = {sort for sort, _, _, all_enough in found if all_enough}
-        cells = self._disclosure.sizes({sort: sizes[sort] for sort in SORTS})
-        common = self._listed("sort = 'value' AND enough", top)
-        self._disclosure.protect_rest(SORTS, cells, common, sum(sizes.values()))
-
-        row: Row = {"rows": sum(sizes.values()), **cells, **self._quantiles()}
+        row = self._sizes()
+        if self._held_as != "text":
+            texts = listed(self._text(quoted(name)) for name in PERCENTS)
+            [found] = self._context.fetch(f"SELECT {texts} FROM ({self._quantiles()})")
+            row |= zip(PERCENTS, found, strict=True)
         for sort, field in _LISTS.items():
-            if cells.get(sort) and sort in plain:
-                values = self._listed(f"sort = '{sort}'", _MOST_LISTED)
+            if row.get(sort) and (values := self._listed(sort, _MOST_LISTED)):
                 row[field] = "; ".join(f"{text}: {rows}" for text, rows in values)
-        for place, (text, rows) in enumerate(common, 1):
+        for place, (text, rows) in enumerate(self._listed("value", top), 1):
             row |= {f"top{place}": text, f"top{place}_rows": rows}
-
-        distinct = sum(values for _, _, values, _ in found)
-        repeats = sizes.get("value", 0) - sum(n for sort, _, n, _ in found if sort == "value")
-        repeats -= sum(rows - 1 for _, rows in common)
-        if self._disclosure.allows_distinct(len(cells) < len(SORTS), repeats):
-            row["distinct"] = distinct
+        self._context.execute(f"DROP TABLE {self._counts}")
         return row
 
-    def close(self) -> None:
-        self._context.execute(f"DROP TABLE {self._counts}")
+    @abstractmethod
+    def _sizes(self) -> Row:
+        """Counts all rows, the rows of each of SORTS, and the distinct values."""
 
-    def _listed(self, condition: str, most: int) -> list[tuple[str, int]]:
+    @abstractmethod
+    def _quantiles(self) -> str:
+        """Returns a SELECT of PERCENTS."""
+
+    def _listed(self, sort: str, most: int) -> list[tuple[str, int]]:
         return self._context.fetch(
             f"SELECT coalesce('.' || ltrim(letter, '.'), {self._text('value')}), rows FROM "
-            f"(FROM {self._counts} WHERE {condition} ORDER BY rows DESC, value, letter "
-            f"LIMIT {most}) ORDER BY rows DESC, value, letter"
+            f"(FROM {self._counts} WHERE sort = '{sort}' AND rows > 0 "
+            f"ORDER BY rows DESC, value, letter LIMIT {most}) ORDER BY rows DESC, value, letter"
         )
-
-    def _quantiles(self) -> Row:
-        if self._held_as == "text" or self._is_person:
-            return {}
-        values = ranked(f"SELECT value, rows FROM {self._counts} WHERE sort = 'value'")
-        names = {f"q{p}": percentile(p, self._held_as == "number") for p in PERCENTS.values()}
-        exact = (
-            f"SELECT {listed(f'{sql} AS {name}' for name, sql in names.items())} FROM ({values})"
-        )
-        shown = self._disclosure.quantiles(exact, list(names))
-        [found] = self._context.fetch(f"SELECT {listed(map(self._text, names))} FROM ({shown})")
-        return dict(zip(PERCENTS, found, strict=True))
 
     def _text(self, value: str) -> str:
         return text_of(self._source, self._column, value)
@@ -103,3 +79,40 @@ class ColumnProfile:
             for year in (1801, 1900, 2999)
         )
         return f"{value} < {early} OR {value} = {blank} OR {value} >= {late}"
+
+
+class ExactProfile(_ColumnProfile):
+    """Derives everything from the count of each value, so it reads the column once."""
+
+    def _sizes(self) -> Row:
+        found = self._context.fetch(
+            f"SELECT sort, sum(rows), count(value) FROM {self._counts} GROUP BY 1"
+        )
+        sizes = {sort: rows for sort, rows, _ in found}
+        totals = {"rows": sum(sizes.values()), "distinct": sum(n for _, _, n in found)}
+        return totals | {sort: sizes.get(sort, 0) for sort in SORTS}
+
+    def _quantiles(self) -> str:
+        values = ranked(f"SELECT value, rows FROM {self._counts} WHERE sort = 'value'")
+        is_number = self._held_as == "number"
+        fields = (f"{percentile(p, is_number)} AS {quoted(name)}" for name, p in PERCENTS.items())
+        return f"SELECT {listed(fields)} FROM ({values})"
+
+
+class RoundedProfile(_ColumnProfile):
+    """Asks for each figure on its own, since rounded counts do not add up."""
+
+    def _sizes(self) -> Row:
+        sizes = self._aggregator.fetch(self._rows, ["__sort"], [_ROWS])
+        [(rows,)] = self._aggregator.fetch(self._rows, [], [_ROWS]).values()
+        distinct = [Measure("distinct", "distinct", "__value")]
+        [(values,)] = self._aggregator.fetch(self._rows, [], distinct).values()
+        found = {sort: size for (sort,), (size,) in sizes.items() if sort in SORTS}
+        return found | {"rows": rows, "distinct": values}
+
+    def _quantiles(self) -> str:
+        is_person = quoted(self._column.name) == self._aggregator.person
+        rows = f"(FROM {self._rows} WHERE __sort = 'value' AND NOT {is_person})"
+        measure = Measure("", "", "__value", self._held_as == "number")
+        measures = [replace(measure, name=name, kind=name) for name in PERCENTS]
+        return self._aggregator.cells(rows, [], measures)

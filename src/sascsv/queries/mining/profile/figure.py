@@ -98,7 +98,7 @@ def _draw_words(axes: Axes, x: float, y: int, cell: Row, has_changed: bool) -> N
 
     rows = cell.get("rows")
     if not rows:
-        text = "absent" if cell["type"] == "absent" else "no rows" if rows == 0 else "suppressed"
+        text = "absent" if cell["type"] == "absent" else "no rows" if rows == 0 else "too few"
         write(text, 0.5, QUIET, 8)
         return
     head = ""
@@ -114,8 +114,6 @@ def _draw_words(axes: Axes, x: float, y: int, cell: Row, has_changed: bool) -> N
 
     words = {"placeholder_dates": "placeholder", "missing": "missing", "special_missing": "special"}
     parts = [f"{_share(cell[key], rows)} {word}" for key, word in words.items() if cell[key]]
-    if any(cell[key] is None for key in words):
-        parts.append("some counts hidden")
     if cell["distinct"] and len(parts) < 2:
         parts.append(f"{cell['distinct']:,} distinct")
     write(label(", ".join(parts), 36), 0.8, ORANGE if cell["placeholder_dates"] else QUIET, 7.5)

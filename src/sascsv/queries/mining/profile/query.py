@@ -8,11 +8,10 @@ from typing import ClassVar
 import pyarrow as pa
 from pydantic import Field
 
-from sascsv.queries.disclosure.mining import shown_datasets
+from sascsv.queries.aggregator import PERCENTS
 from sascsv.queries.engine.context import Context
-from sascsv.queries.engine.scope import Rival
 from sascsv.queries.mining.base import MiningQuery, Row, result_of
-from sascsv.queries.mining.profile.column import PERCENTS, SORTS, ColumnProfile
+from sascsv.queries.mining.profile.column import SORTS, ExactProfile, RoundedProfile
 from sascsv.queries.tables.relation import ROW, Result
 from sascsv.queries.tables.table import Member
 from sascsv.settings import Names
@@ -27,28 +26,20 @@ class Profile(MiningQuery):
     top: int = Field(default=3, ge=0, le=100)
     """How many of the commonest values to give."""
 
-    def as_rivals(self) -> list[Rival]:
-        return [Rival(by=self.columns, by_each=True)] if self.threshold else []
-
     def build(self, context: Context) -> Result:
         if context.checking:
             self.check_each_dataset(context, self.columns)
             return result_of(context, [], self._schema())
         source = self.source(context)
-        rule = self.rule(context, source)
+        aggregator = self.aggregator(context, source.view, self.person_in(context, source))
+        profile = RoundedProfile if self.threshold else ExactProfile
         wanted = {column.name for column in source.matching(self.columns)}
-        may_show = rule.allows(context, source.view) or not context.fetch(
-            f"SELECT 1 FROM {source.view} LIMIT 1"
-        )
         # A row without a column tells `gather` of a dataset that has none of those asked for.
         rows: list[Row] = [{"dataset": source.datasets[0]}]
         for column in source.columns:
             if column.name in wanted:
                 rows.append(rows[0] | {"column": column.name, "type": column.type})
-                if may_show:
-                    profile = ColumnProfile(rule, context, source, column)
-                    rows[-1] |= profile.compute(self.top)
-                    profile.close()
+                rows[-1] |= profile(aggregator, source, column).compute(self.top)
         return result_of(context, rows, self._schema())
 
     def gather(self, context: Context, portions: Sequence[Member]) -> Result:
@@ -58,12 +49,7 @@ class Profile(MiningQuery):
         found = context.connection.sql(f"FROM {stack.view} ORDER BY {ROW}").to_arrow_table()
         datasets = list(dict.fromkeys(found["dataset"].to_pylist()))
         by_column: dict[str, dict[str, Row]] = {}
-        rows = found.to_pylist()
-        sizes = {row["dataset"]: row["rows"] for row in rows if row["rows"]}
-        left_out = sizes.keys() - shown_datasets(context, self.threshold, sizes)
-        for row in rows:
-            if row["dataset"] in left_out:
-                row |= dict.fromkeys(row.keys() - {"dataset", "column", "type"})
+        for row in found.to_pylist():
             if row["column"]:
                 by_column.setdefault(row["column"].casefold(), {})[row["dataset"]] = row
         grid = []

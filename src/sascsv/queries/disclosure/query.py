@@ -1,0 +1,72 @@
+"""The base of every kind that takes `suppress_below`, and the choice of its policy."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from sascsv.errors import SasCsvError
+from sascsv.queries.aggregator import Aggregator
+from sascsv.queries.disclosure.banded import Banded
+from sascsv.queries.disclosure.exact import Exact
+from sascsv.queries.engine.context import Context
+from sascsv.queries.engine.database import quoted
+from sascsv.queries.engine.notices import ROUNDED
+from sascsv.queries.model import Query
+from sascsv.queries.sql.condition import Condition
+from sascsv.queries.tables.relation import Relation, Result
+
+_FIRST_ROWS = 100_000
+_NOTE = (
+    "All figures are rounded: each count is the middle of a band of at least {} values, and the "
+    "other figures follow from such bands. Judge balance between groups without suppress_below."
+)
+
+
+class ProtectedQuery(Query):
+    keeps_columns: ClassVar[bool] = False
+
+    suppress_below: int | None = Field(default=None, ge=1, le=100_000)
+    """Leaves out groups of fewer people than this, and rounds the other figures."""
+    person: str | None = None
+    """In place of the study's `person` column. `none` if the rows are not about people."""
+
+    @property
+    def threshold(self) -> int:
+        """No group is smaller than one person, so `suppress_below: 1` protects nothing."""
+        return 0 if self.suppress_below == 1 else self.suppress_below or 0
+
+    def completed(self, context: Context, result: Result) -> Result:
+        if self.is_protected and any(Condition(c.sql).has_subquery for c in self.compute.values()):
+            raise SasCsvError("under suppress_below, `compute` may use only the result's columns.")
+        return super().completed(context, result)
+
+    def aggregator(
+        self, context: Context, rows: str, person: str | None, note: str = ROUNDED
+    ) -> Aggregator:
+        """Returns what computes its figures from those rows. That `note` says which are rounded."""
+        threshold = context.scope.threshold
+        if not threshold or context.checking:
+            return Aggregator(context, person)
+        repeats_people = bool(person) and any(
+            context.fetch(f"SELECT count(DISTINCT {person}) < count(*) FROM {some}")[0][0]
+            for some in (f"(FROM {rows} LIMIT {_FIRST_ROWS})", rows)
+        )
+        banded = Banded(context, person, threshold, repeats_people)
+        if context.scope.disclosure == "exact":
+            return Exact(banded, threshold, context.notes.setdefault(note, {}))
+        context.notes[note] = {"note": _NOTE.format(banded.bands.width)}
+        return banded
+
+    def person_in(self, context: Context, source: Relation) -> str | None:
+        """Returns the person's column, quoted, if this table has it."""
+        name = self.person or context.scope.person
+        if column := source.get(name or ""):
+            return quoted(column.name)
+        if name and name != "none" and (self.threshold or self.person):
+            raise SasCsvError(
+                f"people cannot be counted, because {', '.join(source.datasets[:3])} has no column "
+                f"{name!r}. Keep it in the input, or give this query `person: none`."
+            )
+        return None
