@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import BIN, QUICK, SNAKEMAKE, configure, hold, measure, remove, seconds_of
+from benchmarks.harness import QUICK, SNAKEMAKE, configure, hold, measure, remove, seconds_of
 from benchmarks.steps import MEMORY_MB, prepare, run_query
 
 ROWS = 10_000_000
@@ -28,36 +28,32 @@ def table(rows, people):
     return pl.DataFrame(columns).cast(pl.Float64).cast({"SEX": pl.String, "REGION": pl.String})
 
 
+def timed(**queries):
+    """Returns the best whole run once the input is converted, and the seconds of its queries."""
+    configure(input="data.parquet", formats=["parquet"], person="ID", queries=queries)
+    plan, runs, seconds = prepare(), [], []
+    for _ in range(1 if QUICK else 3):
+        seconds.append(seconds_of(lambda: [run_query(plan, name) for name in queries]))
+        remove("results/queries")
+        runs.append(measure(SNAKEMAKE))
+    return min(runs), min(seconds)
+
+
 def run():
-    table(ROWS, ROWS // 10).write_parquet("claims.parquet")
-    table(ROWS, ROWS).write_parquet("people.parquet")
-    queries, peers = {}, {}
-    for data in ("claims", "people"):
-        queries[f"{data} counted"] = {
-            "kind": "summary",
-            "from": data,
-            "by": "ARM",
-            "distinct": "ID",
-        }
+    for data, people in (("claims", ROWS // 10), ("people", ROWS)):
+        table(ROWS, people).write_parquet("data.parquet")
         for case, settings in CASES.items():
-            name = f"{data}, {case}"
-            queries[name] = settings | {"from": data, "suppress_below": 11}
-            queries[f"{name} unprotected"] = settings | {"from": data}
+            name, query = f"{data}, {case}", settings | {"from": "data"}
+            ours, alone = timed(q=query | {"suppress_below": 11})
             # `describe` cannot count people, so a summary does that for it.
-            peers[name] = [f"{name} unprotected", *[f"{data} counted"] * (case == "describe")]
-    configure(input="*.parquet", formats=[], person="ID", queries=queries)
-    plan = prepare()
-
-    def seconds(name):
-        return min(seconds_of(lambda: run_query(plan, name)) for _ in range(1 if QUICK else 3))
-
-    for name, others in peers.items():
-        ours, peer = seconds(name), sum(map(seconds, others))
-        print(f"  {name}: {ours:.2f} s, unprotected {peer:.2f} s")
-        hold(f"{name}, time over unprotected", ours / peer, at_most=1.5)
-        job = measure([BIN / "sascsv", "make", f"results/queries/{name}.csv"])
-        hold(f"{name}, MB", job.peak_mb, at_most=MEMORY_MB)
+            counted = {"kind": "summary", "from": "data", "by": "ARM", "distinct": "ID"}
+            peer, peer_alone = timed(q=query, **{"n": counted} if case == "describe" else {})
+            print(f"  {name}: {ours.seconds:.2f} s, unprotected {peer.seconds:.2f} s")
+            print(f"  {name}, the query alone: {alone:.2f} s, unprotected {peer_alone:.2f} s")
+            hold(f"{name}, time over unprotected", ours.seconds / peer.seconds, at_most=1.5)
+            hold(f"{name}, MB", ours.peak_mb, at_most=MEMORY_MB)
     hold("twenty variants over two", with_variants(20) / with_variants(2), at_most=10)
+    print_errors()
 
 
 def with_variants(count):
@@ -74,3 +70,26 @@ def with_variants(count):
     timing = measure(SNAKEMAKE)
     print(f"  {count} variants: {timing}")
     return timing.seconds
+
+
+def print_errors():
+    """Prints what rounding does to a Table 1, averaged over 100 cohorts of two arms."""
+    query = {"kind": "summary", "from": "data", "by": ["COHORT", "ARM"], "sum": "FLAG"}
+    query |= {"mean": "PAY", "std": "PAY"}
+    for people in (500, 5_000, 50_000):
+        rows = table(100 * people, 100 * people)
+        rows = rows.with_columns(COHORT=pl.int_range(pl.len()) % 100, FLAG=1 * (pl.col("AGE") < 27))
+        rows.write_parquet("data.parquet")
+        queries = {"exact": query, "rounded": query | {"suppress_below": 11}}
+        configure(input="data.parquet", formats=["parquet"], person="ID", queries=queries)
+        measure(SNAKEMAKE)
+        figures = []
+        for name in queries:
+            cells = pl.read_csv(f"results/queries/{name}.csv")
+            share = (cells["sum_FLAG"] / cells["rows"]).to_numpy().reshape(-1, 2)
+            smd = np.diff(share).ravel() / np.sqrt((share * (1 - share)).mean(axis=1))
+            costs = (100 * cells[name].log().to_numpy() for name in ("mean_PAY", "std_PAY"))
+            figures.append([100 * share, smd, *costs])
+        errors = (f"{np.nanmean(np.abs(a - b)):.2g}" for a, b in zip(*figures, strict=True))
+        print("  {:,} people: {} points, smd {}, mean {}%, SD {}%".format(people, *errors))
+        print(f"  {people:,} people: {np.isnan(figures[1][-1]).mean():.1%} of SDs are hidden")

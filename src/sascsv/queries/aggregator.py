@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,13 +74,12 @@ class Aggregator:
         self.context.script.append(sql := self.cells(rows, keys, measures))
         return {row[: len(keys)]: row[len(keys) :] for row in self.context.fetch(sql)}
 
-    def levels(
-        self, rows: str, keys: Sequence[str], fields: Sequence[str], groups: Collection[Key]
-    ) -> LevelCounts:
-        """Counts the rows of these groups for each value of the columns in `fields`."""
-        counts: LevelCounts = {}
-        for cell, (size,) in self.fetch(rows, [*keys, *fields], [ROWS]).items():
-            counts.setdefault(cell[len(keys) :], dict.fromkeys(groups, 0))[cell[: len(keys)]] = size
+    def levels(self, rows: str, keys: Sequence[str], fields: Sequence[str]) -> LevelCounts:
+        """Counts each group's rows for each value of the columns in `fields`."""
+        cells, counts = self.fetch(rows, [*keys, *fields], [ROWS]), LevelCounts()
+        groups = dict.fromkeys((cell[: len(keys)] for cell in cells), 0)
+        for cell, (size,) in cells.items():
+            counts.setdefault(cell[len(keys) :], dict(groups))[cell[: len(keys)]] = size
         return counts
 
     def attrition(self, rows: str, steps: int) -> list[Stage]:

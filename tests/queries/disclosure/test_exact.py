@@ -130,7 +130,7 @@ def tables_for(cases, publish):
         (
             [(size - few, few) for size, few in product([40, 41, 42], range(1, 11))],
             lambda exact, rows: (
-                exact.levels(rows, [], ["__passed"], [()]),
+                exact.levels(rows, [], ["__passed"]),
                 duckdb.sql(f"SELECT count(*) FROM {rows}").fetchall(),
             ),
         ),

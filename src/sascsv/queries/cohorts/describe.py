@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -84,46 +83,43 @@ class Describe(ProtectedQuery):
         groups: dict[Key, Any] = _values(context, source, by, MAX_GROUPS) if by else {(): ""}
         lines: list[_Line] = []
         if not context.checking:
-            tables = _Tables(self.aggregator(context, source.view, person), source, by)
-            groups = {group: name for group, name in groups.items() if group in tables.sizes}
-            levels = [line for column in counted for line in tables.levels(column)]
-            lines = [*tables.means(means), *levels]
+            aggregator = self.aggregator(context, source.view, person)
+            sizes, lines = _lines(aggregator, source, source.fields(by), means, counted)
+            groups = {group: name for group, name in groups.items() if group in sizes}
         return Result(f"FROM {context.adopt('description', _table(lines, groups))}", is_tidy=False)
 
 
-class _Tables:
-    """Makes each kind of line, from the figures that the aggregator lets through."""
-
-    def __init__(self, aggregator: Aggregator, source: Relation, by: list[Column]) -> None:
-        self._aggregator, self._source, self._keys = aggregator, source, source.fields(by)
-        found = aggregator.fetch(source.view, self._keys, [ROWS])
-        self.sizes = {group: size for group, (size,) in found.items()}
-
-    def levels(self, column: Column) -> Iterator[_Line]:
-        source, sizes = self._source, self.sizes
-        texts = _values(self._aggregator.context, source, [column], MAX_LEVELS)
-        counts = self._aggregator.levels(source.view, self._keys, source.fields([column]), sizes)
-        for level, text in [*texts.items(), (None, _POOLED)]:
+def _lines(
+    aggregator: Aggregator,
+    source: Relation,
+    keys: list[str],
+    means: list[Column],
+    counted: list[Column],
+) -> tuple[dict[Key, int | None], list[_Line]]:
+    """Returns the groups' sizes and the table's lines, as far as the aggregator gives them."""
+    texts = {c: _values(aggregator.context, source, [c], MAX_LEVELS) for c in counted}
+    counts = {c: aggregator.levels(source.view, keys, source.fields([c])) for c in counted}
+    measures = [
+        Measure(f"{figure} of {column.name}", kind, quoted(column.name))
+        for column in means
+        for figure, kind in (("n", "count"), ("mean", "mean"), ("sd", "std"))
+    ]
+    found = aggregator.fetch(source.view, keys, [*measures, ROWS])
+    sizes, lines = {group: row[-1] for group, row in found.items()}, []
+    for place, column in enumerate(means):
+        own = {group: row[3 * place : 3 * place + 3] for group, row in found.items()}
+        figures = {group: _Figures(n, None, mean, sd) for group, (n, mean, sd) in own.items()}
+        lines.append(_Line(column.name, None, figures))
+    for column in counted:
+        for level, text in [*texts[column].items(), (None, _POOLED)]:
             figures = {
                 group: _Figures(n, min(100 * n / size, 100.0) if (size := sizes[group]) else None)
-                for group, n in counts.get(level, {}).items()
+                for group, n in counts[column].get(level, {}).items()
                 if n is not None
             }
             if any(each.n for each in figures.values()):
-                yield _Line(column.name, text, figures)
-
-    def means(self, columns: list[Column]) -> Iterator[_Line]:
-        kinds = {"n": "count", "mean": "mean", "sd": "std"}
-        measures = [
-            Measure(f"{figure} of {column.name}", kind, quoted(column.name))
-            for column in columns
-            for figure, kind in kinds.items()
-        ]
-        found = self._aggregator.fetch(self._source.view, self._keys, measures) if columns else {}
-        for place, column in enumerate(columns):
-            own = {group: row[3 * place : 3 * place + 3] for group, row in found.items()}
-            figures = {group: _Figures(n, None, mean, sd) for group, (n, mean, sd) in own.items()}
-            yield _Line(column.name, None, figures)
+                lines.append(_Line(column.name, text, figures))
+    return sizes, lines
 
 
 def _values(

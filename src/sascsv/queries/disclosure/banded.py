@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,6 @@ from sascsv.queries.aggregator import (
     PERCENTS,
     ROWS,
     Aggregator,
-    Key,
     LevelCounts,
     Measure,
     Stage,
@@ -49,6 +48,10 @@ class Banded(Aggregator):
             large = self.context.define("counted", f"{counted} GROUP BY ALL", keep=True)
             rows = f"(FROM {rows} AS l SEMI JOIN {large} AS r ON {same_keys(keys)}"
             rows += f" AND __n > {self.small})"
+        of_people = ("distinct", self.person)
+        measures = [
+            Measure(m.name, "people") if (m.kind, m.value) == of_people else m for m in measures
+        ]
         values = list(dict.fromkeys(m.value for m in measures if m.value))
         person, size = (self.person, _VALUES_IN_ONE_PASS) if self.repeats_people else (None, 1)
         figures: dict[str, pa.Array] = {}
@@ -60,7 +63,7 @@ class Banded(Aggregator):
             centred = (term.value for term in terms if term.kind in ("deviation", "square"))
             cells.add_up(dict.fromkeys(terms), {v: self._centre(cells, v) for v in centred})
             figures |= zip((m.name for m in own), self._figures(cells, rows, own), strict=True)
-        for measure in (m for m in measures if m.value == self.person and m.kind != "distinct"):
+        for measure in (m for m in measures if m.value == self.person):
             figures[measure.name] = pc.if_else(False, figures[measure.name], None)
         columns = [*cells.keys.values(), *(figures[measure.name] for measure in measures)]
         table = pa.table(columns, [f"c{i}" for i in range(len(columns))])
@@ -69,9 +72,7 @@ class Banded(Aggregator):
         shown = f"{self.context.adopt('figures', table)} AS t({listed(names)})"
         return f"FROM {shown}" if keys else f"SELECT t.* FROM (SELECT 1) LEFT JOIN {shown} ON true"
 
-    def levels(
-        self, rows: str, keys: Sequence[str], fields: Sequence[str], groups: Collection[Key]
-    ) -> LevelCounts:
+    def levels(self, rows: str, keys: Sequence[str], fields: Sequence[str]) -> LevelCounts:
         shown = self.cells(rows, [*keys, *fields], [ROWS])
         rest = f"(FROM {rows} AS l ANTI JOIN ({shown}) AS r ON {same_keys(fields)})"
         counts: LevelCounts = {}
@@ -117,8 +118,8 @@ class Banded(Aggregator):
             return self._centre(cells, value)
         if kind in ("rows", "count", "sum"):
             return bands.total(cells.parts(Term(kind, value)))
-        if kind == "people" or (kind, value) == ("distinct", self.person):
-            return bands.count(cells.people(Term("count", value)))
+        if kind == "people":
+            return bands.count(cells.people(Term("count", value) if value else Term("rows")))
         if kind == "distinct":
             people, (values, most) = cells.people(Term("count", value)), cells.distinct(value)
             step = bands.step(np.maximum(np.round(values / np.maximum(people, 1)), 1), most)

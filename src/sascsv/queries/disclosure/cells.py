@@ -67,10 +67,12 @@ class Cells:
         fields = [*self._keys, "sum(weight)::DOUBLE AS rows"]
         for name in self._names.values():
             fields += [f"min({name}) AS min_{name}", f"max({name}) AS max_{name}"]
+            fields += [f"count({name}) < count(*) AS gaps_{name}"]
         groups = f"SELECT {listed(fields)} FROM {self._source} GROUP BY ALL HAVING rows > {small}"
         order = f"ORDER BY {listed(self._keys)}" if keys else ""
         self._keep("cells", f"SELECT *, row_number() OVER ({order}) AS cell FROM ({groups})")
         self._table = self._fetch("FROM __cells ORDER BY cell")
+        self._source = self._source if len(self._table) else f"(FROM {self._source} LIMIT 0)"
         self._rows = self._joined("__cells")
         self.keys: dict[str, pa.Array] = dict(zip(keys, self._table.columns, strict=False))
 
@@ -111,18 +113,18 @@ class Cells:
 
     def add_up(self, terms: Collection[Term], centres: Mapping[str, Array]) -> None:
         """Sums all terms for each person in one pass. `people` and `parts` then describe them."""
-        constants, fields = self._table.select([*self._keys, "cell"]), []
+        constants, fields = self._table.select([*self._keys, "cell"]), dict[str, str]()
         for i, term in enumerate(terms):
             sql, centre, scale = self._as_integer(term, centres)
             constants = constants.append_column(f"c{i}", [centre]).append_column(f"s{i}", [scale])
             sql = sql.format(x=self._names.get(term.value), c=f"c{i}", s=f"s{i}")
-            total = f"sum({sql})" if self._person else sql
-            fields.append(f"coalesce({total}, 0)::BIGINT AS t{i}")
-            self._terms[term] = f"t{i}", scale
+            total = ("count(*)" if sql == "1" else f"sum({sql})") if self._person else sql
+            self._terms[term] = fields.setdefault(total, f"t{i}"), scale
+        sums = listed(f"coalesce({total}, 0)::BIGINT AS {name}" for total, name in fields.items())
         self._context.connection.register("__arrow", constants)
         rows = self._joined(self._keep("constants", "FROM __arrow"))
         weight, groups = ("1 AS weight", "GROUP BY 1, 2") if self._person else ("weight", "")
-        self._keep("parts", f"SELECT cell, person, {weight}, {listed(fields)} FROM {rows} {groups}")
+        self._keep("parts", f"SELECT cell, person, {weight}, {sums} FROM {rows} {groups}")
 
     def people(self, term: Term) -> Array:
         """Counts the people whose part is not zero."""
@@ -158,10 +160,11 @@ class Cells:
         if term.kind in ("below", "above"):
             test = f"({{x}} {'<=' if term.kind == 'below' else '>='} {{c}})::INTEGER"
             return test, self.quantile(term.value, term.percent).value, scale
-        if term.kind in ("rows", "count", "missing"):
-            test = {"rows": "true", "count": "{x} IS NOT NULL", "missing": "{x} IS NULL"}[term.kind]
-            return f"({test})::INTEGER", centre, scale
-        name = self._names[term.value]
+        name = self._names.get(term.value)
+        if not name or (term.kind == "count" and not np.any(self._table[f"gaps_{name}"])):
+            return "1", centre, scale
+        if term.kind in ("count", "missing"):
+            return f"({{x}} IS {'NOT ' * (term.kind == 'count')}NULL)::INTEGER", centre, scale
         ends = np.array([as_numbers(self._table[f"{end}_{name}"]) for end in ("min", "max")])
         refuse_infinite_sum(term.value, np.nanmax(np.abs(ends), initial=0))
         centre = centre if term.kind == "sum" else np.nan_to_num(centres[term.value])
@@ -176,7 +179,8 @@ class Cells:
     ) -> Quantile:
         """Finds the narrow bin that holds the lower quantile, and then sorts only that bin."""
         values = f"(SELECT cell, person, weight, {value} AS x FROM {rows} WHERE x IS NOT NULL)"
-        bins = "x > 0, CASE WHEN x <> 0 THEN floor(32 * ln(abs(x::DOUBLE))) END"
+        fineness = min(32, (as_numbers(self._table["rows"]).sum() / (len(self._table) + 1)) ** 0.25)
+        bins = f"x > 0, CASE WHEN x <> 0 THEN floor({fineness:.1e} * ln(abs(x::DOUBLE))) END"
         upto = "sum(n) OVER (PARTITION BY cell ORDER BY low ROWS UNBOUNDED PRECEDING) AS upto"
         holds_rank = "QUALIFY upto - n < rank AND rank <= upto"
         rank = f"greatest(1, ceil(sum(n) OVER (PARTITION BY cell) * {percent} / 100)) AS rank"

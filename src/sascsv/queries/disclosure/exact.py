@@ -5,7 +5,7 @@ Each table is protected on its own, so two tables together can still reveal a sm
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import pairwise
 from typing import Any, Final
@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sascsv.checksum import Json
-from sascsv.queries.aggregator import PERCENTS, Aggregator, Key, LevelCounts, Measure, Stage
+from sascsv.queries.aggregator import PERCENTS, ROWS, Aggregator, LevelCounts, Measure, Stage
 from sascsv.queries.disclosure.banded import Banded
 from sascsv.queries.disclosure.bands import as_numbers
 from sascsv.queries.disclosure.cells import Cells, Term
@@ -33,24 +33,21 @@ class Exact(Banded):
         self._plain = Aggregator(self.context, self.person)
         self._partly_hidden: set[str] = set()  # columns whose mean would give a hidden level back
 
-    def levels(
-        self, rows: str, keys: Sequence[str], fields: Sequence[str], groups: Collection[Key]
-    ) -> LevelCounts:
+    def levels(self, rows: str, keys: Sequence[str], fields: Sequence[str]) -> LevelCounts:
         """A group's size less its shown levels is its hidden ones, so its largest is rounded."""
-        counts, banded = super().levels(rows, keys, fields, groups), None
-        exact = self._plain.levels(rows, keys, fields, groups)
-        for group in groups:
+        counts, banded = super().levels(rows, keys, fields), None
+        exact = self._plain.levels(rows, keys, fields)
+        for group, (whole,) in self.fetch(rows, keys, [ROWS]).items():
             sizes = {level: exact[level][group] or 0 for level in counts if level}
-            sizes_left = sum(own[group] or 0 for level, own in exact.items() if level not in counts)
             hidden = []
-            for level, size in [*sizes.items(), (None, sizes_left)]:
+            for level, size in [*sizes.items(), (None, (whole or 0) - sum(sizes.values()))]:
                 if group not in counts[level] and size:
                     hidden.append(size)
                 elif level or counts[None]:
                     counts[level][group] = size
             if hidden and (shown := [level for level in counts if counts[level].get(group)]):
                 self._partly_hidden.add(fields[0])
-                banded = banded or self._banded.levels(rows, keys, fields, groups)
+                banded = banded or self._banded.levels(rows, keys, fields)
                 bands = {level: banded.get(level, {}).get(group) for level in shown}
                 level = max(shown, key=lambda level: bands[level] or 0)
                 size = counts[level][group] or 0
@@ -100,7 +97,9 @@ class Exact(Banded):
 
     def _figures(self, cells: Cells, rows: str, measures: Sequence[Measure]) -> Iterator[pa.Array]:
         script = len(self.context.script)
-        exact = cells.look_up(self._plain.cells(rows, list(cells.keys), measures))
+        people = Measure("people", "distinct", self.person or "")
+        plain = [people if measure.kind == "people" else measure for measure in measures]
+        exact = cells.look_up(self._plain.cells(rows, list(cells.keys), plain))
         del self.context.script[script:]  # the SQL for an exact sum tells its values' magnitudes
         for measure, figure in zip(measures, exact.columns, strict=True):
             if measure.kind in PERCENTS and pa.types.is_string(figure.type):
