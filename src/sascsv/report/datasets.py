@@ -8,6 +8,7 @@ from sascsv.columns import Column
 from sascsv.formats.records.record import Record, read_record
 from sascsv.formats.registry import WRITTEN
 from sascsv.formats.values.unusual import MEANINGS
+from sascsv.queries.disclosure.ranges import Ranges
 from sascsv.study.plan import Plan
 
 
@@ -21,6 +22,7 @@ class DatasetRows:
 
 class Datasets:
     def __init__(self, plan: Plan) -> None:
+        self._least = Ranges(plan.threshold).least
         self.rows: list[DatasetRows] = []
         self.unusual: list[tuple[str, str, int | None, str]] = []  # dataset, column, count, meaning
         self.columns: list[tuple[str, Column]] = []
@@ -40,7 +42,9 @@ class Datasets:
     def _describe(self, name: str, made: list[Record]) -> None:
         findings = {key: count for record in made for key, count in record.unusual.items()}
         for (kind, column), count in findings.items():
-            self.unusual.append((name, column, count, MEANINGS.get(kind, kind.replace("_", " "))))
+            if count >= self._least or not column:
+                meaning = MEANINGS.get(kind, kind.replace("_", " "))
+                self.unusual.append((name, column, count, meaning))
         if made[0].source.get("encoding_assumed"):
             assumed = made[0].source["encoding"]
             self.unusual.append(

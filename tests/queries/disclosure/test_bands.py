@@ -248,3 +248,10 @@ def test_attrition_follows_the_studys_threshold_and_counts_people(study):
         ("s1", "55", "55", ""),
         ("s2", "35", "35", "15"),
     ]
+
+
+def test_a_profiles_outer_percentiles_do_not_count_a_few(study):
+    flags = {f"F{few}": [1] * few + [0] * (150 - few) for few in (1, 2, 5)}
+    study.add("a", {"ID": [*range(150)]} | flags)
+    rows = published(study, kind="profile", columns="F*")
+    assert {(row["p1"], row["p75"], row["p99"], row["max"]) for row in rows} == {("0", "0", "", "")}

@@ -60,6 +60,7 @@ def test_small_groups_go_with_their_labels(study, threshold, shown):
         ([None] * 197 + [5, 6, 7], []),
         ([*range(199), 10**7], []),
         ([0] * 100 + [1] * 97 + [2] * 3, ["sum_X", "mean_X"]),
+        ([0] * 100 + [1] * 98 + [2, 3], ["sum_X", "mean_X"]),
         ([1] * 11 + [0] * 189, ["sum_X", "mean_X", "std_X"]),
         ([0] * 200, ["sum_X", "mean_X", "std_X"]),
     ],
@@ -68,6 +69,23 @@ def test_a_measure_that_rests_on_a_few_is_hidden(study, values, shown):
     study.add("a", {"ID": [*range(200)], "X": values})
     [row] = published(study, sum="X", mean="X", std="X")
     assert [name for name, value in row.items() if value] == ["rows", *shown]
+
+
+def test_a_majority_that_is_itself_small_is_recognised(study):
+    study.add("a", {"ID": [*range(13)], "DOSE": [125] * 9 + [250] * 4})
+    assert published(study, sum="DOSE") == [{"rows": "13", "sum_DOSE": ""}]
+
+
+def test_distinct_values_do_not_count_the_few_who_lack_one(study):
+    study.add("a", {"ID": [*range(47)], "CLAIM": [None] * 3 + [*range(44)]})
+    assert published(study, distinct="CLAIM") == [{"rows": "47", "distinct_CLAIM": ""}]
+
+
+@pytest.mark.parametrize("others", [{("a",): 11, ("c",): 1}, {("a",): 6, ("c",): 6}])
+def test_eleven_and_one_look_like_six_and_six(study, others):
+    add(study, ["G"], others | {("b",): 11})
+    rows = published(study, DESCRIBE, counts="G")
+    assert [(row["level"], row["n"]) for row in rows] == [("b", "11"), ("(other)", "12")]
 
 
 def test_no_id_name_or_lone_extreme_is_shown(study):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support.commands import files_below, record_of
 
+from sascsv import SasCsvError
 from sascsv.queries.disclosure.ranges import Ranges
 
 SUMMARY = {"kind": "summary", "from": "a", "suppress_below": 11}
@@ -37,14 +38,15 @@ def test_a_few_people_with_a_code_leave_the_same_files_as_none(study):
     published = []
     for few in (0, 3):
         codes, ages = ["B20"] * few + ["E11"] * (437 - few), [None] * few + [40] * (437 - few)
-        study.add("a", {"ID": [*range(437)], "DX": codes, "AGE": ages})
+        reasons = [".R"] * few + [1] * (437 - few)
+        study.add("a", {"ID": [*range(437)], "DX": codes, "AGE": ages, "WHY": reasons})
         queries = {
             "hit": {"kind": "exact", "from": "a", "columns": "DX", "values": ["B20", "E11"]},
             "cohort": {"kind": "filter", "from": "hit", "steps": {"adult": "AGE >= 18"}},
             "table": SUMMARY | {"kind": "describe", "counts": "DX", "means": "AGE"},
             "drift": SUMMARY | {"kind": "profile", "columns": ["DX", "AGE"]},
         }
-        study.run(person="ID", queries=queries)
+        study.run(person="ID", queries=queries, formats=["csv"])
         names = ["hit.hits.csv", "cohort.attrition.csv", "table.csv", "table.sql", "drift.csv"]
         published.append([report(), *(Path("results/queries", n).read_text() for n in names)])
     assert published[0] == published[1]
@@ -104,3 +106,26 @@ def test_a_querys_unprotected_files_go(study, earlier):
     study.query(from_="a", **earlier)
     study.query(**SUMMARY, by="G")
     assert files_below("results/queries") == ["q.csv", "q.csv.json", "q.sql"]
+
+
+@pytest.mark.parametrize("codes", [{"codes": "cases"}, {"values": ["P0017"]}])
+def test_hits_name_no_id(study, codes):
+    study.add("a", {"ID": [f"P{n % 20:04}" for n in range(400)]})
+    queries = {
+        "rare": {"kind": "filter", "from": "a", "where": "ID = 'P0017'"},
+        "theirs": {"kind": "exact", "from": "a", "columns": "ID"} | codes,
+        "t": SUMMARY,
+    }
+    lists = {"cases": {"file": "results/queries/rare.csv", "column": "ID"}}
+    study.run(person="ID", queries=queries, codes=lists)
+    assert study.result("theirs.hits") == [
+        {"code": "(all codes)", "dataset": "a", "rows": "11 to 100"}
+    ]
+
+
+def test_attrition_needs_the_studys_person(study):
+    study.add("a", {"ID": [1], "PATID": [1]})
+    rows = {"kind": "filter", "from": "a", "select": "PATID"}
+    cohort = {"kind": "filter", "from": "rows", "steps": {"any": "PATID > 0"}}
+    with pytest.raises(SasCsvError, match="people cannot be counted"):
+        study.run(person="ID", queries={"rows": rows, "cohort": cohort, "t": SUMMARY})

@@ -15,6 +15,7 @@ from pydantic import Field, model_validator
 from sascsv.errors import SasCsvError, about, explaining, nearest
 from sascsv.formats.csv.header import filled, find_header, header_row
 from sascsv.formats.records.changes import FileState, state_of
+from sascsv.formats.records.record import is_from_a_study
 from sascsv.formats.text_files import read_lines
 from sascsv.queries.code_lists.excel import Unreadable, read_sheets
 from sascsv.queries.code_lists.patterns import (
@@ -84,6 +85,11 @@ class CodeList(Settings):
         if self.values and (self.group or self.system):
             raise ValueError("group and system are columns of a file")
         return self
+
+    @property
+    def holds_data(self) -> bool:
+        """A list that a study made holds values from the data, such as people's ids."""
+        return bool(self.file and is_from_a_study(Path(self.file).expanduser()))
 
     def read(self) -> list[str]:
         """The distinct codes, in the list's order."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from sascsv.columns import Column, ColumnType
+from sascsv.columns import Column, ColumnType, matching_columns
 from sascsv.errors import SasCsvError
 from sascsv.formats.records.record import Record
 from sascsv.formats.source.base import Source
@@ -23,6 +23,7 @@ from sascsv.queries.tables.relation import ROW, SOURCE_DATASET, Relation, Result
 from sascsv.settings import Names
 
 HITS = ".hits.csv"
+_ALL_CODES = "(all codes)"
 
 
 class RowMatch(CodeQuery):
@@ -40,7 +41,12 @@ class RowMatch(CodeQuery):
         return [HITS]
 
     def count_table(self, scope: Scope, record: Record) -> Source:
-        return hits_table(self.read_codes(scope), record.notes["hits"], Ranges(scope.threshold))
+        codes, hits = self.read_codes(scope), record.notes["hits"]
+        are_ids = scope.person and matching_columns([scope.person], self.columns)
+        if scope.threshold and (are_ids or self.code_list(scope).holds_data):
+            codes = [_ALL_CODES]  # the table may be published, and these codes may not
+            hits = {dataset: {_ALL_CODES: sum(own.values())} for dataset, own in hits.items()}
+        return hits_table(codes, hits, Ranges(scope.threshold))
 
     def searched(self, context: Context, source: Relation) -> list[Column]:
         # One dataset need not have every column.

@@ -98,7 +98,10 @@ class Banded(Aggregator):
     def _terms(self, measure: Measure) -> list[Term]:
         kind, value = measure.kind, measure.value
         if kind in PERCENTS:
-            return [Term("below", value, PERCENTS[kind]), Term("above", value, PERCENTS[kind])]
+            return [
+                *(Term(side, value, PERCENTS[kind]) for side in ("below", "above")),
+                Term("count", value),
+            ]
         if kind in ("mean", "std"):
             squares = [Term("square", value)] if kind == "std" else []
             return [Term("count", value), Term("deviation", value), *squares]
@@ -144,7 +147,17 @@ class Banded(Aggregator):
 
     def _is_surrounded(self, cells: Cells, measure: Measure) -> pa.Array:
         """Tells whether the people at or beyond a quantile are no small group, either way."""
-        return pa.array(np.minimum(*map(cells.people, self._terms(measure))) > self.small)
+        is_shown = np.minimum(*map(cells.people, self._terms(measure)[:2])) > self.small
+        if (percent := PERCENTS[measure.kind]) not in (0, 50, 100):
+            # If few rows lie beyond it by rank, it must equal the end, or it would count them.
+            beyond = (
+                cells.parts(Term("count", measure.value)).sum * min(percent, 100 - percent) / 100
+            )
+            own, end = (
+                cells.quantile(measure.value, p).value for p in (percent, 100 * (percent > 50))
+            )
+            is_shown &= (beyond > self.small) | np.asarray(pc.equal(own, end).fill_null(False))
+        return pa.array(is_shown)
 
 
 def _as_double(quantile: Quantile) -> Quantile:

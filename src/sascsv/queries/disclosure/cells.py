@@ -102,14 +102,15 @@ class Cells:
         values, most = self._numbers(f"({owned})", "sum(n)", "max(n) FILTER (owner IS NOT NULL)")
         return values, most
 
-    def rarest_of_three(self, value: str) -> Array:
-        """Counts the people with the rarest value, where there are exactly three values."""
+    def outside_two_values(self, value: str, small: int) -> Array:
+        """Counts the people who have neither of the two commonest values, if one is not small."""
         name = self._names[value]
-        few = f"SELECT cell FROM {self._rows} GROUP BY 1 HAVING approx_count_distinct({name}) < 9"
+        few = f"SELECT cell FROM {self._rows} GROUP BY 1"
+        few += f" HAVING approx_count_distinct({name}) < {2 * small + 8}"
         rows = f"FROM {self._rows} WHERE {name} IS NOT NULL AND cell IN ({few})"
         levels = f"(SELECT cell, {_SHARING} AS n {rows} GROUP BY cell, {name})"
-        values, rarest = self._numbers(levels, "count(*)", "min(n)")
-        return np.where(values == 3, rarest, np.inf)
+        others, most = self._numbers(levels, "(sum(n) - list_sum(max(n, 2)))", "max(n)")
+        return others * (most > small)
 
     def add_up(self, terms: Collection[Term], centres: Mapping[str, Array]) -> None:
         """Sums all terms for each person in one pass. `people` and `parts` then describe them."""

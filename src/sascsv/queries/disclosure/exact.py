@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any, Final
 
 import numpy as np
@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from sascsv.checksum import Json
 from sascsv.queries.aggregator import PERCENTS, ROWS, Aggregator, LevelCounts, Measure, Stage
 from sascsv.queries.disclosure.banded import Banded
-from sascsv.queries.disclosure.bands import as_numbers
+from sascsv.queries.disclosure.bands import Array, as_numbers
 from sascsv.queries.disclosure.cells import Cells, Term
 
 _NOTE = "Some figures are rounded, since exact ones would reveal a small group."
@@ -51,11 +51,13 @@ class Exact(Banded):
                 bands = {level: banded.get(level, {}).get(group) for level in shown}
                 level = max(shown, key=lambda level: bands[level] or 0)
                 size = counts[level][group] or 0
-                is_pinned = self._is_pinned(size, size + sum(hidden), -len(hidden))
-                counts[level][group] = None if is_pinned else bands[level]
-                if counts[level][group]:
+                counts[level][group] = None
+                if not self._is_pinned(size, size + sum(hidden), -len(hidden)):
+                    counts[level][group] = bands[level]
                     cell = zip([*keys, *fields], [*group, *(level or ["(other)"])], strict=False)
                     self._note("n", dict(cell))
+                elif size == self.small + 1 and not counts[None].get(group):
+                    counts[None][group] = size + sum(hidden)  # as a few small levels would look
         return counts
 
     def attrition(self, rows: str, steps: int) -> list[Stage]:
@@ -68,16 +70,13 @@ class Exact(Banded):
         losses["people"] = [before - after for before, after in pairwise(people)]
         lines, inexact = [asdict(stage) for stage in exact], set()
         for name, lost in losses.items():
-            small_steps = anchor = 0  # so many lie between this line and the next exact count
-            for n, line in reversed(list(enumerate(lines))):
-                if n < steps and lost[n]:
-                    small_steps = small_steps + 1 if lost[n] <= self.small else 0
-                count, anchor = line[name], anchor if small_steps else line[name]
+            for n, (small_steps, next_exact) in enumerate(self._small_steps_after(lost)):
+                count, known = getattr(exact[n], name), getattr(exact[next_exact], name)
                 if count and (small_steps or people[n] <= self.small):
-                    line[name] = None
+                    lines[n][name] = None
                     inexact.add((n, name))
-                    if people[n] > self.small and not self._is_pinned(count, anchor, small_steps):
-                        line[name] = getattr(banded[n], name)
+                    if people[n] > self.small and not self._is_pinned(count, known, small_steps):
+                        lines[n][name] = getattr(banded[n], name)
                         self._note(name, {"line": n + 1})
         for n, line in enumerate(lines):
             count = line["excluded"]
@@ -90,10 +89,17 @@ class Exact(Banded):
                     self._note("excluded", {"line": n + 1})
         return [Stage(**line) for line in lines]
 
+    def _small_steps_after(self, lost: list[int]) -> Iterator[tuple[int, int]]:
+        """For each line, counts the small steps before a large one, and finds the line there."""
+        for n in range(len(lost) + 1):
+            run = list(takewhile(lambda people: people <= self.small, lost[n:]))
+            yield sum(map(bool, run)), n + len(run)
+
     def _terms(self, measure: Measure) -> list[Term]:
         is_moment = measure.kind in ("count", "sum", "mean", "std")
         own = [Term(kind, measure.value) for kind in _FACTS if is_moment]
-        return [*super()._terms(measure), *own]
+        gaps = [Term("missing", measure.value)] * (measure.kind == "distinct")
+        return [*super()._terms(measure), *own, *gaps]
 
     def _figures(self, cells: Cells, rows: str, measures: Sequence[Measure]) -> Iterator[pa.Array]:
         script = len(self.context.script)
@@ -108,7 +114,8 @@ class Exact(Banded):
                 figure = pc.if_else(self._is_surrounded(cells, measure), figure, None)
             elif measure.kind == "distinct":
                 fewest = np.minimum(cells.people(Term("count", measure.value)), as_numbers(figure))
-                figure = pc.if_else(self._is_few(fewest), None, figure)
+                lacking = cells.people(Term("missing", measure.value))
+                figure = pc.if_else(self._is_few(fewest) | self._is_few(lacking), None, figure)
             elif measure.value:
                 figure = self._moment(cells, rows, measure, figure)
             yield figure
@@ -125,20 +132,25 @@ class Exact(Banded):
             is_hidden |= self._is_few(square.people) & (2 * square.people <= count.people)
         is_rounded = self._is_few(missing.people)
         is_hidden |= is_rounded & self._is_pinned(count.sum, count.sum + missing.sum, -1)
-        if measure.kind == "std":  # a mean and a spread give the sizes of three levels
-            is_hidden |= cells.rarest_of_three(value) <= self.small
+        if measure.kind == "std":  # a mean and a spread settle the sizes of two levels
+            is_hidden |= self._is_few(cells.outside_two_values(value, self.small))
         [banded] = super()._figures(cells, rows, [measure])
         for cell in np.flatnonzero(is_rounded & ~is_hidden & np.asarray(banded.is_valid())):
             self._note(measure.name, {name: key[cell].as_py() for name, key in cells.keys.items()})
         return pc.if_else(is_hidden, None, pc.if_else(is_rounded, banded, exact))
 
+    def _centre(self, cells: Cells, value: str) -> Array:
+        return as_numbers(cells.quantile(value).value)
+
     def _is_few(self, people: Any) -> Any:
         return (people > 0) & (people <= self.small)
 
     def _is_pinned(self, count: Any, known: Any, groups: int) -> Any:
-        """Tells whether a band would fix a count that is `known` plus so many small `groups`.
+        """Tells whether a band would fix a count that the reader can place near a `known` one.
 
-        The next value is refused too, or the refusal itself would fix the count.
+        The count is `known` plus so many small `groups`, or less them if that number is negative.
+        Its band fixes it if only one end of that range lies in the band. The value next to that
+        end is refused too, or the refusal itself would fix the count.
         """
         low, high = (known + change for change in sorted([groups, groups * self.small]))
         width = self.bands.width

@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from sascsv.queries.aggregator import Measure
-from sascsv.queries.disclosure.banded import Banded
 from sascsv.queries.disclosure.bands import Array, as_numbers
 from sascsv.queries.disclosure.cells import Cells, Term
+from sascsv.queries.disclosure.query import banded_for
+from sascsv.queries.engine.context import Context
 
-FOUR_COUNTS = ("together", "only_one", "only_two", "neither")
+
+class _Moments(NamedTuple):
+    n: float
+    middle: float
+    mean: float
+    std: float
 
 
-def correlations(banded: Banded, rows: str, values: Sequence[str]) -> tuple[Array, Array]:
+def correlations(
+    context: Context, rows: str, person: str | None, values: Sequence[str]
+) -> tuple[Array, Array]:
     """Returns Pearson's r and the number of rows, for the rows that each pair of values shares."""
-    is_gappy = {value: banded.context.count(rows, f"{value} IS NULL") > 0 for value in values}
+    banded = banded_for(context, rows, person)
+    is_gappy = {value: context.count(rows, f"{value} IS NULL") > 0 for value in values}
 
     def beside(x: str, y: str) -> str:
         return f"CASE WHEN {y} IS NOT NULL THEN {x} END" if is_gappy[y] and x != y else x
@@ -34,25 +44,25 @@ def correlations(banded: Banded, rows: str, values: Sequence[str]) -> tuple[Arra
     r, sizes = np.full((2, len(values), len(values)), np.nan)
     pairs = {}
     for (i, x), (j, y) in combinations_with_replacement(enumerate(values), 2):
-        own, other = moments[beside(x, y)], moments[beside(y, x)]
-        sizes[i, j] = sizes[j, i] = own[0]
+        a, b = _Moments(*moments[beside(x, y)]), _Moments(*moments[beside(y, x)])
+        sizes[i, j] = sizes[j, i] = a.n
         if i == j:
-            r[i, i] = 1 if own[3] > 0 else np.nan
-        elif own[3] * other[3] > 0:
-            pairs[f"({x} - '{own[1]}'::DOUBLE) * ({y} - '{other[1]}'::DOUBLE)"] = i, j, own, other
+            r[i, i] = 1 if a.std > 0 else np.nan
+        elif a.std * b.std > 0:
+            pairs[f"({x} - '{a.middle}'::DOUBLE) * ({y} - '{b.middle}'::DOUBLE)"] = i, j, a, b
     for product, (total,) in measured(["sum"], list(pairs)).items() if pairs else ():
-        i, j, (n, centre, mean, sd), (_, other_centre, other_mean, other_sd) = pairs[product]
-        covariance = (total - n * (mean - centre) * (other_mean - other_centre)) / (n - 1)
-        r[i, j] = r[j, i] = np.clip(covariance / (sd * other_sd), -1, 1)
+        i, j, a, b = pairs[product]
+        covariance = (total - a.n * (a.mean - a.middle) * (b.mean - b.middle)) / (a.n - 1)
+        r[i, j] = r[j, i] = np.clip(covariance / (a.std * b.std), -1, 1)
     return r, sizes
 
 
 class PairCounts:
     """Rounds the two-by-two table of each pair of codes. `baskets` has each basket's `person`."""
 
-    def __init__(self, banded: Banded, baskets: str, has_owners: bool) -> None:
-        self._context, self._bands = banded.context, banded.bands
-        self._step = self._owned_by_few = width = banded.bands.width
+    def __init__(self, context: Context, baskets: str, has_owners: bool) -> None:
+        self._context, self._bands = context, banded_for(context, baskets, None).bands
+        self._step = self._owned_by_few = width = self._bands.width
         if has_owners:  # one person may have many baskets, so bands are as wide as for their total
             cells = Cells(self._context, baskets, [], [], "person", 0)
             cells.add_up([Term("rows")], {})
@@ -65,16 +75,16 @@ class PairCounts:
         # A table of one number: a rounded support is at most so many baskets above the exact one.
         self.margin = self._context.adopt("margin", pa.table({"margin": [3 * self._step]}))
 
-    def rounded(self, pairs: str) -> str:
-        """Keeps the pairs whose FOUR_COUNTS can all be shown.
+    def rounded(self, pairs: str, counts: Iterable[str]) -> str:
+        """Keeps the pairs whose `counts` can all be shown.
 
         For each count, the column `<count>_people` has a lower bound for its people.
         """
         table = self._context.connection.sql(pairs).to_arrow_table()
         columns = {name: table[name] for name in ("one", "two")}
-        for name in FOUR_COUNTS:
-            counts, people = as_numbers(table[name]), as_numbers(table[f"{name}_people"])
-            is_shown = (people > self._bands.width) | (counts > self._owned_by_few)
-            banded = np.where(is_shown, self._bands.count(counts, self._step), np.nan)
+        for name in counts:
+            sizes, people = as_numbers(table[name]), as_numbers(table[f"{name}_people"])
+            is_shown = (people > self._bands.width) | (sizes > self._owned_by_few)
+            banded = np.where(is_shown, self._bands.count(sizes, self._step), np.nan)
             columns[name] = pa.array(banded, from_pandas=True).cast(pa.int64())
         return f"FROM {self._context.adopt('pairs', pa.table(columns).drop_null())}"

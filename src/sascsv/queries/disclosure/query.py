@@ -24,6 +24,17 @@ _NOTE = (
 )
 
 
+def banded_for(context: Context, rows: str, person: str | None, note: str = ROUNDED) -> Banded:
+    """Returns the default policy for those rows, and notes that all figures are rounded."""
+    repeats_people = bool(person) and any(
+        context.fetch(f"SELECT count(DISTINCT {person}) < count(*) FROM {some}")[0][0]
+        for some in (f"(FROM {rows} LIMIT {_FIRST_ROWS})", rows)
+    )
+    banded = Banded(context, person, context.scope.threshold, repeats_people)
+    context.notes[note] = {"note": _NOTE.format(banded.bands.width)}
+    return banded
+
+
 class ProtectedQuery(Query):
     keeps_columns: ClassVar[bool] = False
 
@@ -46,25 +57,20 @@ class ProtectedQuery(Query):
         self, context: Context, rows: str, person: str | None, note: str = ROUNDED
     ) -> Aggregator:
         """Returns what computes its figures from those rows. That `note` says which are rounded."""
-        threshold = context.scope.threshold
-        if not threshold or context.checking:
+        if not context.scope.threshold or context.checking:
             return Aggregator(context, person)
-        repeats_people = bool(person) and any(
-            context.fetch(f"SELECT count(DISTINCT {person}) < count(*) FROM {some}")[0][0]
-            for some in (f"(FROM {rows} LIMIT {_FIRST_ROWS})", rows)
-        )
-        banded = Banded(context, person, threshold, repeats_people)
-        if context.scope.disclosure == "exact":
-            return Exact(banded, threshold, context.notes.setdefault(note, {}))
-        context.notes[note] = {"note": _NOTE.format(banded.bands.width)}
-        return banded
+        banded = banded_for(context, rows, person, note)
+        if context.scope.disclosure == "bands":
+            return banded
+        context.notes[note] = {}
+        return Exact(banded, context.scope.threshold, context.notes[note])
 
     def person_in(self, context: Context, source: Relation) -> str | None:
         """Returns the person's column, quoted, if this table has it."""
         name = self.person or context.scope.person
         if column := source.get(name or ""):
             return quoted(column.name)
-        if name and name != "none" and (self.threshold or self.person):
+        if name and name != "none" and (context.scope.threshold or self.person):
             raise SasCsvError(
                 f"people cannot be counted, because {', '.join(source.datasets[:3])} has no column "
                 f"{name!r}. Keep it in the input, or give this query `person: none`."

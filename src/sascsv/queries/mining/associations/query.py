@@ -5,7 +5,6 @@ from __future__ import annotations
 from pydantic import Field
 
 from sascsv.errors import SasCsvError
-from sascsv.queries.disclosure.banded import Banded
 from sascsv.queries.disclosure.mining import PairCounts
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
@@ -44,11 +43,8 @@ class Associations(MiningQuery):
         # People need counting apart only where a basket is something else.
         person = person if self.threshold and keys != [person] else None
         baskets, items = self._baskets(context, source, keys, person)
-        if isinstance(aggregator := self.aggregator(context, baskets, None), Banded):
-            rounding = PairCounts(aggregator, baskets, bool(person))
-            pairs = rounding.rounded(self._pairs(context, baskets, items, keys, person, rounding))
-        else:
-            pairs = self._pairs(context, baskets, items, keys, person)
+        rounding = PairCounts(context, baskets, bool(person)) if self.threshold else None
+        pairs = self._pairs(context, baskets, items, keys, person, rounding)
         rules = context.define("rules", self._rules(pairs), keep=True)
         if not context.checking:
             from sascsv.queries.mining.associations.figure import MOST_RULES, draw_rules
@@ -86,7 +82,7 @@ class Associations(MiningQuery):
         items: str,
         keys: list[str],
         person: str | None,
-        rounding: PairCounts | None = None,
+        rounding: PairCounts | None,
     ) -> str:
         """Returns a SELECT of the two-by-two table of each pair that may have enough support."""
         key = listed(f"key{i}" for i in range(len(keys)))
@@ -119,10 +115,11 @@ class Associations(MiningQuery):
             for name, cell in cells.items()
             for count, suffix in (("n", ""), ("people", "_people"))
         ]
-        return (
+        select = (
             f"SELECT one, two, {listed(fields)}\nFROM {pairs} AS ab JOIN {codes} AS a "
             f"ON a.code = one JOIN {codes} AS b ON b.code = two, {total} AS t"
         )
+        return rounding.rounded(select, cells) if rounding else select
 
     def _rules(self, pairs: str) -> str:
         """Derives the rule in each direction from a pair's four counts."""

@@ -10,7 +10,6 @@ from pydantic import Field
 
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError
-from sascsv.queries.disclosure.banded import Banded
 from sascsv.queries.disclosure.mining import correlations
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
@@ -66,9 +65,8 @@ class Correlate(MiningQuery):
     ) -> tuple[Array, Array]:
         refuse_infinite(context, source, columns)
         values = [number(column) for column in columns]
-        aggregator = self.aggregator(context, source.view, self.person_in(context, source))
-        if isinstance(aggregator, Banded):
-            return correlations(aggregator, source.view, values)
+        if self.threshold:
+            return correlations(context, source.view, self.person_in(context, source), values)
         moments = Moments(len(values))
         for batch in batches(context, source, values):
             moments.add(batch)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 
 from sascsv.columns import Column
-from sascsv.queries.aggregator import PERCENTS, Aggregator, Measure
+from sascsv.queries.aggregator import PERCENTS, ROWS, Aggregator, Measure
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.mining.base import Row, text_of
 from sascsv.queries.mining.quantiles import percentile, ranked
@@ -17,7 +17,6 @@ from sascsv.queries.tables.relation import Relation, listed
 SORTS = ("missing", "special_missing", "placeholder_dates")
 _LISTS = {"special_missing": "special_values", "placeholder_dates": "placeholder_values"}
 _MOST_LISTED = 27  # as many as there are special missings
-_ROWS = Measure("rows", "rows")
 
 
 class _ColumnProfile(ABC):
@@ -33,7 +32,7 @@ class _ColumnProfile(ABC):
         fields = [f"{name} AS __value", f"{letters} AS __letter", f"{sort} AS __sort"]
         fields += filter(None, [aggregator.person])
         self._rows = self._context.define("rows", f"SELECT {listed(fields)} FROM {source.view}")
-        counts = aggregator.cells(self._rows, ["__sort", "__value", "__letter"], [_ROWS])
+        counts = aggregator.cells(self._rows, ["__sort", "__value", "__letter"], [ROWS])
         self._counts = self._context.define(
             "counts", f"FROM ({counts}) AS t(sort, value, letter, rows)", keep=True
         )
@@ -103,8 +102,8 @@ class RoundedProfile(_ColumnProfile):
     """Asks for each figure on its own, since rounded counts do not add up."""
 
     def _sizes(self) -> Row:
-        sizes = self._aggregator.fetch(self._rows, ["__sort"], [_ROWS])
-        [(rows,)] = self._aggregator.fetch(self._rows, [], [_ROWS]).values()
+        sizes = self._aggregator.fetch(self._rows, ["__sort"], [ROWS])
+        [(rows,)] = self._aggregator.fetch(self._rows, [], [ROWS]).values()
         distinct = [Measure("distinct", "distinct", "__value")]
         [(values,)] = self._aggregator.fetch(self._rows, [], distinct).values()
         found = {sort: size for (sort,), (size,) in sizes.items() if sort in SORTS}
