@@ -13,7 +13,7 @@ namespace sascsv {
 
 struct Dialect {
     u8 delimiter;
-    bool keep_letters;
+    SideLetters* aside;  // null if letters stay in their cells
 };
 
 // Bytes that may call for quotes or decoding: non-ASCII bytes are negative, so below '\r' too.
@@ -74,7 +74,7 @@ public:
         cells.reserve(fields.size());
         for (const Field& field : fields) {
             bool is_text = field.type == Type::text;
-            Cell cell{NumberCell(field, dialect.keep_letters, tallies++), field.offset, field.length, 0};
+            Cell cell{NumberCell(field, dialect.aside, tallies++), field.offset, field.length, 0};
             if (is_text && field.length <= 16 && decoder.keeps_ascii) {
                 cell.route = Route::short_text;
                 cell.extent = first_bits(field.length);
@@ -109,6 +109,7 @@ private:
         const u8 delimiter = dialect.delimiter;
         const Block delimiters = Block{} + i8(delimiter);
         for (; count--; row += layout.row_size, row_number++) {
+            if (dialect.aside) dialect.aside->row_start = row_number * cells.size();
             u8 *line = out.reserve(longest_line), *to = line;
             for (Cell& cell : cells) {
                 const u8* from = row + cell.offset;
@@ -146,9 +147,10 @@ inline void columns_to_csv(const std::vector<Field>& fields, const std::vector<A
                            size_t rows, Dialect dialect, Tally* tallies, Output& out) {
     if (fields.empty()) return;
     std::vector<NumberCell> cells;
-    for (const Field& field : fields) cells.emplace_back(field, dialect.keep_letters, tallies++);
+    for (const Field& field : fields) cells.emplace_back(field, dialect.aside, tallies++);
     const Block delimiters = Block{} + i8(dialect.delimiter);
     for (size_t row = 0; row < rows; row++) {
+        if (dialect.aside) dialect.aside->row_start = row * cells.size();
         size_t line = out.used;
         for (size_t i = 0; i < cells.size(); i++) {
             const ArrowColumn& column = columns[i];

@@ -75,7 +75,7 @@ public:
         PageWalker walker(layout, *this, survey, first_row, stop_row);
         {
             WithoutGil released;
-            if (transport) transport->walk(pages.data(), walker.live = page_count, sink);
+            if (transport) transport->walk(pages.data(), walker.live = page_count, survey);
             else walker.walk(pages.data(), first_page, page_count);
         }
         using ull = unsigned long long;
@@ -100,6 +100,11 @@ public:
     }
 };
 
+Object encoded(const SideLetters& letters) {
+    const char* data = letters.out.used ? reinterpret_cast<const char*>(letters.out.start) : "";
+    return own(Py_BuildValue("y#n", data, Py_ssize_t(letters.out.used), Py_ssize_t(letters.end)));
+}
+
 Object pages_to_csv(PyObject* args) {
     PyObject *source, *counters, *array;
     char delimiter;
@@ -109,10 +114,12 @@ Object pages_to_csv(PyObject* args) {
     Chunk chunk(source);
     View tallies(counters, PyBUF_WRITABLE);
     PythonOutput out(array);
-    RowsToCsv sink(chunk.layout, chunk.fields, {u8(delimiter), bool(keep_letters)}, chunk,
-                   tallies_in(tallies, chunk.fields.size()), out);
+    Tally* own_tallies = tallies_in(tallies, chunk.fields.size());
+    SideLetters letters(own_tallies);
+    RowsToCsv sink(chunk.layout, chunk.fields, {u8(delimiter), keep_letters ? nullptr : &letters}, chunk,
+                   own_tallies, out);
     Object counts = chunk.walk(sink);
-    return own(Py_BuildValue("On", counts.get(), Py_ssize_t(out.used)));
+    return own(Py_BuildValue("OnO", counts.get(), Py_ssize_t(out.used), encoded(letters).get()));
 }
 
 Object pages_to_columns(PyObject* args) {
@@ -152,12 +159,34 @@ Object arrow_to_csv(PyObject* args) {
     for (const Field& field : fields) columns.push_back(next_column(buffers, views, field.type, rows));
     View tallies(counters, PyBUF_WRITABLE);
     PythonOutput out(array);
+    Tally* own_tallies = tallies_in(tallies, fields.size());
+    SideLetters letters(own_tallies);
     {
         WithoutGil released;
-        columns_to_csv(fields, columns, size_t(rows), {u8(delimiter), bool(keep_letters)},
-                       tallies_in(tallies, fields.size()), out);
+        columns_to_csv(fields, columns, size_t(rows), {u8(delimiter), keep_letters ? nullptr : &letters},
+                       own_tallies, out);
     }
-    return own(PyLong_FromSize_t(out.used));
+    return own(Py_BuildValue("nO", Py_ssize_t(out.used), encoded(letters).get()));
+}
+
+Object arrow_to_transport(PyObject* args) {
+    PyObject *packed, *buffers, *array;
+    Py_ssize_t rows, row_size;
+    if (!PyArg_ParseTuple(args, "OOnnO", &packed, &buffers, &rows, &row_size, &array)) throw PythonError();
+    View out(array, PyBUF_WRITABLE);
+    require(row_size > 0 && size_t(rows) <= out.size() / size_t(row_size), "the output is too small");
+    std::vector<Field> fields = read_fields(packed);
+    std::deque<View> views;
+    std::vector<ArrowColumn> columns;
+    for (const Field& field : fields) {
+        require(field.fits(u64(row_size)) && (field.type == Type::text || field.length == 8), "bad field");
+        columns.push_back(next_column(buffers, views, field.type, rows));
+    }
+    {
+        WithoutGil released;
+        columns_to_transport(fields, columns, size_t(rows), size_t(row_size), out.data());
+    }
+    return own(Py_BuildValue(""));
 }
 
 constexpr const char* ROW_GROUP = "sascsv.RowGroup";
@@ -302,6 +331,7 @@ PyMethodDef methods[] = {
     {"pages_to_csv", guarded<pages_to_csv>, METH_VARARGS, nullptr},
     {"pages_to_columns", guarded<pages_to_columns>, METH_VARARGS, nullptr},
     {"arrow_to_csv", guarded<arrow_to_csv>, METH_VARARGS, nullptr},
+    {"arrow_to_transport", guarded<arrow_to_transport>, METH_VARARGS, nullptr},
     {"new_row_group", guarded<new_row_group>, METH_VARARGS, nullptr},
     {"pages_to_row_group", guarded<pages_to_row_group>, METH_VARARGS, nullptr},
     {"arrow_to_row_group", guarded<arrow_to_row_group>, METH_VARARGS, nullptr},

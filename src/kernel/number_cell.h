@@ -6,6 +6,7 @@
 #pragma once
 
 #include "digits.h"
+#include "side_file.h"
 
 namespace sascsv {
 
@@ -13,15 +14,14 @@ enum class Route : u8 { small, whole, cents, date, general, short_text, text };
 
 struct NumberCell {
     Route route;
-    bool keep_letters;
     Type type;
     u32 zero_pad;
     u64 plain_missing = UNIX_MISSING;  // as this file spells it
     Tally* tally;
+    SideLetters* aside;  // null if letters stay in their cells
 
-    NumberCell(const Field& field, bool keep_letters, Tally* tally)
-        : route(first_route(field)), keep_letters(keep_letters), type(field.type),
-          zero_pad(field.zero_pad), tally(tally) {}
+    NumberCell(const Field& field, SideLetters* aside, Tally* tally)
+        : route(first_route(field)), type(field.type), zero_pad(field.zero_pad), tally(tally), aside(aside) {}
 
     HOT u8* write_small(u8* to, u64 bits) {
         u64 present = unless_missing(bits), value;
@@ -100,11 +100,18 @@ private:
 
     u8* write_missing(u8* to, u64 bits) {
         u8 letter = missing_letter(bits);
-        if (!letter) plain_missing = bits;
-        tally->special_missing += letter != 0;
+        if (!letter) {
+            plain_missing = bits;
+            return to;
+        }
+        tally->special_missing++;
+        if (aside) {
+            aside->add(tally, letter);
+            return to;
+        }
         to[0] = '.';
         to[1] = letter;
-        return letter && keep_letters ? to + 2 : to;
+        return to + 2;
     }
 };
 

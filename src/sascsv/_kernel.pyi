@@ -10,6 +10,9 @@ SLACK: int
 # Rows that are live, deleted and moved; then PaddingSurvey's nul_rows, blank_ends and nul_ends.
 Counts = tuple[int, int, int, int, int, int]
 
+# The letters that are left out of the cells, as a side file has them, and the cells that they span.
+Letters = tuple[bytes, int]
+
 class PageError(Exception): ...
 
 class _Chunk(Protocol):
@@ -28,8 +31,8 @@ class _Chunk(Protocol):
 
 def pages_to_csv(
     chunk: _Chunk, delimiter: bytes, keep_letters: bool, tallies: Buffer, out: bytearray, /
-) -> tuple[Counts, int]:
-    """Returns the counts and the bytes of `out` used. Adds to `tallies`."""
+) -> tuple[Counts, int, Letters]:
+    """Returns the counts, the bytes of `out` used and the letters not kept. Adds to `tallies`."""
 
 def pages_to_columns(chunk: _Chunk, out: tuple[Buffer, ...], /) -> Counts:
     """Fills two resizable buffers per column, values and offsets."""
@@ -43,8 +46,12 @@ def arrow_to_csv(
     tallies: Buffer,
     out: bytearray,
     /,
-) -> int:
+) -> tuple[int, Letters]:
     """Takes values and offsets, two buffers per column. Returns the bytes of `out` used."""
+
+def arrow_to_transport(
+    fields: bytes, buffers: Sequence[Buffer], rows: int, row_size: int, out: Buffer, /
+) -> None: ...
 
 class RowGroup:
     """Opaque, and for one thread at a time."""

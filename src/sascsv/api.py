@@ -55,15 +55,21 @@ def table(name: str, study: StrPath = ".") -> pl.LazyFrame:
     return scan_table(name, Path(study))
 
 
-def write(table: Any, output: StrPath, *, label: str = "", **options: Any) -> dict[str, Any]:
+def write(
+    table: Any, output: StrPath, *, label: str = "", like: StrPath | None = None, **options: Any
+) -> dict[str, Any]:
     """Writes a Polars, pandas or Arrow table in the format of the extension. Returns the record.
+
+    Columns keep the labels and formats of the same names in `scan` or `table`, while the frame is
+    lazy. For any other frame, `like` names the file to take them from.
 
     >>> sascsv.write(frame, "cohort.sas7bdat", declare={"PAY": {"format": "DOLLAR10.2"}})
     """
     from sascsv.formats.dataframes.write import write_frame
     from sascsv.options import Options
 
-    return write_frame(table, Path(output), label, Options.checked(options)).to_json()
+    model = Path(like) if like else None
+    return write_frame(table, Path(output), label, model, Options.checked(options)).to_json()
 
 
 def workflow_root() -> Path:

@@ -9,6 +9,9 @@ from typing import Any, ClassVar, Literal, Self, TypeVar
 from sascsv.columns import ColumnType
 from sascsv.errors import SasCsvError
 
+SpecialMissing = Literal["aside", "keep", "blank"]
+Partial = Literal["first", "last"]
+
 
 @dataclass(frozen=True)
 class Declaration:
@@ -19,6 +22,10 @@ class Declaration:
     type: ColumnType | None = None
     label: str | None = None
     format: str | None = None
+    partial: Partial | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value or key != "partial"}
 
     def with_later(self, later: Self) -> Self:
         """What `later` states wins, and all else stays."""
@@ -48,7 +55,7 @@ class Options:
     rows: tuple[int, int | None] | None = None
     part: tuple[int, int] | None = None
     raw: bool = False
-    special_missing: Literal["keep", "blank"] = "keep"
+    special_missing: SpecialMissing = "aside"
     encoding: str | None = None
     invalid_text: Literal["error", "replace"] = "error"
     reader: Literal["native", "pyreadstat"] = "native"
@@ -63,7 +70,10 @@ class Options:
     header_line: int | None = None
     no_header: bool = False
     names: tuple[str, ...] = ()
+    data_line: int | None = None
+    footer_lines: int | None = None
     sas_program: bool = False
+    xpt_version: int | None = None
     threads: int | None = None  # changes no value, so it is never recorded
 
     def to_json(self) -> dict[str, Any]:
@@ -74,8 +84,23 @@ class Options:
             if value != getattr(_DEFAULTS, key) and key != "threads"
         }
         if self.declare:
-            stated["declare"] = {name: vars(declared) for name, declared in self.declare.items()}
+            stated["declare"] = {name: each.to_json() for name, each in self.declare.items()}
         return stated
+
+    def deciding_values(self, extension: str) -> dict[str, Any]:
+        """Returns those that decide the values of an output, wherever its letters are put."""
+        stated = self.to_json()
+        if self.special_missing == "keep":
+            del stated["special_missing"]
+        if extension != "xpt":
+            stated.pop("xpt_version", None)
+        return stated
+
+    @property
+    def letters_in_csv(self) -> SpecialMissing:
+        """The SAS program loads only the CSV file, so its cells must hold the letters."""
+        is_for_sas = self.sas_program and self.special_missing == "aside"
+        return "keep" if is_for_sas else self.special_missing
 
     def __post_init__(self) -> None:
         start, stop = self.rows or (0, None)
@@ -87,7 +112,11 @@ class Options:
             raise SasCsvError("header_line cannot go with no_header or names.")
         if self.year_cutoff is not None and not 1582 <= self.year_cutoff <= 9900:
             raise SasCsvError("year_cutoff must be a year of four digits, such as 1926.")
-        for name in ("threads", "header_line"):
+        if self.xpt_version not in (None, 5, 8):
+            raise SasCsvError("xpt_version must be 5 or 8.")
+        if (self.footer_lines or 0) < 0:
+            raise SasCsvError("footer_lines must be 0 or more.")
+        for name in ("threads", "header_line", "data_line"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise SasCsvError(f"{name} must be 1 or more.")
 

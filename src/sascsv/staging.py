@@ -16,6 +16,7 @@ from sascsv.errors import explaining
 
 HOST = os.uname().nodename
 _FLUSH_SECONDS = 0.02
+SIDE_FILE_SUFFIX, SIDE_FILE_START = ".missing", b"sascsv special missing values 1\n"
 
 
 @contextmanager
@@ -43,8 +44,30 @@ def staged(target: Path, is_small: bool = False) -> Iterator[Path]:
 
 def move_staged(folder: Path, destination: Path) -> None:
     """Gives their names to files that are whole, and on the disk."""
-    for name in sorted(os.listdir(folder), key=lambda name: _turn(destination / name)):
+    names = set(os.listdir(folder))
+    for name in sorted(names, key=lambda name: (_turn(destination / name), name)):
         _move(folder / name, destination / name)
+    for name in names:
+        if f"{name}.json" in names and name + SIDE_FILE_SUFFIX not in names:
+            remove_side_file(destination / name)
+
+
+def side_file_path(output: Path) -> Path:
+    return output.with_name(output.name + SIDE_FILE_SUFFIX)
+
+
+def is_side_file(path: Path) -> bool:
+    """Tells whether we wrote it. Snakemake may have deleted the record that named it."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(SIDE_FILE_START)) == SIDE_FILE_START
+    return False
+
+
+def remove_side_file(output: Path) -> None:
+    if is_side_file(side_file_path(output)):
+        side_file_path(output).unlink()
 
 
 @contextmanager
@@ -112,7 +135,7 @@ def _flushing(path: Path) -> Iterator[None]:
 def _turn(target: Path) -> int:
     """After a crash between renames, no output may lack a record, or have its successor's."""
     if target.suffix != ".json":
-        return 1
+        return 0 if target.suffix == SIDE_FILE_SUFFIX else 1
     return 2 if target.with_suffix("").exists() else 0
 
 

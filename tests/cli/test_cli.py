@@ -31,7 +31,7 @@ def test_convert_leaves_the_output_and_its_record(built):
     assert cli("convert", "in.sas7bdat", "-o", "new/out.csv", umask=0o007).stdout == ""
     data, record = Path("new/out.csv").read_bytes(), record_of("new/out.csv")
     assert data == expected_csv(built)
-    assert files_below("new") == ["out.csv", "out.csv.json"]
+    assert files_below("new") == ["out.csv", "out.csv.json", "out.csv.missing"]
     assert {Path("new", name).stat().st_mode & 0o777 for name in files_below("new")} == {0o660}
     assert (record["rows"], record["checksum"]) == (2000, f"crc32:{zlib.crc32(data):08x}")
     assert record["columns"][2] == {
@@ -128,7 +128,7 @@ def test_a_killed_conversion_leaves_no_output_and_the_next_one_tidies_up(number)
     assert not Path("out.csv").exists()
     assert (files_below(".") == ["in.sas7bdat"]) == (number == signal.SIGTERM)
     cli(*command)
-    assert files_below(".") == ["in.sas7bdat", "out.csv", "out.csv.json"]
+    assert files_below(".") == ["in.sas7bdat", "out.csv", "out.csv.json", "out.csv.missing"]
 
 
 def test_a_terminal_gets_a_progress_bar(built):
@@ -177,7 +177,7 @@ def test_verify_accepts_a_true_output_with_its_recorded_options(built, output):
     ],
 )
 def test_verify_names_the_cell_that_differs(built, old, new, message):
-    cli("convert", "in.sas7bdat", "-o", "out.csv")
+    cli("convert", "in.sas7bdat", "-o", "out.csv", "--special-missing", "keep")
     Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(old, new))
     said = cli("verify", "in.sas7bdat", "out.csv", ok=False).stderr
     assert message in said

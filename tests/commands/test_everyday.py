@@ -33,7 +33,8 @@ def test_sql_on_a_file_with_no_study(name):
         cli("sql", f"SELECT dx, count(*) AS n FROM '{path}' GROUP BY ALL").stdout
         == "DX,n\n250.00,2\n,1\n"
     )
-    assert cli("sql", f"FROM '{path}' LIMIT 2").stdout == "ID,DX,PAY\n1,250.00,1.5\n2,,.A\n"
+    first = cli("sql", f"FROM '{path}' LIMIT 2", "--special-missing", "keep")
+    assert first.stdout == "ID,DX,PAY\n1,250.00,1.5\n2,,.A\n"
 
 
 def test_sql_decodes_only_the_columns_that_it_needs_and_stacks_a_glob():

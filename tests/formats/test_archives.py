@@ -140,3 +140,12 @@ def test_an_archive_that_unpacks_without_end_is_refused(monkeypatch):
     path = packed("t.xpt", library(member("A", {"x": -80}, [])) + b" " * 8_000_000, "bz2")
     with pytest.raises(sascsv.SasCsvError, match="more than the limit"):
         stored_values(path)
+
+
+def test_a_damaged_member_that_uses_lzma_gets_one_message():
+    with zipfile.ZipFile("t.zip", "w", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("t.csv", "n\n" + "".join(f"{n}\n" for n in range(9000)))
+    data = bytearray(Path("t.zip").read_bytes())
+    data[60:80] = b"\xff" * 20
+    Path("t.zip").write_bytes(data)
+    assert "damaged" in cli("convert", "t.zip", "-o", "t.csv", ok=False).stderr

@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.built_files import write_table
 from support.stored_tables import described, stored_values
 
 import sascsv
@@ -128,3 +129,15 @@ def test_faults(table, message):
         sascsv.write(table, "t.sas7bdat")
     assert "secret" not in str(raised.value)
     assert os.listdir() == []
+
+
+def test_labels_and_formats_survive_a_scan_that_is_written_again():
+    table = {"ID": [1, 2], "PAY": [5, 50], "DX": ["a", "b"]}
+    write_table(Path("t.sas7bdat"), table, {"PAY": "DOLLAR10"}, {"PAY": "Payment"})
+    frame = sascsv.scan("t.sas7bdat").filter(pl.col("ID") > 1).select("PAY", "DX")
+    for record in (
+        sascsv.write(frame, "lazy.sas7bdat"),
+        sascsv.write(frame.collect(), "eager.xpt", like="t.sas7bdat"),
+    ):
+        assert (record["rows"], described(record, "label")) == (1, {"PAY": "Payment", "DX": ""})
+        assert described(record, "format")["PAY"] == "DOLLAR10."

@@ -1,10 +1,12 @@
 """CSV as SAS and Excel export it."""
 
+import re
 from pathlib import Path
 
 import polars as pl
 import pytest
 from support.commands import cli, read_csv
+from support.stored_tables import stored_values
 
 import sascsv
 
@@ -99,3 +101,62 @@ def test_a_sas_number_as_text_gives_its_digits():
     cli("convert", "t.sas7bdat", "-o", "t.parquet", "--type", "*=text")
     assert pl.read_parquet("t.parquet").rows() == [("4006381333931", "00501"), (None, "00007")]
     cli("verify", "t.sas7bdat", "t.parquet")
+
+
+ROWS = "1,61.5,a\n2,70,b\n3,82,c\n"
+CLEAN = {"id": [1, 2, 3], "kg": [61.5, 70, 82], "note": ["a", "b", "c"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options"),
+    [
+        ("id,kg,note\n,kilograms,\n" + ROWS, "line 2 .*--data-line 3", {"data_line": 3}),
+        ("id,kg,note\nPerson,Weight,Note\n,(kg),\n" + ROWS, "--data-line 4", {"data_line": 4}),
+        (f"id,kg,note\n{ROWS}Total,213.5,\n", "line 5 .*--footer-lines 1", {"footer_lines": 1}),
+        (f"id,kg,note\n{ROWS}\nSUM:,213.5,\nSource: our study,,\n", "line 6", {"footer_lines": 2}),
+    ],
+)
+def test_units_and_totals_are_not_taken_for_data(text, message, options):
+    Path("t.csv").write_text(text)
+    with pytest.raises(sascsv.SasCsvError, match=message):
+        stored_values("t.csv")
+    assert stored_values("t.csv", **options) == CLEAN
+
+
+def test_such_rows_can_be_kept_and_codes_are_not_taken_for_them():
+    Path("t.csv").write_text(f"id,kg,note\n,kilograms,\n{ROWS}Total,213.5,\n")
+    assert len(stored_values("t.csv", data_line=2, footer_lines=0)["id"]) == 5
+    Path("t.csv").write_text("dx,kg\nE119,NA\n4019,1\n2500,2\n")
+    assert stored_values("t.csv")["dx"] == ["E119", "4019", "2500"]
+
+
+def test_blanks_after_a_closing_quote_are_padding():
+    Path("t.csv").write_text('"id","note"   \n1,"a "" b"   \n2,"two\nlines" \n"3" ,"c" \n')
+    assert stored_values("t.csv") == {"id": [1, 2, 3], "note": ['a " b', "two\nlines", "c"]}
+
+
+@pytest.mark.parametrize(("name", "options"), [("t.txt", {}), ("t.dat", {"delimiter": "|"})])
+def test_delimited_text_under_another_extension(name, options):
+    Path(name).write_text(f"id,kg,note\n{ROWS}".replace(",", "|"))
+    assert stored_values(name, **options) == CLEAN
+
+
+@pytest.mark.parametrize("start", [4096, -4096])
+def test_a_zeroed_block_is_refused(start):
+    data = bytearray(b"id,note\n" + b"".join(b"%d,some text\n" % n for n in range(2000)))
+    data[start : (start + 4096) or None] = bytes(4096)
+    Path("t.csv").write_bytes(data)
+    with pytest.raises(sascsv.SasCsvError, match="NUL bytes"):
+        sascsv.convert("t.csv", "t.parquet")
+
+
+@pytest.mark.parametrize(
+    ("end", "dates"),
+    [("first", ["2013-07-01", "2012-01-01"]), ("last", ["2013-07-31", "2012-12-31"])],
+)
+def test_a_partial_date_needs_an_end_of_its_period(end, dates):
+    Path("t.csv").write_text("onset\n2013-07-04\n2013-07\n2012\n")
+    words = ["convert", "t.csv", "-o", "out.csv", "--type", "onset=date"]
+    assert re.search("row 2.*--partial onset=first", cli(*words, ok=False).stderr)
+    cli(*words, "--partial", f"onset={end}")
+    assert Path("out.csv").read_text().split() == ["onset", "2013-07-04", *dates]

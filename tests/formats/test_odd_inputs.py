@@ -41,6 +41,12 @@ def test_xlsx_has_every_digit():
     assert [row[0].value for row in openpyxl.load_workbook("out.xlsx").active][1:] == numbers
 
 
+def test_xlsx_text_is_never_taken_for_markup():
+    texts = ["<r>x</r>", "<r>a&b</r>", "=1+1"]
+    sascsv.write(pl.DataFrame({"x": texts}), "out.xlsx")
+    assert [row[0].value for row in openpyxl.load_workbook("out.xlsx").active][1:] == texts
+
+
 def test_a_datetime_with_a_clock_format_is_found_in_any_part():
     write_table(
         Path("in.sas7bdat"), {"at": [None] * 300_000 + [1767877509] * 99_999}, {"at": "TOD8"}

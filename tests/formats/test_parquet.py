@@ -81,7 +81,7 @@ def test_late_oddities_widen_the_schema_and_fold_back():
     assert frame.row(-1) == (None, "R", None, 0.5, None, "_", 90_000)
     assert frame["d"][0] == 2936547
     Path("out.parquet.json").unlink()
-    sascsv.convert("out.parquet", "back.csv")
+    sascsv.convert("out.parquet", "back.csv", special_missing="keep")
     assert Path("back.csv").read_text().splitlines()[-2:] == [
         "1.5, a,9999-12-31,2016-01-08 13:05:09.25,01:00:00.5",
         ".R,,0.5,._,25:00:00",

@@ -1,4 +1,4 @@
-"""SAS transport files, in and out."""
+"""SAS transport files as inputs."""
 
 import math
 import os
@@ -7,22 +7,15 @@ from pathlib import Path
 
 import polars as pl
 import pyarrow.parquet as pq
-import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.built_files import write_table
 from support.built_xpt import library, member
 from support.commands import cli, read_csv
 from support.corpus import CORPUS, for_each
 from support.stored_tables import described, stored_values
 
 import sascsv
-from sascsv.formats.sas import readstat
-
-
-def version_of(path):
-    return 8 if b"LIBV8" in Path(path).read_bytes()[:80] else 5
 
 
 @for_each("xpt")
@@ -37,59 +30,6 @@ def test_real_files_give_their_expected_values_and_go_back(entry):
     assert stored_values("t.xpt") == stored_values(source)
     for key in ("type", "label", "format", "informat"):
         assert described(sascsv.info("t.xpt"), key) == described(sascsv.info(source), key)
-
-
-SIZES = st.floats(1e-78, 1e74)
-NUMBERS = SIZES | SIZES.map(lambda size: -size) | st.sampled_from([0.0, None, ".A", ".Z", "._"])
-TEXTS = st.text("ab é語,", max_size=8).map(str.rstrip)
-
-
-@given(rows=st.lists(st.tuples(NUMBERS, TEXTS), min_size=1), name=st.sampled_from(["x", "x" * 20]))
-def test_random_tables_survive(rows, name):
-    numbers, texts = zip(*rows, strict=True)
-    write_table(Path("t.sas7bdat"), {name: numbers, "t": texts}, {"t": "$8"}, {"t": "Étiquette"})
-    sascsv.convert("t.sas7bdat", "t.xpt")
-    assert version_of("t.xpt") == (5 if name == "x" else 8)
-    assert stored_values("t.xpt") == stored_values("t.sas7bdat")
-    assert sascsv.info("t.xpt")["columns"] == sascsv.info("t.sas7bdat")["columns"]
-
-
-def test_batches_join_into_one_file(monkeypatch):
-    monkeypatch.setattr(readstat, "CELLS_PER_CALL", 100)
-    table = pl.DataFrame(
-        {"n": [n / 7 for n in range(999)], "t": ["x" * (n % 9) for n in range(999)]}
-    )
-    sascsv.write(table, "t.xpt", label="Trial")
-    frame, found = pyreadstat.read_xport("t.xpt", output_format="polars")
-    assert frame.equals(table)
-    assert found.file_label == "Trial"
-    assert stored_values("t.xpt") == table.to_dict(as_series=False)
-
-
-@pytest.mark.parametrize("values", [[], [""], ["a", "", ""], ["x" * 100, "", ""]])
-def test_blank_last_rows_are_not_taken_for_padding(values):
-    sascsv.write(pl.DataFrame({"t": pl.Series(values, dtype=pl.String)}), "t.xpt")
-    assert stored_values("t.xpt") == {"t": values}
-
-
-@pytest.mark.parametrize(
-    "declared", [{"label": "é" * 128}, {"format": "LONG_FORMAT_NAME12.3"}, {"format": "8.2"}]
-)
-def test_long_labels_and_formats_are_kept(declared):
-    sascsv.write(pl.DataFrame({"x": [1]}), "t.xpt", declare={"x": declared})
-    assert declared.items() <= sascsv.info("t.xpt")["columns"][0].items()
-
-
-def test_a_long_dataset_label_stays_in_the_record():
-    record = sascsv.write(pl.DataFrame({"x": [1]}), "t.xpt", label="x" * 41)
-    assert (record["label"], record["unusual"]) == ("x" * 41, {"dataset_label_only_in_record": 1})
-
-
-@pytest.mark.parametrize("values", [[1.0, 1e300], [1.0, -1e-100], ["a", "a\0b"]])
-def test_what_xpt_cannot_hold_is_refused(values):
-    with pytest.raises(sascsv.SasCsvError, match=r"row 2, column x: XPT .* SAS7BDAT instead"):
-        sascsv.write(pl.DataFrame({"x": values}), "t.xpt")
-    assert os.listdir() == []
 
 
 @pytest.mark.parametrize(
@@ -219,6 +159,11 @@ def test_a_last_byte_or_a_label_in_cp1252_is_not_taken_for_half_a_character(text
     assert read_csv("t.csv")[1] == [text.decode("cp1252")]
 
 
-def test_writing_version_8_is_said():
-    Path("t.csv").write_text("a_long_name\n1\n")
-    assert "version 8" in cli("convert", "t.csv", "-o", "t.xpt").stderr
+@pytest.mark.parametrize("start", [4096, -4096])
+@pytest.mark.parametrize("text", ["a", "a" * 12])
+def test_a_zeroed_block_is_refused(start, text):
+    data = bytearray(library(member("T", {"x": 8, "t": -12}, [[n, text] for n in range(1000)])))
+    data[start : (start + 4096) or None] = bytes(4096)
+    Path("t.xpt").write_bytes(data)
+    with pytest.raises(sascsv.SasCsvError, match=r"t\.xpt: .*NUL"):
+        sascsv.convert("t.xpt", "t.csv", columns=["x"])

@@ -147,7 +147,8 @@ void pages(const u8* data, size_t size) {
     };
     TightOutput csv, buffers[2 * FIELDS];
     Tally tallies[FIELDS] = {};
-    walk(RowsToCsv(layout, fields, {',', true}, file, tallies, csv));
+    SideLetters letters(tallies);
+    walk(RowsToCsv(layout, fields, {',', &letters}, file, tallies, csv));
     std::vector<RowsToColumns::Column> columns;
     for (size_t i = 0; i < fields.size(); i++) columns.push_back({fields[i], &buffers[2 * i], &buffers[2 * i + 1]});
     walk(RowsToColumns(layout, columns, file));

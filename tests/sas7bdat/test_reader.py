@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.built_files import MASK, Built, Var, rle
-from support.commands import read_csv
+from support.commands import read_csv, side_letters
 from support.tables import LAYOUTS, expected_csv, layout_id, mixed_file
 
 import sascsv
@@ -36,6 +36,8 @@ def small_pieces(monkeypatch):
 def test_every_layout(layout, gaps, reader, small_pieces):
     built = mixed_file(500, gaps=gaps, amended=gaps, **layout)
     assert converted(built, reader=reader, threads=3) == expected_csv(built)
+    refused = [7 * number + 3 for number, row in enumerate(built.live_rows) if row[3] == ".R"]
+    assert side_letters("out.csv") == dict.fromkeys(refused, "R")
 
 
 @pytest.mark.parametrize("compression", ["rle", "rdc"])

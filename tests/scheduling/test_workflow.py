@@ -139,6 +139,7 @@ def test_a_configfile_replaces_the_sample_and_a_fault_in_it_is_one_message():
         "csv",
         "csv/x.csv",
         "csv/x.csv.json",
+        "csv/x.csv.missing",
         "manifest.json",
         "report.html",
         "report.html.json",

@@ -44,8 +44,24 @@ def snakemake(*args, **settings):
 
 
 def read_csv(path, delimiter=","):
+    """With the letters from its side file put back into their cells."""
     with Path(path).open(newline="", encoding="utf-8") as file:
-        return list(csv.reader(file, delimiter=delimiter))
+        rows = list(csv.reader(file, delimiter=delimiter))
+    for cell, letter in side_letters(path).items():
+        row, column = divmod(cell, len(rows[0]))
+        assert rows[1 + row][column] == ""
+        rows[1 + row][column] = f".{letter}"
+    return rows
+
+
+def side_letters(path):
+    """Each letter by its cell, decoded as docs/values.md describes."""
+    side, letters, cells = Path(f"{path}.missing"), {}, 0
+    for byte in side.read_bytes().partition(b"\n")[2] if side.exists() else b"":
+        if byte < 216:
+            letters[cells + byte % 8] = "_ABCDEFGHIJKLMNOPQRSTUVWXYZ"[byte // 8]
+        cells += byte % 8 + 1 if byte < 216 else 8 * 2 ** (byte - 216)
+    return letters
 
 
 def read_dicts(path):

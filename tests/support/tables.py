@@ -59,5 +59,7 @@ def mixed_file(count=300, seed=0, gaps=False, letters=True, **layout):
 
 
 def expected_csv(built, rows=slice(None), delimiter=","):
-    cells = [list(map(cell_text, row, KINDS)) for row in built.live_rows[rows]]
+    """Special missing values are empty cells, as they are by default."""
+    kept = ([None if cell == ".R" else cell for cell in row] for row in built.live_rows[rows])
+    cells = [list(map(cell_text, row, KINDS)) for row in kept]
     return csv_bytes([[var.name for var in VARIABLES], *cells], delimiter)

@@ -9,10 +9,12 @@ from typing import Any, TypeVar, get_args
 import click
 
 from sascsv.columns import ColumnType
-from sascsv.options import Declaration, Options
+from sascsv.options import Declaration, Options, Partial, SpecialMissing
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _EXAMPLES = {"type": "ZIP=text", "label": "PAY=Payment", "format": "PAY=DOLLAR10.2"}
+_EXAMPLES |= {"partial": "ONSET=first"}
+_CHOICES = {"type": get_args(ColumnType), "partial": get_args(Partial)}
 
 
 def _pair(pattern: str, example: str) -> Callable[..., tuple[int | None, ...] | None]:
@@ -62,9 +64,10 @@ _OPTIONS = [
     click.option("--raw", is_flag=True, help="Stored numbers: no dates, no leading zeros."),
     click.option(
         "--special-missing",
-        type=click.Choice(["keep", "blank"]),
-        default="keep",
-        help="Keep .A to .Z and ._ (default), or make them plain missing.",
+        type=click.Choice(get_args(SpecialMissing)),
+        default="aside",
+        help="For .A to .Z and ._ in CSV: empty cells with the letters in a side file (default), "
+        "the letters in their cells, or plain missing values in every format.",
     ),
     click.option(
         "--encoding", metavar="NAME", help="The input's true encoding, such as utf-8 or cp1252."
@@ -107,6 +110,13 @@ _OPTIONS = [
         multiple=True,
         help="Declare a SAS format, such as DATE9.",
     ),
+    click.option(
+        "--partial",
+        "partials",
+        metavar="COLUMN=END",
+        multiple=True,
+        help="In a declared date, read 2013-07 or 2013 as the period's first or last day.",
+    ),
     click.option("--delimiter", metavar="CHARACTER", help="CSV input: its separator."),
     click.option("--decimal", type=click.Choice([".", ","]), help="CSV input: its decimal mark."),
     click.option(
@@ -134,6 +144,23 @@ _OPTIONS = [
         help="CSV input: the line of its header.",
     ),
     click.option(
+        "--data-line",
+        type=click.IntRange(1),
+        metavar="N",
+        help="CSV input: the line of its first row, if units or notes follow the header.",
+    ),
+    click.option(
+        "--footer-lines",
+        type=click.IntRange(0),
+        metavar="N",
+        help="CSV input: how many of its last rows, such as totals, are not data.",
+    ),
+    click.option(
+        "--xpt-version",
+        type=click.Choice([5, 8]),
+        help="XPT output: its version. By default 5 if the table fits that, and otherwise 8.",
+    ),
+    click.option(
         "--sas-program", is_flag=True, help="CSV output: also write a .sas program that loads it."
     ),
 ]
@@ -157,15 +184,17 @@ def reading_options(command: Command) -> Command:
 
 def to_options(
     types: tuple[str, ...],
+    partials: tuple[str, ...],
     labels: tuple[str, ...] = (),
     formats: tuple[str, ...] = (),
     **others: Any,
 ) -> Options:
     declared: dict[str, dict[str, Any]] = {}
-    for key, entries in (("type", types), ("label", labels), ("format", formats)):
+    stated = {"type": types, "label": labels, "format": formats, "partial": partials}
+    for key, entries in stated.items():
         for entry in entries:
             column, equals, value = entry.partition("=")
-            if not equals or (key == "type" and value not in get_args(ColumnType)):
+            if not equals or value not in _CHOICES.get(key, [value]):
                 raise click.BadParameter(f"write it like {_EXAMPLES[key]}", param_hint=f"--{key}")
             declared.setdefault(column, {})[key] = value
     return Options(**others, declare={name: Declaration(**said) for name, said in declared.items()})

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sascsv.errors import printable
+from sascsv.errors import printable, some_of
 from sascsv.formats.values.unusual import Unusual, describe_unusual
 
 if TYPE_CHECKING:
     from sascsv.commands.diff import Difference
+    from sascsv.formats.source.base import Source
 
 
 @contextmanager
@@ -37,6 +38,18 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 def print_unusual(path: Path, unusual: Unusual) -> None:
     for sentence in describe_unusual(unusual).values():
         click.echo(printable(f"{path}: {sentence}"), err=True)
+
+
+def print_letters_left_out(source: Source) -> None:
+    """Says what a CSV table on standard output lacks, since that has no side file."""
+    found = {column: n for (kind, column), n in source.unusual.items() if kind == "special_missing"}
+    if found and source.options.letters_in_csv == "aside":
+        sentence = (
+            f"The letters of {sum(found.values()):,} special missing values, in "
+            f"{some_of(list(found))}, are left out, because standard output has no side file. "
+            "Write to a file, or give --special-missing keep."
+        )
+        click.echo(printable(sentence), err=True)
 
 
 def print_difference(found: Difference) -> None:

@@ -17,7 +17,7 @@ from sascsv.cli.conversion_options import (
     conversion_options,
     to_options,
 )
-from sascsv.cli.display import print_unusual, progress_bar
+from sascsv.cli.display import print_letters_left_out, print_unusual, progress_bar
 from sascsv.cli.study_options import make_output, study_options
 from sascsv.errors import SasCsvError, printable
 from sascsv.formats.convert import convert_file, files_read, stream_csv
@@ -84,6 +84,7 @@ def convert(
         with open_source(first, options) as source:
             stream_csv(source, sys.stdout.fileno(), "\t" if to == "tsv" else ",")
         print_unusual(first, source.unusual)
+        print_letters_left_out(source)
     elif named and (several or to not in (None, named)):
         raise SasCsvError(
             f"{output} names one {named} file. Give a folder, and the format with --to."
@@ -101,6 +102,11 @@ def _convert_one(path: Path, target: Path, options: Options, guard: Guard | None
         rows, columns = record.rows, len(record.columns)
         click.echo(f"{target}: {rows:,} rows, {columns:,} columns.", err=True)
     print_unusual(path, record.unusual)
+    if side := record.side_file:
+        click.echo(
+            printable(f"{target}: the letters of special missing values are in {side.name}."),
+            err=True,
+        )
 
 
 def _convert_many(sources: tuple[str, ...], folder: Path, extension: str, options: Options) -> None:

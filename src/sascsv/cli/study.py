@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sascsv.cli.conversion_options import reading_options, to_options
-from sascsv.cli.display import print_table
+from sascsv.cli.display import print_letters_left_out, print_table
 from sascsv.cli.study_options import make_output, study_options
 from sascsv.errors import SasCsvError, printable, some_of
 from sascsv.formats.convert import save, stream_csv
@@ -188,6 +188,7 @@ def sql(query: str, output: Path | None, origin: Callable[[], Origin], **setting
             _preview(source)
         else:
             stream_csv(source, sys.stdout.fileno())
+            print_letters_left_out(source)
 
 
 def _preview(source: Source) -> None:
@@ -196,7 +197,7 @@ def _preview(source: Source) -> None:
         size = source.csv(piece, b",", out)
         return out[:size].decode()
 
-    source.options = replace(source.options, rows=(0, _ROWS_ON_A_TERMINAL))
+    source.options = replace(source.options, rows=(0, _ROWS_ON_A_TERMINAL), special_missing="keep")
     rows = csv.reader(io.StringIO("".join(source.map(lines, 2**20)), newline=""))
     print_table([[column.name for column in source.columns], *rows])
     shown = (

@@ -15,12 +15,14 @@ from sascsv.formats.opening import open_source
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import Recipe
 from sascsv.formats.records.record import (
+    REVISION,
     Record,
     Written,
     columns_to_json,
     record_path,
     write_record,
 )
+from sascsv.formats.records.side_file import SideFileWriter
 from sascsv.formats.registry import (
     FORMATS,
     WRITTEN,
@@ -88,9 +90,13 @@ def write_unstaged(
     extension = output_format(path)
     # It is for a study's manifest. A few rows are not worth a read of the whole.
     summed = source.track_checksum() if made_from and not source.options.rows else None
+    side, width = SideFileWriter(path), len(source.columns)
+    if FORMATS[extension].is_delimited and source.options.letters_in_csv == "aside":
+        source.on_piece = lambda piece: side.add(*piece.letters, piece.rows * width)
     with about(source.path):
         written = (writer or writer_for(extension))(source, path)
-        record = replace(_record(source, path, extension, written), made_from=made_from)
+        record = _record(source, path, extension, written)
+        record = replace(record, made_from=made_from, side_file=side.finish())
         if summed:
             record = replace(record, source_checksum=summed() or content_checksum(source.path))
         if source.options.sas_program and FORMATS[extension].is_delimited:
@@ -134,6 +140,7 @@ def _record(source: Source, path: Path, extension: str, written: Written) -> Rec
     return Record(
         written.checksum or Checksum.of_path(path),
         version=VERSION,
+        revision=REVISION,
         format=extension,
         rows=source.rows_read,
         unpacked_bytes=written.unpacked_bytes,

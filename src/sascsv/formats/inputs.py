@@ -95,7 +95,11 @@ def _files(entry: str, output: str | None) -> Iterator[tuple[Path, Path, bool]]:
             continue
         is_named = not is_folder(match)
         for file in [match] if is_named else walk(match, skipped):
-            is_data = holds_data(file) if is_named else _USUAL_NAME.fullmatch(file.name)
+            is_data = (
+                (holds_data(file) or split_input(entry).is_text)
+                if is_named
+                else _USUAL_NAME.fullmatch(file.name)
+            )
             if is_data and not (start == output and made_by_study(file)):
                 yield file, base, is_named
 
@@ -190,7 +194,7 @@ def _inside(path: Path, file_size: int) -> list[tuple[Path, str, int]]:
     places = list(datasets_in_zip(path).values()) if is_whole_zip else [locate(path)]
     found = []
     for place in places:
-        extension = place.true_format() or "sas7bdat"
+        extension = place.reader_format()
         own = place.path if places[1:] else path
         size = (
             place.entry.size if place.entry else file_size * _USUAL_PACKING ** bool(place.packing)

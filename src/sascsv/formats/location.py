@@ -52,6 +52,12 @@ class Location:
             with tempfile.TemporaryFile() as scratch:
                 yield UnpackedBytes(stream, scratch, self.path, self.file.stat().st_size)
 
+    def reader_format(self, has_delimiter: bool = False) -> str:
+        """The SAS7BDAT reader takes what is unknown, since it can say what it really is."""
+        name = self.entry.stored_name if self.entry else self.file.name
+        is_text = has_delimiter or split_input(name).is_text
+        return self.true_format() or ("csv" if is_text else "sas7bdat")
+
     def true_format(self) -> str | None:
         """SAS's own files are told by their first bytes, for they come under any name."""
         if self.format in (None, "sas7bdat", "xpt"):
@@ -99,7 +105,10 @@ def datasets_in_zip(archive: Path, everything: bool = False) -> dict[str, Locati
     return {
         name: place
         for name, place in found.items()
-        if place.format or place.true_format() or (everything and names_a_catalog(place.path))
+        if place.format
+        or place.true_format()
+        or (everything and names_a_catalog(place.path))
+        or (everything and split_input(name).is_text)
     }
 
 

@@ -16,13 +16,19 @@ def open_source(path: Path, options: Options, start_only: bool = False) -> Sourc
     """With `start_only` it is good for its columns alone, and little of the file is read."""
     with about(path), explaining("read", path), ExitStack() as resources:
         source = resources.enter_context(_open(_located(path, options), options, start_only))
-        if options.catalog:
-            from sascsv.formats.catalogs.attach import attach_labels
-
-            attach_labels(source, Path(options.catalog), _open)
-        elif options.value_labels and not any(c.value_labels for c in source.stored_columns):
-            raise SasCsvError("there are no value labels to write. Name their file with --catalog.")
+        add_value_labels(source)
         resources.pop_all()
+    return source
+
+
+def add_value_labels(source: Source) -> Source:
+    """Adds those of the catalog that its options name."""
+    if catalog := source.options.catalog:
+        from sascsv.formats.catalogs.attach import attach_labels
+
+        attach_labels(source, Path(catalog), _open)
+    elif source.options.value_labels and not any(c.value_labels for c in source.stored_columns):
+        raise SasCsvError("there are no value labels to write. Name their file with --catalog.")
     return source
 
 
@@ -35,8 +41,7 @@ def _located(path: Path, options: Options) -> Location:
 
 
 def _open(place: Location, options: Options, start_only: bool) -> Source:
-    # The SAS7BDAT reader takes what is unknown, since it can say what such a file really is.
-    extension = place.true_format() or "sas7bdat"
+    extension = place.reader_format(has_delimiter=bool(options.delimiter))
     if place.member and extension != "xpt":
         raise SasCsvError(f"it holds one dataset, and has no member {place.member!r}.")
     return reader_for(extension)(place, options, start_only)

@@ -57,7 +57,7 @@ FORMATS = {
 
 WRITTEN = [extension for extension, known in FORMATS.items() if known.writer]
 _INPUT_NAME = re.compile(
-    r"(?is)(.*?)(?:\.(sas7bdat|csv|tsv|parquet|xpt[58]?|xport|ssp))?(?:\.(gz|bz2|zip|zst))?"
+    r"(?is)(.*?)(?:\.(sas7bdat|csv|tsv|parquet|xpt[58]?|xport|ssp|txt|psv|tab))?(?:\.(gz|bz2|zip|zst))?"
 )
 
 
@@ -65,14 +65,16 @@ class InputName(NamedTuple):
     stem: str
     format: str | None
     packing: str
+    is_text: bool  # it is read as CSV if the user names it, but a folder's notes are no data
 
 
 def split_input(name: str) -> InputName:
     match = _INPUT_NAME.fullmatch(name)
     assert match
     said = (match[2] or "").lower()
-    known = said if said in FORMATS else "xpt" if said else None
-    return InputName(match[1], known, (match[3] or "").lower())
+    is_text = said in ("txt", "psv", "tab")
+    known = said if said in FORMATS else "xpt" if said and not is_text else None
+    return InputName(match[1], known, (match[3] or "").lower(), is_text)
 
 
 def written_format(name: str) -> str | None:

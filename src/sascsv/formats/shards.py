@@ -12,6 +12,7 @@ from sascsv.errors import SasCsvError, about, damaged, explaining
 from sascsv.formats.records.changes import has_changed
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.record import Record, read_record, write_record
+from sascsv.formats.records.side_file import SideFileWriter
 from sascsv.formats.registry import joiner_for
 from sascsv.formats.values.unusual import Unusual
 from sascsv.staging import staged
@@ -28,7 +29,10 @@ def join_parts(parts: Sequence[Path], target: Path, guard: Guard) -> Record:
         written = joiner_for(joined.format)(parts, records, path)
         checksum = written.checksum or Checksum.of_path(path)
         joined = replace(joined, checksum=checksum, unpacked_bytes=written.unpacked_bytes)
-        write_record(path, joined)
+        side = SideFileWriter(path)
+        for part, record in zip(parts, records, strict=True):
+            side.add_part(part, record.side_file, record.rows * len(record.columns))
+        write_record(path, joined := replace(joined, side_file=side.finish()))
     return joined
 
 

@@ -21,6 +21,7 @@ from sascsv.formats.registry import FORMATS
 from sascsv.formats.source.base import Source
 from sascsv.formats.values.sas_numbers import Flags, as_numpy, flags, letters_of
 from sascsv.options import Options
+from sascsv.staging import side_file_path
 
 _PLACES_SHOWN = 10
 _WHO_IS_RIGHT = (
@@ -58,11 +59,14 @@ def _open_output(source: Source, output: Path, record: Record | None) -> Source:
     if not FORMATS[output_format(output)].is_delimited:
         return open_source(output, options)
     # The checksum is not consulted: a changed file should be reported by row and column.
+    if record and record.side_file and not side_file_path(output).exists():
+        with about(output):
+            check_record(output, record, contents=False)
     written = open_ours(output, options, source.columns, record)
     if written.cells.header.line and source.columns:
         with about(output), explaining("read", output):
             written.cells.find_header(
-                Options(delimiter=written.cells.header.delimiter, header_line=1)
+                Options(delimiter=written.cells.header.delimiter, header_line=1, data_line=2)
             )
         written.columns = [Column(name, "text") for name in written.cells.header.cells]
     return written

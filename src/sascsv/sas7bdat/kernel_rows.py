@@ -50,14 +50,42 @@ class KernelRows(ABC):
         self.first_page, self.page_count = pages.start, len(pages)
         self.first_row, self.stop_row = first_row, stop_row
         self.pages = bytearray()
-        self.live = 0
+        self.live, self.letters = 0, (b"", 0)
+        self.pads_with_blanks: bool | None = None
+        self._is_checked = True
         self.unusual: Counter[tuple[str, str]] = Counter()
 
     @abstractmethod
     def read_pages(self) -> bytearray: ...
 
+    @abstractmethod
+    def opening(self) -> KernelRows:
+        """Returns the file's first rows, with no column to decode."""
+
     def take(self, counts: _kernel.Counts) -> None:
-        self.live = counts[0]
+        self.live, _, _, nul_rows, blank_ends, nul_ends = counts
+        self.pads_with_blanks = blank_ends > nul_ends if blank_ends + nul_ends else None
+        if nul_rows and self._is_checked and self._file_pads_with_blanks():
+            raise damaged(
+                f"{nul_rows:,} row(s) {self.place()} hold nothing but NUL bytes as their text, as "
+                "after a disk fault"
+            )
+
+    def place(self) -> str:
+        return f"on pages {self.first_page} to {self.first_page + self.page_count - 1}"
+
+    def _file_pads_with_blanks(self) -> bool:
+        """Some other programs pad with NUL bytes, and for them such a row is just blank."""
+        if self.pads_with_blanks is not None:
+            return self.pads_with_blanks
+        opening = self.opening()
+        opening._is_checked = False
+        opening.to_csv(b",", False, bytearray())
+        return self.looks_zeroed() if opening.pads_with_blanks is None else opening.pads_with_blanks
+
+    def looks_zeroed(self) -> bool:
+        """Decides where every text fills its column, so that the file's padding is unknown."""
+        return False
 
     def fetch_page(self, number: int) -> bytes:
         """Only SAS7BDAT rows can lie on another page."""
@@ -72,7 +100,9 @@ class KernelRows(ABC):
         """Returns how many bytes of `out` it used."""
         tallies = new_tallies(self._columns)
         with self._loaded():
-            counts, size = _kernel.pages_to_csv(self, delimiter, keep_letters, tallies, out)
+            counts, size, self.letters = _kernel.pages_to_csv(
+                self, delimiter, keep_letters, tallies, out
+            )
         self.take(counts)
         self.unusual += read_tallies(tallies, self._columns)
         return size

@@ -83,8 +83,6 @@ class Chunk(KernelRows):
         super().__init__(decoder, pages, first_row, stop_row)
         self._file, self._header = file, file.metadata.header
         self.deleted = self.moved = 0
-        self.pads_with_blanks: bool | None = None
-        self._is_checked = True
 
     def count(self) -> None:
         """Counts the rows without unpacking them."""
@@ -101,22 +99,10 @@ class Chunk(KernelRows):
         return self._file.data.read(self._header.page_offset(number), self._header.page_size)
 
     def take(self, counts: _kernel.Counts) -> None:
-        self.live, self.deleted, self.moved, nul_rows, blank_ends, nul_ends = counts
-        self.pads_with_blanks = blank_ends > nul_ends if blank_ends + nul_ends else None
-        if nul_rows and self._is_checked and self._file_pads_with_blanks():
-            last = self.first_page + self.page_count - 1
-            raise damaged(
-                f"{nul_rows:,} row(s) on pages {self.first_page} to {last} hold nothing but NUL "
-                "bytes as their text, as after a disk fault"
-            )
+        _, self.deleted, self.moved, *_ = counts
+        super().take(counts)
 
-    def _file_pads_with_blanks(self) -> bool:
-        """Some other programs pad with NUL bytes, and for them such a row is just blank."""
-        if self.pads_with_blanks is not None:
-            return self.pads_with_blanks
+    def opening(self) -> Chunk:
         metadata = self._file.metadata
         stop = min(metadata.last_metadata[0] + 2, metadata.header.page_count + 1)
-        opening = Chunk(self._file, self._file.decoder([], [], raw=True), range(1, stop))
-        opening._is_checked = False
-        opening.to_csv(b",", False, bytearray())
-        return bool(opening.pads_with_blanks)
+        return Chunk(self._file, self._file.decoder([], [], raw=True), range(1, stop))

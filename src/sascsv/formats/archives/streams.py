@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from gzip import BadGzipFile
+from lzma import LZMAError
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 from zipfile import BadZipFile, ZipFile
@@ -31,7 +32,15 @@ class Entry:
 def unpacking() -> Iterator[None]:
     try:
         yield
-    except (EOFError, BadGzipFile, BadZipFile, zlib.error, _ISAL_ERROR, OSError) as error:
+    except (
+        EOFError,
+        BadGzipFile,
+        BadZipFile,
+        LZMAError,
+        zlib.error,
+        _ISAL_ERROR,
+        OSError,
+    ) as error:
         if getattr(error, "errno", None):  # the system's, not a decompressor's
             raise
         raise SasCsvError(f"the archive is damaged or cut off. {FETCH_AGAIN}") from None

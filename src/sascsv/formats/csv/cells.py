@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from typing import IO
@@ -14,18 +16,31 @@ import numpy as np
 import pyarrow as pa
 
 from sascsv.checksum import Checksum
-from sascsv.errors import SasCsvError, explaining
-from sascsv.formats.csv.blocks import END_MARK, Untidy, check_block, cut_blocks, parse_block
-from sascsv.formats.csv.header import MAX_LINE, Header, filled, find_header, without_header
+from sascsv.columns import ColumnFinder
+from sascsv.errors import SasCsvError, damaged, explaining
+from sascsv.formats.csv.blocks import END_MARK, ZEROED, Untidy, check_block, cut_blocks, parse_block
+from sascsv.formats.csv.header import (
+    MAX_LINE,
+    Header,
+    filled,
+    find_header,
+    rows_from,
+    without_header,
+)
+from sascsv.formats.csv.stray_rows import (
+    doubt_about_footer,
+    footer_length,
+    refuse_rows_below_header,
+)
 from sascsv.formats.location import Location
 from sascsv.formats.values.text import text_buffers
-from sascsv.options import Options
+from sascsv.options import Options, by_position
 from sascsv.parallel import ordered_map
 from sascsv.sas7bdat.text import checked_encoding
 from sascsv.staging import scratch_folder
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**20
-_USUAL_CELL_BYTES = 5
+_USUAL_CELL_BYTES, _LAST_ROWS = 5, 50
 _MAX_BLOCK = 2**24
 _MAX_THREADS = 6  # each holds a few blocks, so this bounds the memory
 
@@ -38,11 +53,13 @@ class Cells:
         self.is_packed, self._is_checked = bool(place.packing), False
         self.resources = ExitStack()
         self.header = Header(",", 1, [])
-        self.empty_rows = self.short_lines = 0
+        self.empty_rows = self.short_lines = self.stray_rows = 0
+        self._options: Options | None = None  # if it is another program's file
+        self._last_batches: deque[pa.RecordBatch] = deque(maxlen=2)
         self.checksum: Checksum | None = None  # of the file, once it has been read as it is
 
     def find_header(self, options: Options, may_copy: bool = True) -> None:
-        line = options.header_line
+        line, self._options = options.header_line, options
         skipped = (line or 1) - 1
         with self._lines() as all_lines:
             lines, size = ["" for _ in islice(all_lines, skipped)], 0
@@ -58,10 +75,23 @@ class Cells:
                 self.header = find_header(lines, options.delimiter, line)
         except csv.Error:
             raise _bad_quote("one of the first lines") from None
-        if may_copy and (
-            self.header.line > 1 or self.header.is_spaced or self._encoding != "utf-8"
-        ):
+        first = self.header.line + 1
+        if self.header.line and not options.data_line:
+            declared = by_position(options.declare, ColumnFinder(self.header.cells).matching)
+            as_text = [place for place, said in declared.items() if said.type == "text"]
+            refuse_rows_below_header(rows_from(lines, first, self.header.delimiter), as_text)
+        has_stray_rows = (options.data_line or 0) > first or options.footer_lines
+        is_untidy = self.header.line > 1 or self.header.is_spaced or self._encoding != "utf-8"
+        if may_copy and (is_untidy or has_stray_rows):
             self.tidy()
+
+    def refuse_footer(self) -> None:
+        """Asks about totals or notes at the end. Call it once all rows have been read."""
+        ends = (batch[-_LAST_ROWS:].to_pylist() for batch in self._last_batches)
+        rows = [[cell or "" for cell in row.values()] for end in ends for row in end]
+        if self._options and self._options.footer_lines is None and (count := footer_length(rows)):
+            last = deque((line for line, cells in self._records() if filled(cells)), count)
+            raise doubt_about_footer(last[0], count)
 
     def batches(self, rows: int, keep_empty_rows: bool) -> Iterator[pa.RecordBatch]:
         """Roughly `rows` at a time. After `Untidy`, `tidy` either names the fault or mends it."""
@@ -72,7 +102,10 @@ class Cells:
             sums[number] = Checksum.of(block)
             block = block if number else block.removeprefix(BOM_UTF8)
             if not self._is_checked:
-                if block.endswith(END_MARK.encode()):
+                is_zeroed = (
+                    self._options and b"\0" in block and (ZEROED.encode() in block or not block[-1])
+                )
+                if block.endswith(END_MARK.encode()) or is_zeroed:
                     raise Untidy
                 check_block(block, header.delimiter)
             batch = parse_block(block, header.delimiter, width)
@@ -81,6 +114,7 @@ class Cells:
             return kept, len(batch) - len(kept)
 
         self.empty_rows, sums = 0, dict[int, Checksum]()
+        self._last_batches.clear()
         size = min(_MAX_BLOCK, max(2**16, rows * width * _USUAL_CELL_BYTES))
         with (
             explaining("read", self._place.path),
@@ -91,6 +125,7 @@ class Cells:
                 for batch, dropped in parsed:
                     self.empty_rows += dropped
                     if len(batch):
+                        self._last_batches.append(batch)
                         yield batch
         self._is_checked = True
         if not self._tidied:
@@ -105,23 +140,54 @@ class Cells:
 
     def _rows(self) -> Iterator[list[str]]:
         header, width = self.header, len(self.header.cells)
+        for line, cells in self._without_stray_rows():
+            # With no header to fall short of, that is how SAS's MISSOVER reads a line.
+            if not header.line and len(cells) < width and filled(cells):
+                self.short_lines += 1
+                cells += [""] * (width - len(cells))
+            if len(cells) != width and filled(cells[width:] or cells):
+                raise _wrong_width(line, len(cells), header)
+            yield cells[:width] if len(cells) >= width else []
+
+    def _without_stray_rows(self) -> Iterator[tuple[int, list[str]]]:
+        options, held, waiting = self._options or Options(), deque[tuple[int, list[str]]](), 0
+        self.stray_rows = 0
+        for line, cells in self._records():
+            if self.header.line < line < (options.data_line or 0):
+                self.stray_rows += bool(filled(cells))
+                continue
+            held.append((line, cells))
+            waiting += bool(filled(cells))
+            while held and (
+                waiting > (options.footer_lines or 0) or held[0][0] == self.header.line
+            ):
+                waiting -= bool(filled(held[0][1]))
+                yield held.popleft()
+        self.stray_rows += waiting
+        yield from held if not waiting else ()
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        """Yields the line and the cells of each row, from the header on."""
+        header, ends = self.header, re.escape(self.header.delimiter)
         line = first = max(1, header.line)
+        padded = re.compile(rf'((?:^|(?<={ends}))"(?:[^"]|"")*")(?: +(?=[{ends}\r\n]|$))?')
+
+        def without_padding(lines: Iterable[str]) -> Iterator[str]:
+            """Drops the blanks between a closing quote and the end of its field."""
+            for number, text in enumerate(lines, first):
+                opened = '"' * (number > line)  # the row began on an earlier line, inside quotes
+                yield padded.sub(r"\1", opened + text)[len(opened) :] if '" ' in text else text
+
         with self._lines() as lines:
             reader = csv.reader(
-                islice(lines, first - 1, None),
+                without_padding(islice(lines, first - 1, None)),
                 delimiter=header.delimiter,
                 skipinitialspace=header.is_spaced,
                 strict=True,
             )
             try:
                 for cells in reader:
-                    # With no header to fall short of, that is how SAS's MISSOVER reads a line.
-                    if not header.line and len(cells) < width and filled(cells):
-                        self.short_lines += 1
-                        cells += [""] * (width - len(cells))
-                    if len(cells) != width and filled(cells[width:] or cells):
-                        raise _wrong_width(line, len(cells), header)
-                    yield cells[:width] if len(cells) >= width else []
+                    yield line, cells
                     line = first + reader.line_num
             except csv.Error:
                 raise _bad_quote(f"line {line}") from None
@@ -143,6 +209,8 @@ class Cells:
                     raise SasCsvError(
                         f"line {number} is longer than the limit, {MAX_LINE:,} bytes."
                     )
+                if self._options and (ZEROED in line or (number > 1 and line[-1] == "\0")):
+                    raise damaged(f"line {number} holds a run of NUL bytes, as after a disk fault")
                 if number == 1 and "\0" in line:
                     raise UnicodeError
                 if line := line.removesuffix(END_MARK):

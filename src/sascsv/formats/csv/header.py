@@ -44,7 +44,7 @@ def find_header(lines: Sequence[str], delimiter: str | None, line: int | None) -
     if lines and (hint := _EXCEL_HINT.fullmatch(lines[0])):
         delimiter, start = delimiter or hint[1], max(start, 2)
     delimiter = _likeliest(lines, start) if delimiter is None else _checked(delimiter)
-    rows = _rows(lines, start, delimiter)
+    rows = rows_from(lines, start, delimiter)
     if not rows:
         raise SasCsvError(f"there is no header row: it is empty from line {start} on.")
     number = min(rows) if line else header_row(rows)
@@ -59,7 +59,7 @@ def find_header(lines: Sequence[str], delimiter: str | None, line: int | None) -
 
 def without_header(lines: Sequence[str], delimiter: str | None, names: Sequence[str]) -> Header:
     delimiter = _likeliest(lines, 1) if delimiter is None else _checked(delimiter)
-    rows = _rows(lines, 1, delimiter).values()
+    rows = rows_from(lines, 1, delimiter).values()
     width = max([1, _usual_width(rows), *map(_reach, rows)])
     if names and rows and not max(map(_reach, rows)) <= len(names) <= max(map(len, rows)):
         raise SasCsvError(f"its lines have {width} fields, and --names gives {len(names)}.")
@@ -80,14 +80,14 @@ def header_row(rows: Rows) -> int:
 
     after = min(rows.keys() - title)
     # Lines that follow each other share their number less their place.
-    with_values = {n - place for place, n in enumerate(title) if any(map(_is_value, rows[n][1:]))}
+    with_values = {n - place for place, n in enumerate(title) if any(map(is_value, rows[n][1:]))}
     if len(with_values) > 1:
         raise SasCsvError(
             f"it seems to hold several tables. Save each apart, or take the one that starts on "
             f"line {after} with --header-line {after} (in a config: header_line)."
         )
     set_apart = after > title[-1] + 1 or _names_values(rows, after)
-    is_header = set_apart and not any(map(_is_value, rows[after]))
+    is_header = set_apart and not any(map(is_value, rows[after]))
     if width == 1 and not is_header:
         return first
     if width > 1 and is_header:
@@ -114,7 +114,7 @@ def _likeliest(lines: Sequence[str], start: int) -> str:
     """The delimiter that cuts the most rows into one number of cells."""
     fits = {}
     for delimiter in _DELIMITERS:
-        rows = list(_rows(lines, start, delimiter).values())
+        rows = list(rows_from(lines, start, delimiter).values())
         width = _usual_width(rows)
         # If it cuts only the first row, the others are ragged, and must be reported as such.
         agreeing = sum(len(cells) == width > 1 for cells in rows)
@@ -128,7 +128,7 @@ def _likeliest(lines: Sequence[str], start: int) -> str:
     return best
 
 
-def _rows(lines: Sequence[str], start: int, delimiter: str) -> Rows:
+def rows_from(lines: Sequence[str], start: int, delimiter: str) -> Rows:
     """Those that are not empty."""
     reader, rows, number = csv.reader(lines[start - 1 :], delimiter=delimiter), {}, start
     for cells in reader:
@@ -148,7 +148,7 @@ def _reach(cells: Sequence[str]) -> int:
     return max(place for place, cell in enumerate(cells, 1) if cell.strip())
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return bool(_VALUE.fullmatch(cell.strip()))
 
 
@@ -166,7 +166,7 @@ def _names_values(rows: Rows, number: int) -> bool:
     return any(
         all(map(_NUMBER.fullmatch, column))
         if _PERIOD.fullmatch(name)
-        else not _is_value(name) and all(map(_is_value, column))
+        else not is_value(name) and all(map(is_value, column))
         for name, column in _columns_below(rows, number)
     )
 
@@ -175,7 +175,7 @@ def _looks_like_data(rows: Rows, number: int) -> bool:
     def shape(cell: str) -> str:
         return re.sub(r"[^\W\d]", "a", re.sub(r"\d+", "0", cell))
 
-    values = [cell for cell in rows[number] if _is_value(cell) and not _YEAR.fullmatch(cell)]
+    values = [cell for cell in rows[number] if is_value(cell) and not _YEAR.fullmatch(cell)]
     columns = list(_columns_below(rows, number))
     # A header that is repeated whole, as in files laid end to end, is still a header.
     recurs = (

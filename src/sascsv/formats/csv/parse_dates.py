@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from calendar import monthrange
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from sascsv.columns import ColumnType
 from sascsv.formats.values import sas_numbers
 from sascsv.formats.values.text import text_buffers
+from sascsv.options import Partial
 
 DateOrder = Literal["dmy", "mdy"]
 
@@ -46,6 +48,10 @@ _MONTHS = {
     for spelling in (name, name[:3], str(number), f"{number:02}")
 } | {"sept": 9}
 
+PARTIAL = re.compile(
+    r" *(?:(?P<year>\d{4})(?:[-/]?(?P<month>0[1-9]|1[0-2]))?"
+    r"|(?P<first_month>0?[1-9]|1[0-2])[-/.](?P<later_year>\d{4})) *"
+)
 MAYBE_MOMENT = re.compile(r"(?i) *(-?\d+[-/.: ]|\d\d?[a-z]{3}\d|[a-z]{3,9}\.? \d|\.[A-Z_]?$)")
 SHORT_YEAR = r"(?i)^ *(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?[- ]?[a-z]{3}[- ]?)\d\d($|[ t:])"
 
@@ -97,6 +103,22 @@ def parse_moments(
                 result.days[rows], real = _days(found, year_cutoff or 0)
                 result.parsed[rows] &= real
     return result
+
+
+def completed(text: pa.Array, end: Partial) -> pa.Array:
+    """Makes each year or month the first or last day of that period."""
+
+    def complete(cell: str) -> str:
+        if not (found := PARTIAL.fullmatch(cell)):
+            return cell
+        year, month = (
+            int(found["year"] or found["later_year"]),
+            found["month"] or found["first_month"],
+        )
+        month = int(month or (1 if end == "first" else 12))
+        return f"{year:04}-{month:02}-{1 if end == 'first' else monthrange(year, month)[1]:02}"
+
+    return pa.array(map(complete, text.to_pylist()), pa.string())
 
 
 def iso_dates(text: pa.Array) -> sas_numbers.Numbers | None:

@@ -13,9 +13,10 @@ from sascsv import _kernel
 from sascsv.columns import ColumnType
 from sascsv.errors import CellError
 from sascsv.formats.csv.amounts import as_plain_numbers
-from sascsv.formats.csv.parse_dates import DateOrder, iso_dates, parse_moments
+from sascsv.formats.csv.parse_dates import PARTIAL, DateOrder, completed, iso_dates, parse_moments
 from sascsv.formats.values.sas_numbers import MISSING, Numbers, as_arrow
 from sascsv.formats.values.text import text_buffers, without_nulls
+from sascsv.options import Partial
 
 MISSING_SPELLINGS = ["", *(f".{letter}" for letter in MISSING)]
 
@@ -39,6 +40,7 @@ class Spelling:
     declared: bool = False  # then R's NA is a missing value
     is_amount: bool = False
     year_cutoff: int | None = None
+    partial: Partial | None = None
 
 
 def parse_numbers(text: pa.Array, decimal: str, lossless: bool) -> Parsed:
@@ -72,6 +74,7 @@ def to_stored(text: pa.Array, name: str, spelling: Spelling) -> pa.Array:
     # A date column repeats few values, so each is parsed once.
     encoded = pc.dictionary_encode(text)
     distinct, indices = encoded.dictionary, np.asarray(encoded.indices)
+    distinct = completed(distinct, spelling.partial) if spelling.partial else distinct
     moments = parse_moments(
         distinct, spelling.type == "time", spelling.order, not spelling.ours, spelling.year_cutoff
     )
@@ -83,11 +86,16 @@ def to_stored(text: pa.Array, name: str, spelling: Spelling) -> pa.Array:
     if not spelling.ours:
         good = int(np.argmin(np.append(np.isnan(parsed.numbers[:good]), False)))
     if good < len(rest):
-        raise CellError(
-            int(np.argmax(indices == others[good])),
-            name,
-            f"the value is not a {spelling.type} that SAS can store exactly. Declare the column as "
-            "another type. If day and month may be swapped, give --date-order.",
+        remedy = (
+            "Declare the column as another type. "
+            "If day and month may be swapped, give --date-order."
         )
+        if PARTIAL.fullmatch(rest[good].as_py()) and spelling.type != "time":
+            remedy = (
+                "It is a year or a month. Take that period's first or last day with --partial "
+                f"{name}=first (in a config: partial)."
+            )
+        cause = f"the value is not a {spelling.type} that SAS can store exactly. {remedy}"
+        raise CellError(int(np.argmax(indices == others[good])), name, cause)
     numbers[others] = parsed.numbers
     return as_arrow(numbers[indices])

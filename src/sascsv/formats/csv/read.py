@@ -25,6 +25,7 @@ from sascsv.formats.csv.infer_types import (
     examine,
 )
 from sascsv.formats.csv.parse_values import Spelling, to_stored
+from sascsv.formats.csv.side_letters import restore_letters, with_letters
 from sascsv.formats.location import Location, locate
 from sascsv.formats.records.changes import check_record
 from sascsv.formats.records.record import Record, read_record
@@ -61,6 +62,7 @@ def open_ours(
     spellings = [Spelling(column.type, ours=True) for column in columns]
     source = CsvSource(path, options, columns, cells, spellings, keeps_empty_rows=True)
     source.resources.push(cells.resources)
+    source.has_side_file = bool(record and record.side_file)
     return source
 
 
@@ -83,6 +85,7 @@ class CsvSource(ArrowSource):
             if {column.type, spellings[position].type} <= _MOMENTS:
                 self._spellings[position] = replace(spellings[position], type=column.type)
         self.record: Record | None = None  # to check the contents against
+        self.has_side_file = False
 
     def track_checksum(self) -> Callable[[], Checksum | None]:
         return lambda: self.cells.checksum
@@ -94,14 +97,19 @@ class CsvSource(ArrowSource):
             yield pa.record_batch([pa.nulls(self.total_rows or 0)], ["_"]).select([])
             return
         try:
-            yield from self.cells.batches(_batch_rows(self.cells, rows), self._keeps_empty_rows)
+            batches = self.cells.batches(_batch_rows(self.cells, rows), self._keeps_empty_rows)
+            yield from with_letters(batches, self.path) if self.has_side_file else batches
         except Untidy:
             self.cells.tidy()
             raise SasCsvError("it has changed since it was written or opened.") from None
 
     def decode(self, batch: pa.RecordBatch, unusual: Unusual) -> list[pa.Array]:
         return [
-            to_stored(batch.column(position), column.name, self._spellings[position])
+            restore_letters(
+                to_stored(batch.column(position), column.name, self._spellings[position]),
+                batch,
+                position,
+            )
             for position, column in zip(self.positions, self.stored_columns, strict=True)
         ]
 
@@ -150,6 +158,8 @@ def with_inferred_types(
     stop = cells.is_packed and options.rows and options.rows[1]
     most = stop + _ROWS_PAST_A_LOOK if stop else math.inf
     rows, evidence = _examine(cells, options.year_cutoff, most)
+    if rows < most:
+        cells.refuse_footer()
     if not is_exported:
         for seen in evidence:
             seen.readings -= set(AMOUNTS.values())
@@ -173,6 +183,7 @@ def with_inferred_types(
     source.details = {"delimiter": cells.header.delimiter, "header_line": cells.header.line}
     source.unusual_file["empty_rows", ""] = cells.empty_rows
     source.unusual_file["lines_above_header", ""] = max(0, cells.header.line - 1)
+    source.unusual_file["stray_rows", ""] = cells.stray_rows
     source.unusual_file["short_lines", ""] = cells.short_lines
     source.encoding = options.encoding or "utf-8"
     return source
@@ -227,7 +238,13 @@ def _spellings(
             guess = decide(name, seen, marks, delimiter, options)
             order = options.date_order or guess.order
             spellings.append(
-                Spelling(column_type, order=order, declared=True, year_cutoff=options.year_cutoff)
+                Spelling(
+                    column_type,
+                    order=order,
+                    declared=True,
+                    year_cutoff=options.year_cutoff,
+                    partial=said.partial,
+                )
                 if column_type
                 else guess
             )

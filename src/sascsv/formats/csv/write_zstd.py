@@ -8,7 +8,6 @@ from pathlib import Path
 
 import zstandard
 
-from sascsv.checksum import Checksum
 from sascsv.formats.csv.write import line_maker, opening_of
 from sascsv.formats.records.record import Record, Written
 from sascsv.formats.source.base import PIECE_BYTES, Source
@@ -59,5 +58,5 @@ def _write_frame(texts: Iterable[bytes], path: Path, threads: int) -> Written:
             size += len(text)
             append(compressor.compress(text))
         append(compressor.flush())
-        file.put_first(header := _HEADER + size.to_bytes(8, "little"))
-    return Written(Checksum.of(header) + file.checksum, unpacked_bytes=size)
+        file.put_first(_HEADER + size.to_bytes(8, "little"))
+    return Written(file.checksum, unpacked_bytes=size)

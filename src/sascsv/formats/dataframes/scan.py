@@ -11,6 +11,7 @@ import pyarrow as pa
 from polars.io.plugins import register_io_source
 
 from sascsv.errors import PlacedError, about
+from sascsv.formats.dataframes.metadata import remember
 from sascsv.formats.opening import open_source
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.source.to_arrow import ShapeTooNarrow, arrow_schema, survey, typed_arrays
@@ -23,7 +24,7 @@ _BATCH_BYTES = 2**23
 def scan_file(path: Path, options: Options, survey_all: bool) -> pl.LazyFrame:
     with open_source(path, options) as source, about(path):
         shape = survey(source, None if survey_all else SURVEY_BYTES)
-        columns, schema = source.columns, arrow_schema(source.columns, shape)
+        columns, label, schema = source.columns, source.label, arrow_schema(source.columns, shape)
 
     def batches(
         wanted: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
@@ -51,4 +52,5 @@ def scan_file(path: Path, options: Options, survey_all: bool) -> pl.LazyFrame:
                     "dates or times, only late in the file. Scan it with survey_all=True."
                 ) from None
 
-    return register_io_source(batches, schema=pl.DataFrame(schema.empty_table()).schema)
+    types = pl.DataFrame(schema.empty_table()).schema
+    return register_io_source(batches, schema=types, explain_detail=remember(columns, label))

@@ -11,7 +11,9 @@ import pyarrow as pa
 
 from sascsv.errors import SasCsvError, about
 from sascsv.formats.convert import save
-from sascsv.formats.opening import open_source
+from sascsv.formats.dataframes.metadata import Metadata, recall
+from sascsv.formats.opening import add_value_labels, open_source
+from sascsv.formats.parquet.read import open_parquet
 from sascsv.formats.records.record import Record
 from sascsv.formats.source.from_arrow import source_of_table
 from sascsv.options import Options
@@ -20,18 +22,24 @@ from sascsv.staging import scratch_folder
 _NAME = Path("(data frame)")
 
 
-def write_frame(frame: Any, target: Path, label: str, options: Options) -> Record:
+def write_frame(
+    frame: Any, target: Path, label: str, like: Path | None, options: Options
+) -> Record:
+    known = recall(frame) if isinstance(frame, pl.LazyFrame) else Metadata()
+    if like:
+        with open_source(like, Options(), start_only=True) as model:
+            known = Metadata(tuple(model.columns), model.label)
     with scratch_folder() as scratch, about(_NAME):
         if isinstance(frame, pl.LazyFrame):
             # A writer may need two passes, and the table need not fit in memory.
             frame.sink_parquet(spooled := scratch / "frame.parquet", compression="lz4")
-            source = open_source(spooled, options)
+            source = open_parquet(spooled, [spooled], options, columns=known.columns)
             source.path = _NAME
         else:
-            source = source_of_table(_as_arrow(frame), _NAME, options)
-        source.label = label
+            source = source_of_table(_as_arrow(frame), _NAME, options, known.columns)
+        source.label = label or known.label
         with source:
-            return save(source, target)
+            return save(add_value_labels(source), target)
 
 
 def _as_arrow(frame: Any) -> pa.Table:

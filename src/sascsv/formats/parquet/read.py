@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sascsv.checksum import files_of
+from sascsv.columns import Column
 from sascsv.errors import FETCH_AGAIN, SasCsvError
 from sascsv.formats.location import Location
 from sascsv.formats.parquet.footer import METADATA_KEY
@@ -29,16 +30,23 @@ def open_source(place: Location, options: Options, start_only: bool = False) -> 
     path = place.path
     if not place.packing:
         files = [file for file in files_of(path) if file == path or file.suffix == ".parquet"]
-        return _open(path, files, options, start_only)
+        return open_parquet(path, files, options, start_only)
     with ExitStack() as resources:
         data = resources.enter_context(place.open_bytes())
         data.size_up_to(math.inf)  # the footer is at the end
-        source = _open(path, [Path(f"/dev/fd/{data.file.fileno()}")], options, start_only)
+        source = open_parquet(path, [Path(f"/dev/fd/{data.file.fileno()}")], options, start_only)
         source.resources.push(resources.pop_all())
     return source
 
 
-def _open(path: Path, files: list[Path], options: Options, start_only: bool) -> Source:
+def open_parquet(
+    path: Path,
+    files: list[Path],
+    options: Options,
+    start_only: bool = False,
+    columns: Sequence[Column] = (),
+) -> Source:
+    """`columns` describe those of a file that does not describe its own."""
     with _reading():
         footers = [pq.read_metadata(file) for file in files]
         unit = "us" if start_only else _int96_unit(files, footers)
@@ -64,7 +72,9 @@ def _open(path: Path, files: list[Path], options: Options, start_only: bool) -> 
                     yield from parquet.iter_batches(rows, columns=names)
 
     ours = bool(record and embedded)
-    source = TypedSource(path, options, schemas[0], read, known, came_from_sas=ours or start_only)
+    source = TypedSource(
+        path, options, schemas[0], read, known or columns, came_from_sas=ours or start_only
+    )
     source.label, source.total_rows = label, sum(footer.num_rows for footer in footers)
     source.types_are_certain = ours or not start_only or not any(map(may_lose, schemas[0].types))
     return source

@@ -52,7 +52,7 @@ def row_group_bytes(columns: int) -> int:
 
 
 def _needed(source: Source) -> Shape:
-    return Shape.needed_for(source.unusual, source.options.special_missing == "keep")
+    return Shape.needed_for(source.unusual, source.options.special_missing != "blank")
 
 
 def _write(source: Source, path: Path, shape: Shape, is_quick: bool) -> Written | None:
@@ -93,7 +93,7 @@ class _Encoder(threading.local):
         self._group = _kernel.new_row_group(
             bytes(TYPE_CODES[column.type] for column in source.columns),
             bytes(column.name in shape.kept_as_numbers for column in source.columns),
-            source.options.special_missing == "keep",
+            source.options.special_missing != "blank",
         )
 
     def row_group(self, run: list[Piece]) -> tuple[bytes, RowGroup | None]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from sascsv.checksum import Checksum, files_of, size_of
 from sascsv.errors import SasCsvError
 from sascsv.formats.records.record import Record, record_path
+from sascsv.staging import side_file_path
 
 FileState = tuple[int, int, int, int]
 _QUICK_TO_READ = 2**26
@@ -16,12 +17,18 @@ _RENAMES = 10**7  # nanoseconds by which an output may follow its record into pl
 
 def has_changed(output: Path, record: Record) -> bool:
     """Whether it differs from its record. It is read only if it was touched after its record."""
-    if size_of(output) != record.checksum.size:
-        return True
-    if not is_newer_than_record(output):
-        return False
-    states = tuple(map(state_of, files_of(output)))
-    return _checksum_while(output, states) != record.checksum
+    for file, checksum in _checksums(output, record).items():
+        if not file.exists() or size_of(file) != checksum.size:
+            return True
+        states = tuple(map(state_of, files_of(file))) if is_newer_than_record(output) else ()
+        if states and _checksum_while(file, states) != checksum:
+            return True
+    return False
+
+
+def _checksums(output: Path, record: Record) -> dict[Path, Checksum]:
+    side = {side_file_path(output): record.side_file.checksum} if record.side_file else {}
+    return {output: record.checksum} | side
 
 
 @lru_cache(2**16)
@@ -37,7 +44,8 @@ def state_of(path: Path) -> FileState:
 
 def is_newer_than_record(output: Path) -> bool:
     written = record_path(output).stat()
-    for status in (file.stat() for file in files_of(output)):
+    files = [*files_of(output), *filter(Path.exists, [side_file_path(output)])]
+    for status in (file.stat() for file in files):
         if status.st_mtime_ns > written.st_mtime_ns:
             return True
         # An edit can restore the first time, but not this one. A chmod moves it too, and must
@@ -49,9 +57,15 @@ def is_newer_than_record(output: Path) -> bool:
 
 def check_record(output: Path, record: Record, contents: bool) -> None:
     """Raises if the file's size, and optionally its contents, are not as its record says."""
-    stated = record.checksum
-    if size_of(output) != stated.size or (contents and Checksum.of_path(output) != stated):
-        raise SasCsvError(
-            f"the file no longer matches the checksum in its record, {record_path(output).name}. "
-            "If you changed it on purpose, delete the record: types then come from the values."
-        )
+    for file, stated in _checksums(output, record).items():
+        if file != output and not file.exists():
+            raise SasCsvError(
+                f"{file.name}, which holds the letters of its special missing values, is not "
+                f"beside it. Put it back, or delete {record_path(output).name} to go on without."
+            )
+        if size_of(file) != stated.size or (contents and Checksum.of_path(file) != stated):
+            raise SasCsvError(
+                f"{'the file' if file == output else file.name} no longer matches the checksum in "
+                f"its record, {record_path(output).name}. If you changed it on purpose, delete the "
+                "record: types then come from the values."
+            )

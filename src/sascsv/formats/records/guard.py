@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,7 @@ from sascsv.errors import SasCsvError, about, explaining
 from sascsv.formats.records.changes import has_changed
 from sascsv.formats.records.record import is_from_a_study, read_record, record_path
 from sascsv.sas7bdat.header import MAGIC
+from sascsv.staging import is_side_file, side_file_path
 
 # "changed" is an output of ours that no longer matches its record.
 Ownership = Literal["absent", "ours", "changed", "foreign"]
@@ -62,7 +64,7 @@ def ownership_of(output: Path) -> Ownership:
     if output.suffix == ".sas" and output.is_file():
         return "ours" if start_of(output, 30).startswith(f"/* {SIGNATURE}".encode()) else "foreign"
     record = read_record(output)
-    if record is None and record_path(output).exists():
+    if (record is None and record_path(output).exists()) or _takes_side_files_name(output):
         return "foreign"
     if not output.exists():
         return "absent"
@@ -76,7 +78,7 @@ def ownership_of(output: Path) -> Ownership:
     elif record is None:
         # An empty file, as mktemp makes one, holds nothing that could be lost.
         return "foreign" if output.stat().st_size else "absent"
-    return "changed" if has_changed(output, record) else "ours"
+    return "changed" if has_changed(output, replace(record, side_file=None)) else "ours"
 
 
 def contents(folder: Path) -> list[Path]:
@@ -88,7 +90,13 @@ def start_of(path: Path, size: int) -> bytes:
         return file.read(size)
 
 
+def _takes_side_files_name(output: Path) -> bool:
+    return os.path.lexists(side := side_file_path(output)) and not is_side_file(side)
+
+
 def _what_is(target: Path) -> str:
+    if _takes_side_files_name(target):
+        return f"sascsv did not write {side_file_path(target).name}, where its side file belongs"
     if not target.exists():
         return f"sascsv did not write {record_path(target).name}, where its record belongs"
     if not target.is_file():

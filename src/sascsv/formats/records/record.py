@@ -13,10 +13,13 @@ from sascsv.checksum import Checksum, Json
 from sascsv.columns import Column, ColumnType
 from sascsv.errors import PlacedError, SasCsvError
 from sascsv.formats.records.recipe import Recipe
+from sascsv.formats.records.side_file import SideFile
 from sascsv.formats.values.unusual import Unusual
 from sascsv.value_labels import ValueLabels
 
 RECORD_VERSION = 1
+# Raise it with a fix that changes only a few outputs, which study/steps/upgrades.py then finds.
+REVISION = 1
 _ALWAYS_STATED = ("name", "type", "label", "format", "length")
 _OF_EVERY_CONVERSION = (
     "version",
@@ -42,6 +45,8 @@ class Record:
     options: Json = field(default_factory=dict)  # those that differ from the defaults
     unusual: Unusual = field(default_factory=Counter)
     parts: int | None = None
+    side_file: SideFile | None = None
+    revision: int | None = None  # of the rules that converted it; see REVISION
 
     # In a study.
     made_from: Recipe | None = None
@@ -73,6 +78,7 @@ class Record:
     def to_json(self) -> Json:
         stated = vars(self) | {
             "unusual": _unusual_to_json(self.unusual),
+            "side_file": self.side_file and self.side_file.to_json(),
             "made_from": self.made_from and asdict(self.made_from),
             "files": {name: total and total.to_json() for name, total in self.files.items()},
             "source_checksum": self.source_checksum and self.source_checksum.to_json(),
@@ -91,6 +97,7 @@ class Record:
             cls(**known),
             checksum=Checksum.from_json(stated),
             unusual=_unusual_from_json(stated.get("unusual", {})),
+            side_file=(side := stated.get("side_file")) and SideFile.from_json(side),
             made_from=Recipe(**stated["made_from"]) if "made_from" in stated else None,
             files={name: own and Checksum.from_json(own) for name, own in files.items()},
             source_checksum=(total := stated.get("source_checksum")) and Checksum.from_json(total),

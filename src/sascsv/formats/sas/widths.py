@@ -60,7 +60,7 @@ def fitting_batches(
         return arrays
 
     rows = max(1, size // sum(column.length for column in columns))
-    for arrays in source.map(work, _PIECE_BYTES):
+    for arrays in source.map(work, min(size, _PIECE_BYTES)):
         for start in range(0, len(arrays[0]), rows):
             yield [array[start : start + rows] for array in arrays]
 

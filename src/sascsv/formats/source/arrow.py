@@ -44,7 +44,7 @@ class ArrowSource(Source):
 class _BatchPiece:
     def __init__(self, source: ArrowSource, batch: pa.RecordBatch) -> None:
         self._source, self._batch = source, batch
-        self.rows = len(batch)
+        self.rows, self.letters = len(batch), (b"", 0)
         self.unusual: Unusual = Counter()
 
     def to_arrays(self) -> list[pa.Array]:
@@ -52,9 +52,10 @@ class _BatchPiece:
 
     def to_csv(self, delimiter: bytes, keep_letters: bool, out: bytearray) -> int:
         columns, raw = self._source.stored_columns, self._source.options.raw
-        return arrays_to_csv(
+        size, self.letters = arrays_to_csv(
             self.to_arrays(), columns, raw, delimiter, keep_letters, out, self.unusual
         )
+        return size
 
     def to_row_group(self, group: RowGroup) -> None:
         arrays_to_row_group(self.to_arrays(), self._source.stored_columns, group, self.unusual)

@@ -27,7 +27,7 @@ from sascsv.sas7bdat.display import DisplayFormat
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from sascsv._kernel import RowGroup
+    from sascsv._kernel import Letters, RowGroup
     from sascsv.shared_reads import Sharer
 
 Result = TypeVar("Result")
@@ -40,6 +40,7 @@ class Piece(Protocol):
     """Consecutive rows. `rows` and `unusual` are known once it has been decoded."""
 
     unusual: Unusual
+    letters: Letters  # those that `to_csv` left out of their cells
 
     @property
     def rows(self) -> int: ...
@@ -86,6 +87,7 @@ class Source(ABC):
 
         self.threads = options.threads or allowed_threads()
         self.on_progress: Callable[[float], None] = lambda fraction: None
+        self.on_piece: Callable[[Piece], None] = lambda piece: None  # in order, once decoded
         self.sharer: Sharer | None = None  # if other writers read the file at the same time
         self.rows_read = 0
         self.unusual: Unusual = Counter()
@@ -167,6 +169,7 @@ class Source(ABC):
                             self.rows_read += piece.rows
                             self.unusual.update(piece.unusual)
                             self.finished(piece)
+                            self.on_piece(piece)
                         self.on_progress(share)
                         yield result
             except CellError as error:
@@ -201,17 +204,19 @@ class Source(ABC):
 
     def csv(self, piece: Piece, delimiter: bytes, out: bytearray) -> int:
         """Puts the piece's lines at the start of `out`, and returns their size."""
+        keeps = self.options.letters_in_csv == "keep"
         if not self._has_spelt:
-            size = piece.to_csv(delimiter, self.options.special_missing == "keep", out)
+            size = piece.to_csv(delimiter, keeps, out)
             if not any(piece.unusual["kept_as_number", name] for name in self._whole_days):
                 return size
             piece.unusual.clear()
         from sascsv.formats.values.text import arrays_to_csv
 
         arrays = self.arrays(piece)
-        return arrays_to_csv(
-            arrays, self.columns, self.options.raw, delimiter, True, out, piece.unusual
+        size, piece.letters = arrays_to_csv(
+            arrays, self.columns, self.options.raw, delimiter, keeps, out, piece.unusual
         )
+        return size
 
     def add_to_row_group(self, piece: Piece, group: RowGroup) -> None:
         if self._has_spelt or self._whole_days:
@@ -248,6 +253,11 @@ def _declare(columns: Sequence[Column], options: Options) -> list[Column]:
             keeps_type = column.type == "text" or shown.type == "number" or shown.suits(column.type)
             column = replace(
                 column, format=str(shown), type=column.type if keeps_type else shown.type
+            )
+        if declared.partial and column.type == "number":
+            raise SasCsvError(
+                f"column {column.name} holds numbers, and `partial` is for dates that are read "
+                "from text. For numbers, give it in a study's `tables` setting."
             )
         if declared.type == "text":  # numbers stay so as stored, and are then spelt out
             result[position] = column

@@ -74,11 +74,13 @@ class TypedSource(ArrowSource):
         }
 
 
-def source_of_table(table: pa.Table, name: Path, options: Options) -> TypedSource:
+def source_of_table(
+    table: pa.Table, name: Path, options: Options, known: Sequence[Column] = ()
+) -> TypedSource:
     def read(names: list[str], rows: int) -> Iterator[pa.RecordBatch]:
         yield from table.select(names).to_batches(rows)
 
-    source = TypedSource(name, options, table.schema, read)
+    source = TypedSource(name, options, table.schema, read, known)
     source.total_rows = table.num_rows
     return source
 

@@ -21,7 +21,7 @@ class OrderedFile:
     """Only the choice of an offset is serial. Each thread writes the bytes that it has in cache."""
 
     def __init__(self, descriptor: int, seekable: bool, reserved: int = 0) -> None:
-        """`reserved` bytes at the start are left for `put_first`. The checksum is of the rest."""
+        """`reserved` bytes at the start are left for `put_first`."""
         self._descriptor, self._seekable, self._reserved = descriptor, seekable, reserved
         self._turns = Turns()
         self.checksum = Checksum()
@@ -42,7 +42,9 @@ class OrderedFile:
             self.append(stream.read(min(_COPY_BYTES, size - start)))
 
     def put_first(self, data: bytes) -> None:
+        """Fills the reserved bytes. Nothing may be appended after that."""
         self._write(data, -self._reserved)
+        self.checksum = Checksum.of(data) + self.checksum
 
     def fill(
         self,

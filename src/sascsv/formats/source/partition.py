@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -21,7 +22,6 @@ from sascsv.formats.source.base import Source
 from sascsv.formats.values.sas_numbers import as_numpy
 from sascsv.formats.values.text import numbers_as_text
 from sascsv.formats.values.unusual import Unusual
-from sascsv.options import Options
 from sascsv.parallel import ordered_map
 
 Run = tuple[int, int, int]  # offset and size in the scratch file, and rows
@@ -120,7 +120,8 @@ class Partitions:
 class _Partition(ArrowSource):
     def __init__(self, partitions: Partitions, runs: list[Run]) -> None:
         origin = partitions.origin
-        super().__init__(origin.path, Options(threads=1), origin.columns)
+        options = replace(origin.options, threads=1, value_labels=False)  # those are applied
+        super().__init__(origin.path, options, origin.columns)
         self._partitions, self._runs = partitions, runs
         self.total_rows, self.modified = sum(run[2] for run in runs), origin.modified
 

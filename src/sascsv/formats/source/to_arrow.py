@@ -50,7 +50,7 @@ def survey(source: Source, limit: int | None = None) -> Shape:
         for number, _ in enumerate(whole.map(look, size), 1):
             if limit and number * size >= limit:
                 break
-    return Shape.needed_for(whole.unusual, source.options.special_missing == "keep")
+    return Shape.needed_for(whole.unusual, source.options.special_missing != "blank")
 
 
 def typed_arrays(source: Source, piece: Piece, shape: Shape) -> list[pa.Array]:

@@ -9,7 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sascsv.columns import Column
+from sascsv.errors import CellError
 from sascsv.formats.values.unusual import Unusual
+from sascsv.sas7bdat.display import DisplayFormat
 
 Numbers = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -72,11 +74,32 @@ def whole_days(array: pa.Array, column: Column, unusual: Unusual) -> pa.Array:
     numbers = as_numpy(array)
     with np.errstate(invalid="ignore"):
         days = np.floor(numbers)
-        has_fraction = days < numbers
+        has_fraction, is_spelt = days < numbers, (numbers >= 1000_01_01) & (numbers < 1e8)
+    if is_spelt.any() and DisplayFormat.parse(column.format).type != "date":
+        return as_arrow(_from_calendar_digits(numbers, column))
     if not (count := int(np.count_nonzero(has_fraction))):
         return array
     unusual["rounded_down_to_day", column.name] += count
     return as_arrow(np.where(has_fraction, days, numbers))
+
+
+def _from_calendar_digits(numbers: Numbers, column: Column) -> Numbers:
+    """Reads 20071231 as a date, as it is read from CSV. It is far too large to count days."""
+    is_missing = np.isnan(numbers)
+    digits = np.where((numbers >= 1000_01_01) & (numbers < 1e8), numbers, 1960_01_01).astype(
+        np.int64
+    )
+    year, month, day = digits // 10_000, digits // 100 % 100, digits % 100
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    dates = months.astype("datetime64[D]") + (day - 1)
+    days, exists = sas_days(dates.astype(np.int64))
+    exists &= (
+        (digits == numbers) & (month >= 1) & (month <= 12) & (dates.astype(months.dtype) == months)
+    )
+    if (wrong := ~exists & ~is_missing).any():
+        cause = "the column has dates such as 20071231, and this number is none. Keep it a number."
+        raise CellError(int(wrong.argmax()), column.name, cause)
+    return np.where(is_missing, numbers, days)
 
 
 def sas_days(unix_days: Integers) -> tuple[Integers, Flags]:

@@ -25,24 +25,25 @@ def arrays_to_csv(
     keep_letters: bool,
     out: bytearray,
     unusual: Unusual,
-) -> int:
-    buffers = _buffers(arrays, columns)
+) -> tuple[int, _kernel.Letters]:
+    """Returns how many bytes of `out` it used, and the letters that it did not keep."""
+    buffers = kernel_buffers(arrays, columns)
     fields, tallies = pack_fields(columns, repeat(0), raw), new_tallies(columns)
     rows = len(arrays[0]) if arrays else 0
-    size = _kernel.arrow_to_csv(fields, buffers, rows, delimiter, keep_letters, tallies, out)
+    written = _kernel.arrow_to_csv(fields, buffers, rows, delimiter, keep_letters, tallies, out)
     unusual.update(read_tallies(tallies, columns))
-    return size
+    return written
 
 
 def arrays_to_row_group(
     arrays: Sequence[pa.Array], columns: Sequence[Column], group: _kernel.RowGroup, unusual: Unusual
 ) -> None:
     rows, tallies = len(arrays[0]) if arrays else 0, new_tallies(columns)
-    _kernel.arrow_to_row_group(_buffers(arrays, columns), rows, group, tallies)
+    _kernel.arrow_to_row_group(kernel_buffers(arrays, columns), rows, group, tallies)
     unusual.update(read_tallies(tallies, columns))
 
 
-def _buffers(arrays: Sequence[pa.Array], columns: Sequence[Column]) -> list[pa.Buffer]:
+def kernel_buffers(arrays: Sequence[pa.Array], columns: Sequence[Column]) -> list[pa.Buffer]:
     """Values and offsets, as the kernel takes them."""
     buffers: list[pa.Buffer] = []
     for array, column in zip(arrays, columns, strict=True):
@@ -56,7 +57,7 @@ def _buffers(arrays: Sequence[pa.Array], columns: Sequence[Column]) -> list[pa.B
 def numbers_as_text(array: pa.Array, column: Column) -> list[str]:
     """Each number of a column as the CSV dialect spells it."""
     out = bytearray()
-    size = arrays_to_csv([array], [column], False, b",", True, out, Counter())
+    size, _ = arrays_to_csv([array], [column], False, b",", True, out, Counter())
     return out[:size].decode().replace('""', "").splitlines()
 
 

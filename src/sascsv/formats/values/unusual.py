@@ -25,6 +25,7 @@ MEANINGS = {
     "special_missing": "special missing values (.A to .Z, ._)",
     "deleted_rows": "rows deleted in SAS, left out",
     "empty_rows": "empty rows, left out",
+    "stray_rows": "rows of units, totals or notes, left out",
     "lines_above_header": "lines above the header, left out",
 }
 _REMEDIES = {

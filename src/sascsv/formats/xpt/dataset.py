@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sascsv.columns import Column, unique_names
 from sascsv.errors import SasCsvError
 from sascsv.file_bytes import FileBytes
@@ -14,7 +16,8 @@ from sascsv.sas7bdat.text import Codec, InvalidText
 
 
 class XptDataset:
-    def __init__(self, data: FileBytes, member: Member, options: Options) -> None:
+    def __init__(self, data: FileBytes, member: Member, options: Options, rows: int | None) -> None:
+        """`rows` comes from its record, and tells last rows of zeros from padding."""
         self.data, self.member, self._width = data, member, member.row_size
         self.codec = Codec.assumed_utf_8(options.encoding, options.invalid_text == "replace")
         self._unusual = Unusual()
@@ -26,7 +29,9 @@ class XptDataset:
         self._label = self._text(member.label, "labels", "the dataset's label")
         if member.is_end_known:
             self.rows = count_rows(
-                data, member, may_doubt=not (options.rows and options.rows[1] is not None)
+                data,
+                replace(member, stated_rows=member.stated_rows or rows),
+                may_doubt=not (options.rows and options.rows[1] is not None),
             )
         else:
             self.rows = (member.end - member.rows_start) // max(1, self._width)

@@ -49,6 +49,11 @@ class Member:
         return sum(variable.length for variable in self.variables)
 
 
+def padded(data: bytes) -> bytes:
+    """Fills the last record with blanks."""
+    return data + b" " * (-len(data) % RECORD)
+
+
 def members_of(data: FileBytes, rows_wanted: float = math.inf) -> Iterator[Member]:
     """A member's end is sought only a little past `rows_wanted`. Unfound, it ends the list."""
     reader = _Reader(data)

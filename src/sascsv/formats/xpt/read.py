@@ -6,12 +6,15 @@ import math
 import struct
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import accumulate
 
 from sascsv.checksum import Checksum
 from sascsv.errors import SasCsvError, nearest, some_of
 from sascsv.file_bytes import FileBytes
 from sascsv.formats.location import Location
+from sascsv.formats.records.changes import has_changed
+from sascsv.formats.records.record import read_record
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.source.clock_formats import settle_clock_formats
 from sascsv.formats.xpt.dataset import XptDataset
@@ -20,6 +23,8 @@ from sascsv.options import Options
 from sascsv.sas7bdat.fields import pack_fields
 from sascsv.sas7bdat.kernel_rows import SPARE_THREADS, Decoder, KernelRows
 
+_OPENING_ROWS = 64
+_SECTOR = bytes(512)  # the least that a disk fault zeroes
 _TRANSPORT = 3  # of the kernel's Compression
 
 
@@ -27,7 +32,9 @@ def open_source(place: Location, options: Options, start_only: bool = False) -> 
     with ExitStack() as resources:
         data = resources.enter_context(place.open_bytes())
         stop = 0 if start_only else options.rows and options.rows[1]
-        dataset = XptDataset(data, _find_member(data, place.member, stop), options)
+        member, record = _find_member(data, place.member, stop), read_record(place.path)
+        is_ours = record and record.format == "xpt" and not has_changed(place.path, record)
+        dataset = XptDataset(data, member, options, record.rows if record and is_ours else None)
         if options.reader == "pyreadstat":
             from sascsv.formats.xpt.second_reader import SecondReader
 
@@ -73,7 +80,11 @@ class XptSource(Source):
             self.stored_columns, (offsets[i] for i in self.positions), self.options.raw
         )
         layout = struct.pack("=10Q", 8, False, width, 0, 0, width, _TRANSPORT, 0, 0, 0)
-        decoder = Decoder(self.stored_columns, dataset.codec, layout, fields, sharer=self.sharer)
+        texts = {n: column for n, column in enumerate(dataset.columns) if column.type == "text"}
+        surveyed = pack_fields(list(texts.values()), (offsets[n] for n in texts), raw=True)
+        decoder = Decoder(
+            self.stored_columns, dataset.codec, layout, fields, surveyed, sharer=self.sharer
+        )
         rows = range(dataset.rows)[slice(*self.options.rows or (None,))]
         step = max(1, size // max(1, width, 8 * self.columns_in_file))
         for start in range(0, len(rows), step):
@@ -93,6 +104,18 @@ class _Rows(KernelRows):
     def __init__(self, dataset: XptDataset, decoder: Decoder, rows: range) -> None:
         super().__init__(decoder, rows)
         self._dataset = dataset
+
+    def opening(self) -> _Rows:
+        decoder = replace(self._decoder, columns=(), fields=b"", sharer=None)
+        return _Rows(self._dataset, decoder, range(min(self._dataset.rows, _OPENING_ROWS)))
+
+    def looks_zeroed(self) -> bool:
+        return _SECTOR in self._dataset.data.read(
+            *self._dataset.span(self.first_page, self.page_count)
+        )
+
+    def place(self) -> str:
+        return f"among rows {self.first_page + 1:,} to {self.first_page + self.page_count:,}"
 
     def read_pages(self) -> bytearray:
         return self._dataset.data.read_for_kernel(

@@ -13,9 +13,8 @@ from sascsv.formats.sas import readstat
 from sascsv.formats.source.arrow import ArrowSource
 from sascsv.formats.values.sas_numbers import MISSING, as_arrow, as_numpy, missings_for
 from sascsv.formats.values.unusual import Unusual
-from sascsv.formats.xpt import transport
 from sascsv.formats.xpt.dataset import XptDataset
-from sascsv.formats.xpt.members import LIBRARY_BYTES
+from sascsv.formats.xpt.members import LIBRARY_BYTES, padded
 from sascsv.options import Options
 
 
@@ -42,7 +41,7 @@ class SecondReader(ArrowSource):
     def _batch(self, data: bytes, count: int) -> pa.RecordBatch:
         width = len(data) // count
         # A last row of zeros keeps pyreadstat from taking blank rows for padding.
-        small = self._header + data + bytes(width) + transport.padding(len(data) + width)
+        small = self._header + padded(data + bytes(width))
         settings = {"disable_datetime_conversion": True, **readstat.RAW}
         found, _ = readstat.read(self.path, pyreadstat.read_xport, io.BytesIO(small), **settings)
         values, arrays = list(found.values()), []

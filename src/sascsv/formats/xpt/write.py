@@ -1,32 +1,34 @@
-"""SAS transport files through pyreadstat: version 5 if all fits its limits, and otherwise 8."""
+"""SAS transport files, of any size in bounded memory: version 5 if the table fits it, or 8."""
 
 from __future__ import annotations
 
-import re
-import time
-from collections.abc import Sequence
+import threading
 from dataclasses import replace
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
-import pyreadstat
 
+from sascsv import _kernel
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError
 from sascsv.formats.records.record import Written
-from sascsv.formats.sas import readstat
 from sascsv.formats.sas.widths import fitting_batches, refuse, with_fitting_lengths
 from sascsv.formats.source.base import Source
-from sascsv.formats.values.sas_numbers import as_numpy, letters_of
-from sascsv.formats.xpt import transport
-from sascsv.sas7bdat.display import DisplayFormat
-from sascsv.sas7bdat.limits import MAX_NAME, columns_for_sas, portable_name
+from sascsv.formats.source.ordered_file import OrderedFile
+from sascsv.formats.values.sas_numbers import as_numpy
+from sascsv.formats.values.text import kernel_buffers, text_buffers
+from sascsv.formats.xpt.header import SHORT_LABEL, header, past_version_5
+from sascsv.formats.xpt.members import RECORD
+from sascsv.parallel import ordered_map
+from sascsv.sas7bdat.fields import pack_fields
+from sascsv.sas7bdat.limits import columns_for_sas, portable_name
 
 _MAX_COLUMNS = 9999
-_MAX_SHORT_LABEL = 40
-_MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()  # noqa: SIM905
+_BATCH_BYTES = 2**22
+_BLANK_ROW = "a last row that is all blank, which readers would take for padding"
 
 
 def write(source: Source, path: Path) -> Written:
@@ -36,89 +38,71 @@ def write(source: Source, path: Path) -> Written:
         column if column.type == "text" else replace(column, length=8)
         for column in columns_for_sas(source.columns, any_names=False)
     ]
-    return with_fitting_lengths(source, columns, lambda fitted: _write(source, path, fitted))
+    return with_fitting_lengths(source, columns, partial(_write, source, path))
 
 
 def _write(source: Source, path: Path, columns: list[Column]) -> Written:
-    def check(arrays: list[pa.Array]) -> None:
-        for array, column in zip(arrays, source.columns, strict=True):
-            if column.type != "text":
-                size = np.abs(as_numpy(array))
-                cause = "XPT holds sizes from 1e-78 to 1e74 only. Write SAS7BDAT instead."
-                refuse((size > 1e74) | ((size < 1e-78) & (size > 0)), column, cause)
-            elif (has_nul := pl.Series(array).str.contains("\0", literal=True)).any():
-                refuse(has_nul.to_numpy(), column, "XPT cannot hold a NUL. Write SAS7BDAT instead.")
+    written, label, wanted = Written(columns=columns), source.label, source.options.xpt_version
+    causes = list(past_version_5(columns))
+    if len(label.encode()) > SHORT_LABEL:
+        causes += [f"a dataset label over {SHORT_LABEL} bytes"] * (wanted == 5)
+        label, written.unusual["dataset_label_only_in_record", ""] = "", 1
+    _check_version(wanted, causes)
+    start = partial(header, name=portable_name(path.stem).upper(), label=label, columns=columns)
+    packer, ends_blank = _Packer(columns), False
+    with OrderedFile.create(path, len(start(8, rows=0, unix_time=0))) as file:
 
-    written = Written(columns=columns)
-    label = source.label
-    if len(label.encode()) > _MAX_SHORT_LABEL:
-        label = ""
-        written.unusual["dataset_label_only_in_record", ""] = 1
-    if not _fits_version_5(columns):
-        written.unusual["written_as_xpt_version_8", ""] = 1
-    encoder = _Encoder(path, columns, label)
-    with path.open("wb") as file:
-        file.write(header := encoder.encode([])[0])
-        for arrays in fitting_batches(source, columns, 8 * readstat.CELLS_PER_CALL, check):
-            file.write(encoder.encode(arrays)[1])
-        file.write(transport.padding(file.tell()))
-        file.seek(0)
-        file.write(transport.with_row_count(_dated(header, source.modified), source.rows_read))
-    return written
+        def place(batch: tuple[int, list[pa.Array]]) -> bool:
+            return file.place(batch[0], partial(packer.rows, batch[1]))[1]
+
+        batches = fitting_batches(source, columns, _BATCH_BYTES, partial(_check_values, source))
+        for ends_blank in ordered_map(place, enumerate(batches), source.threads):  # noqa: B007
+            pass
+        file.append(b" " * (-file.checksum.size % RECORD))
+        causes += [_BLANK_ROW] * ends_blank
+        _check_version(wanted, causes)
+        if causes and not wanted:
+            written.unusual["written_as_xpt_version_8", ""] = 1
+        version = wanted or (8 if causes else 5)
+        file.put_first(start(version, rows=source.rows_read, unix_time=source.modified))
+    return replace(written, checksum=file.checksum)
 
 
-class _Encoder:
-    def __init__(self, path: Path, columns: Sequence[Column], label: str) -> None:
-        self._scratch, self._columns = path.with_name(".batch"), columns
-        self._row_size = sum(column.length for column in columns)
-        version = 5 if _fits_version_5(columns) else 8
-        self._settings = {
-            "file_format_version": version,
-            "table_name": portable_name(path.stem).upper()[: 8 if version == 5 else MAX_NAME],
-            "file_label": label,
-            "column_labels": [column.label or None for column in columns],
-            "variable_format": {c.name: c.format for c in columns if c.format},
-            "variable_informat": {c.name: c.informat for c in columns if c.informat},
-        }
-        # pyreadstat sizes columns by their values, so each batch starts with a full-width row.
-        self._widest = pl.DataFrame(
-            {c.name: ["x" * c.length if c.type == "text" else 0.0] for c in columns}
+def _check_version(wanted: int | None, causes: list[str]) -> None:
+    if wanted == 5 and causes:
+        raise SasCsvError(
+            f"XPT version 5 cannot hold {'; '.join(causes)}. Change that, or write version 8 with "
+            "--xpt-version 8 (in a config: xpt_version)."
         )
 
-    def encode(self, arrays: list[pa.Array]) -> tuple[bytes, bytes]:
-        """The header and the rows."""
-        frame = self._widest
-        if arrays:
-            batch = pl.DataFrame(dict(zip(frame.columns, arrays, strict=True)))
-            frame = pl.concat([frame, batch.fill_nan(None)])
-        readstat.call(pyreadstat.write_xport, frame, self._scratch, **self._settings)
-        with self._scratch.open("rb") as file:
-            header = transport.read_header(file)
-            data = bytearray(file.read(len(frame) * self._row_size))
-        self._scratch.unlink()
 
-        rows, offset = np.frombuffer(data, np.uint8).reshape(len(frame), self._row_size)[1:], 0
-        for array, column in zip(arrays, self._columns, strict=False):
-            if column.type != "text":
-                letters = letters_of(as_numpy(array))
-                rows[letters != 0, offset] = letters[letters != 0]
-            offset += column.length
-        return header, rows.tobytes()
+def _check_values(source: Source, arrays: list[pa.Array]) -> None:
+    for array, column in zip(arrays, source.columns, strict=True):
+        if column.type != "text":
+            size = np.abs(as_numpy(array))
+            cause = "XPT holds sizes from 1e-78 to 1e74 only. Write SAS7BDAT instead."
+            refuse((size > 1e74) | ((size < 1e-78) & (size > 0)), column, cause)
+            continue
+        values, offsets = text_buffers(array)
+        if not (text := np.frombuffer(values, np.uint8)[offsets[0] : offsets[-1]]).all():
+            has_nul = offsets[1:] > offsets[0] + text.argmin()
+            refuse(has_nul, column, "XPT cannot hold a NUL. Write SAS7BDAT instead.")
 
 
-def _fits_version_5(columns: Sequence[Column]) -> bool:
-    # Version 5 states no row count, so a short, blank last row could pass for padding.
-    countable = sum(c.length for c in columns) >= 80 or any(c.type != "text" for c in columns)
-    return countable and all(
-        len(column.name) <= 8
-        and column.length <= 200
-        and len(column.label.encode()) <= _MAX_SHORT_LABEL
-        and all(len(DisplayFormat.parse(f).name) <= 8 for f in (column.format, column.informat))
-        for column in columns
-    )
+class _Packer(threading.local):
+    """Each thread reuses its own buffer."""
 
+    def __init__(self, columns: list[Column]) -> None:
+        *offsets, self._row_size = accumulate((column.length for column in columns), initial=0)
+        self._columns, self._fields = columns, pack_fields(columns, offsets, raw=True)
+        self._buffer = bytearray()
 
-def _dated(header: bytes, unix_time: float) -> bytes:
-    moment = time.gmtime(unix_time)
-    stamp = time.strftime(f"%d{_MONTHS[moment.tm_mon - 1]}%y:%H:%M:%S", moment).encode()
-    return re.sub(rb"\d\d[A-Z]{3}\d\d(:\d\d){3}", stamp, header, count=4)
+    def rows(self, arrays: list[pa.Array]) -> tuple[memoryview, bool]:
+        """Returns the rows, and whether the last one could pass for padding."""
+        count, buffers = len(arrays[0]), kernel_buffers(arrays, self._columns)
+        size = count * self._row_size
+        if len(self._buffer) < size:
+            self._buffer = bytearray(size)
+        _kernel.arrow_to_transport(self._fields, buffers, count, self._row_size, self._buffer)
+        last = self._buffer[size - self._row_size : size]
+        return memoryview(self._buffer)[:size], len(last) < RECORD and not last.strip(b" ")
