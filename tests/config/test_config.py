@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support.commands import read_csv
+from support.commands import cli, read_csv
 from support.tables import mixed_file
 
 from sascsv import SasCsvError
@@ -132,3 +132,10 @@ def test_a_key_without_a_value_is_never_dropped(query):
     Path("config.yaml").write_text(f"codes:\nqueries:\n  q: {query}")
     with pytest.raises(SasCsvError, match=r"line [34]: .* has no value"):
         read_yaml(Path("config.yaml"))
+
+
+def test_aliases_under_user_count_towards_the_limit(study):
+    study.add("t", {"ID": [1]})
+    levels = [f"  a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]\n" for n in range(1, 10)]
+    study.configure("user:\n  a0: &a0 x\n" + "".join(levels))
+    assert "aliases expand past" in cli("check", ok=False).stderr

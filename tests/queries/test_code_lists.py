@@ -132,3 +132,30 @@ def test_what_would_match_nothing_is_refused(name, text, message):
     Path(name).write_text(text)
     with pytest.raises(SasCsvError, match=message):
         CodeList(file=name).read()
+
+
+def test_codes_and_headings_that_are_padded_inside_single_quotes():
+    Path("a.csv").write_text("'ICD CODE ','GROUP'\n'25000','1  '\n'4019 ','2  '\n'486  ','2  '\n")
+    for heading in ("ICD CODE", "'ICD CODE '"):
+        assert CodeList(file="a.csv", column=heading).read() == ["25000", "4019", "486"]
+
+
+def test_a_line_break_in_a_cell_parts_codes_but_not_a_range():
+    Path("a.csv").write_text('code\n"4019\n25000"\nE11\n')
+    assert CodeList(file="a.csv").read() == ["4019", "25000", "E11"]
+    book = openpyxl.Workbook()
+    for cell in ("code", "I10\r\nI11", "250.00-\n250.93"):
+        book.active.append([cell])
+    book.save("a.xlsx")
+    assert CodeList(file="a.xlsx", patterns=True).read() == ["I10", "I11", "250.00-250.93"]
+
+
+def test_numeric_ids_of_several_lengths_get_no_note_on_leading_zeros(study):
+    ids = [201826, 443238, 77777]
+    study.add("a", {"CONCEPT": ids, "TEXT": list(map(str, ids))})
+    find = {"kind": "exact", "from": "a", "codes": "ids"}
+    queries = {name: find | {"columns": name} for name in ("CONCEPT", "TEXT")}
+    study.run(codes={"ids": ids}, queries=queries)
+    for name in ("CONCEPT", "TEXT"):
+        said = Path(f"results/.work/results/{name}.parquet.json").read_text()
+        assert ("lost leading zeros" in said) == (name == "TEXT")

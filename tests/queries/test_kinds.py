@@ -355,3 +355,11 @@ def test_stream(data):
     counts = Counter(row["source_dataset"] for row in claims if "E119" in (row["DX1"], row["DX2"]))
     assert found == as_text({"year": year, "n": n} for year, n in counts.items())
     assert query(kind="stream", map="cat") == as_text(claims)
+
+
+def test_a_result_that_is_stored_as_portions_can_be_searched(study):
+    for name in "ab":
+        study.add(name, {"DX": ["E11", "I10"]})
+    some = {"kind": "filter", "from": "*", "where": "DX <> 'I10'"}
+    study.run(queries={"some": some, "q": {"kind": "search", "from": "some", "values": "E11"}})
+    assert study.result("q") == [{"dataset": "some", "column": "DX", "value": "E11", "rows": "2"}]

@@ -40,7 +40,8 @@ def test_split_in_other_formats_and_a_rerun_leaves_no_stale_file(study):
     data, meta = pyreadstat.read_sas7bdat("results/queries/q/_2_y.sas7bdat", output_format="dict")
     assert (data["N"], meta.column_labels[1]) == ([2], "Count")
     study.query(kind="split", from_="a", by="K", where="K = 'x'")
-    assert sorted(glob.glob("*", root_dir="results/queries/q")) == ["x.csv", "x.csv.json"]
+    left = sorted(glob.glob("*", root_dir="results/queries/q"))
+    assert left == ["x.csv", "x.csv.json", "x.csv.missing"]
 
 
 @pytest.mark.slow

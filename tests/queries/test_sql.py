@@ -4,6 +4,7 @@ from datetime import date
 from pathlib import Path
 
 import pytest
+from support.commands import read_csv
 
 from sascsv import SasCsvError
 
@@ -41,7 +42,7 @@ def tables(study):
 def test_results(tables, sql, first_lines):
     tables.query(kind="sql", sql=sql)
     lines = first_lines.split()
-    assert Path("results/queries/q.csv").read_text().split()[: len(lines)] == lines
+    assert list(map(",".join, read_csv("results/queries/q.csv")))[: len(lines)] == lines
 
 
 def test_special_missings_that_cannot_be_kept_are_mentioned(tables):

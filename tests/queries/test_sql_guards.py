@@ -169,8 +169,8 @@ def test_the_sql_command_has_the_guards(tables):
     assert cli("sql", sql).stdout.split() == ["ID", "20062578993", "3"]
 
 
-def test_sql_keeps_its_own_rules_for_null_but_knows_blanks(tables):
-    assert values(tables, "SELECT CODE FROM t WHERE A <> 'q'") == ["389"]
+def test_sql_knows_blanks(tables):
+    assert values(tables, "SELECT CODE FROM t WHERE A <> 'q'") == ["0389", "389", "250"]
     assert values(tables, "SELECT CODE FROM t WHERE B = ''") == ["0389"]
 
 

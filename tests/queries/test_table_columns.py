@@ -185,3 +185,38 @@ def test_a_window_over_one_busy_person_agrees_with_a_plain_loop(study, how):
         expected += [(str(i), str(j)) for j in partners]
     expected += [("", str(j)) for j in range(400) if how == "full" and j not in used]
     assert [(row["L"], row.get("R", "")) for row in found] == expected
+
+
+@pytest.mark.parametrize("select", [[], ["ID"]])
+def test_a_dataset_with_both_names_keeps_both_columns(study, select):
+    study.add("a", {"ID": [1, 2], "COST": [0, 0], "PAY": [5, 6]})
+    tables = {"t": {"datasets": "a", "columns": {"COST": {"also": "PAY"}}}}
+    rows = study.query(
+        kind="filter", from_="t", where="PAY > 0", select=select, config={"tables": tables}
+    )
+    assert [row["ID"] for row in rows] == ["1", "2"]
+
+
+def as_dates(study, values, **more):
+    study.add("a", {"D": values})
+    tables = {"t": {"datasets": "a", "columns": {"D": {"type": "date"} | more}}}
+    return [row["D"] for row in study.query(kind="filter", from_="t", config={"tables": tables})]
+
+
+def test_numbers_that_spell_dates_are_read_as_from_csv(study):
+    assert as_dates(study, [20071231, None, 19600102]) == ["2007-12-31", "", "1960-01-02"]
+    cli("convert", "data/a.sas7bdat", "-o", "a.csv", "--type", "D=date")
+    assert read_csv("a.csv")[1:] == [["2007-12-31"], [""], ["1960-01-02"]]
+    assert as_dates(study, [1, None]) == ["1960-01-02", ""]
+    for wrong in ([20071231, 20070230], [20071231, 17000], [5e6]):
+        with pytest.raises(SasCsvError, match=r"column D of a holds .*no (such )?date"):
+            as_dates(study, wrong)
+
+
+def test_partial_dates_are_refused_until_an_end_is_chosen(study):
+    with pytest.raises(SasCsvError, match=r"(?s)first in row 2\. In 2 row.*partial: first"):
+        as_dates(study, text := ["2012-02-03", "2012-02", "2013", ""])
+    assert as_dates(study, text, partial="first") == ["2012-02-03", "2012-02-01", "2013-01-01", ""]
+    last = ["2012-02-03", "2012-02-29", "2013-12-31", ""]
+    assert as_dates(study, text, partial="last") == last
+    assert as_dates(study, [20120203, 201202, 2013, None], partial="last") == last

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sascsv.columns import UnknownColumn
-from sascsv.commands.sql_files import file_table, names_files
 from sascsv.errors import SasCsvError, explaining, nearest
 from sascsv.formats.location import file_of
 from sascsv.formats.records.guard import Guard
@@ -17,13 +17,16 @@ from sascsv.formats.records.record import write_record
 from sascsv.formats.source.base import Source
 from sascsv.options import Options
 from sascsv.parallel import allowed_threads
+from sascsv.queries.disclosure.ranges import Ranges
 from sascsv.queries.engine.context import open_context
 from sascsv.queries.engine.database import files_matching
+from sascsv.queries.engine.notices import notices
 from sascsv.queries.engine.run import open_result
 from sascsv.queries.engine.save_result import keep
 from sascsv.queries.engine.scope import Scope
 from sascsv.queries.kinds.sql import Sql
 from sascsv.queries.sql import syntax
+from sascsv.queries.tables.files import file_table, names_files
 from sascsv.staging import scratch_folder
 
 if TYPE_CHECKING:
@@ -51,8 +54,7 @@ def answer(
 ) -> Iterator[tuple[Source, Guard]]:
     """The answer, and the guard for any file that it is written to. `options` are for files."""
     query, tree = Sql(kind="sql", sql=sql), syntax.parse(sql)
-    quoted = [token[1:-1] for _, token in syntax.tokens(sql) if token.startswith("'")]
-    paths = [name for name in (syntax.table_names(tree) if tree else quoted) if names_files(name)]
+    paths = list(filter(names_files, syntax.tables_or_quoted(sql, tree)))
     scope = Scope(name="sql", tables={}, codes={}, folder="")
     read = [file for pattern in query.files() for file in files_matching(pattern)]
     memory_mb = _MEMORY_MB
@@ -67,7 +69,12 @@ def answer(
             f"there is no file {min(unknown)!r}, and no study here to have such a table. Name a "
             "file in single quotes, or go to a study folder."
         )
-    scope = scope.model_copy(update={"writes_labels": scope.writes_labels or options.value_labels})
+    asked = {
+        "writes_labels": scope.writes_labels or options.value_labels,
+        "keeps_letters": scope.keeps_letters or options.special_missing == "keep",
+        "xpt_version": options.xpt_version,
+    }
+    scope = scope.model_copy(update=asked)
     with scratch_folder() as scratch:
         names = []
         for number, path in enumerate(dict.fromkeys(paths)):
@@ -80,9 +87,11 @@ def answer(
         with open_context(scope, allowed_threads(), memory_mb) as context:
             stored = scratch / "answer.parquet"
             with explaining("write", "TMPDIR"), _suggesting(names), context.explained():
-                write_record(stored, keep(context, query.build(context), [], stored))
-            for warning in context.warnings:
-                say(warning)
+                write_record(stored, record := keep(context, query.build(context), [], stored))
+            notes = {key: own for key, own in context.notes.items() if key != "absent_columns"}
+            record = replace(record, notes=notes, warnings=context.warnings)
+            for notice in notices(record, Ranges(0), name_codes=True):
+                say(notice)
         with open_result(stored, scope, allowed_threads()) as source:
             source.path, source.modified = Path("(sql)"), scope.modified or source.modified
             yield source, Guard(read)

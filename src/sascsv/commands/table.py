@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import chdir
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from polars.io.plugins import register_io_source
 from sascsv.commands.study_tables import StudyTables
 from sascsv.config.model import Origin
 from sascsv.errors import explaining
+from sascsv.formats.dataframes.metadata import remember
 from sascsv.parallel import allowed_threads
 from sascsv.queries.engine.context import open_context
 from sascsv.queries.engine.database import quoted
@@ -44,4 +46,6 @@ def scan_table(name: str, folder: Path) -> pl.LazyFrame:
                 yield frame if predicate is None else frame.filter(predicate)
 
     [empty] = batches(None, None, 0, None)
-    return register_io_source(batches, schema=empty.schema)
+    with open_context(scope, 1, study.memory_mb) as context:
+        columns = [replace(column, absent_in={}) for column in context.relation([name]).columns]
+    return register_io_source(batches, schema=empty.schema, explain_detail=remember(columns))

@@ -54,12 +54,22 @@ class _Builder:
     def __init__(self, text: bytes) -> None:
         self._text, self._values = text, 0
 
-    def build(self, node: yaml.Node, depth: int) -> Any:
+    def _count(self, depth: int) -> None:
         self._values += 1
         if self._values > MAX_VALUES or depth > MAX_DEPTH:
             raise SasCsvError(
                 f"its aliases expand past {MAX_VALUES:,} values or {MAX_DEPTH} levels."
             )
+
+    def _count_all(self, node: yaml.Node, depth: int) -> None:
+        self._count(depth)
+        if isinstance(node, yaml.CollectionNode):
+            for item in node.value:
+                for child in item if isinstance(item, tuple) else [item]:
+                    self._count_all(child, depth + 1)
+
+    def build(self, node: yaml.Node, depth: int) -> Any:
+        self._count(depth)
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, depth + 1) for item in node.value]
         return self._mapping(node, depth + 1) if isinstance(node, yaml.MappingNode) else node.value
@@ -77,6 +87,7 @@ class _Builder:
             seen.add(key.value)
             if depth == 1 and key.value == "user":
                 # The user's own rules expect numbers and truth values, as Snakemake gives them.
+                self._count_all(value, depth)
                 try:
                     own["user"] = yaml.safe_load(self._text)["user"]
                 except (yaml.YAMLError, ValueError):

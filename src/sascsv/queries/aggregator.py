@@ -26,7 +26,7 @@ class Measure:
     is_number: bool = True
 
 
-ROWS = Measure("__rows", "rows")
+ROWS = Measure("_$rows", "rows")
 
 
 @dataclass(frozen=True)
@@ -83,12 +83,12 @@ class Aggregator:
         return counts
 
     def attrition(self, rows: str, steps: int) -> list[Stage]:
-        """Counts the input and each step's remainder. `__passed` holds the steps a row passed."""
+        """Counts the input and each step's remainder. `_$passed` holds the steps a row passed."""
         context, person, stages = self.context, self.person, range(steps + 1)
-        left = [context.count(rows, f"__passed >= {stage}") for stage in stages]
+        left = [context.count(rows, f"_$passed >= {stage}") for stage in stages]
         people: list[int | None] = [None for _ in stages]
         if person:
-            furthest = f"SELECT max(__passed) AS n FROM {rows} WHERE {person} IS NOT NULL"
+            furthest = f"SELECT max(_$passed) AS n FROM {rows} WHERE {person} IS NOT NULL"
             reached = context.fetch(
                 f"SELECT n, count(*) FROM ({furthest} GROUP BY {person}) GROUP BY n"
             )
@@ -103,10 +103,10 @@ class Aggregator:
             return rows, {}
         fields, deviations = [], {}
         for i, (name, mean) in enumerate(means.items()):
-            fields += [f"{mean} AS __mean{i}", f"(max({name}) - min({name}))::DOUBLE AS __range{i}"]
-            share = f"CASE WHEN __range{i} > 0 THEN ({name} - __mean{i}) / __range{i} ELSE 0 END"
+            fields += [f"{mean} AS _$mean{i}", f"(max({name}) - min({name}))::DOUBLE AS _$range{i}"]
+            share = f"CASE WHEN _$range{i} > 0 THEN ({name} - _$mean{i}) / _$range{i} ELSE 0 END"
             squares = f"sum((pow({share}, 2) * pow(2, 62))::BIGINT)::DOUBLE / pow(2, 62)"
-            deviations[name] = f"max(__range{i}) * sqrt({squares} / nullif(count({name}) - 1, 0))"
+            deviations[name] = f"max(_$range{i}) * sqrt({squares} / nullif(count({name}) - 1, 0))"
         centres = f"SELECT {listed([*keys, *fields])} FROM {rows} GROUP BY ALL"
         added = listed(field.rpartition(" AS ")[2] for field in fields)
         joined = f"SELECT l.*, {added} FROM {rows} AS l JOIN ({centres}) AS r ON {same_keys(keys)}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import re
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -180,6 +181,14 @@ class Query(Settings):
 
     def expressions(self) -> list[str]:
         return [*self.row_expressions(), *(column.sql for column in self.compute.values())]
+
+    def fixes(self) -> list[str]:
+        """Names the fixes since 0.2.0 that may change its result. One that it gains redoes it."""
+        typed = " ".join(self.expressions()).casefold()
+        is_changed = self.compute or re.search(
+            r"[/%]|\b(round|mod|divide|select)\b", re.sub("'.*?'", "", typed)
+        )
+        return ["SQL's meaning"] if is_changed else []
 
     def files(self) -> list[str]:
         """Globs for the files that it may read, and whose change must redo it."""

@@ -236,3 +236,14 @@ def test_except_with_an_open_window_and_two_names_for_a_key(study, copies):
     window = {"date": "D", "other_date": "D", "days": [1, "any"]}
     rows = study.query(kind="except", from_="a", other="b", keys={"ID": "PATID"}, window=window)
     assert [row["D"] for row in rows] == [text(day(n)) for n in (9, 10, 0, None)]
+
+
+def test_stockpiled_days_past_the_last_date_are_not_covered(study):
+    first, last = (
+        (date(year, 12, day) - date(1960, 1, 1)).days for year, day in [(9999, 22), (9999, 31)]
+    )
+    # SAS's calendar lacks two leap days before then.
+    columns = {"ID": [1, 1], "A": [first - 2] * 2, "B": [last - 2] * 2}
+    study.add("a", columns, formats={"A": "DATE9", "B": "DATE9"})
+    [row] = study.query(kind="episodes", from_="a", start="A", end="B", stockpile=True, by="ID")
+    assert (row["start"], row["end"], row["days_covered"]) == ("9999-12-22", "9999-12-31", "10")

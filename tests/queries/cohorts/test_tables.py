@@ -83,3 +83,28 @@ def test_means_levels_and_standardised_differences(study):
         ["variable", "level", "n", "percent", "mean", "sd"],
         str(table["SEX"].count("F")),
     )
+
+
+def test_full_separation_is_told_from_a_covariate_that_nobody_has(study):
+    study.add("a", {"ARM": ["x", "x", "y", "y"], "ALL": [1, 1, 0, 0], "NONE": [0] * 4})
+    rows = study.query(kind="describe", from_="a", by="ARM", counts=["ALL", "NONE"])
+    assert [row["smd"] for row in rows] == ["-inf", "inf", ""]
+    assert "ALL separates the groups" in Path("results/report.html").read_text()
+
+
+def test_codes_that_share_a_label_are_one_line_or_group(study):
+    Path("f.csv").write_text("FMTNAME,START,END,LABEL\nAGEG,0,17,child\nAGEG,18,64,adult\n")
+    study.add("a", {"ID": [1, 2, 3, 4], "AGE": [10, 30, 40, 41]}, formats={"AGE": "AGEG"})
+    union = "SELECT AGE AS x FROM a WHERE ID = 1 UNION ALL SELECT ID FROM a WHERE ID = 2"
+    queries = {
+        "lines": {"kind": "describe", "from": "a", "counts": "AGE", "means": "AGE"},
+        "groups": {"kind": "summary", "from": "a", "by": "AGE", "sum": "AGE"},
+        "values": {"kind": "unique", "from": "a", "columns": "AGE"},
+        "mixed": {"kind": "sql", "sql": union},
+    }
+    study.run(queries=queries, options={"catalog": "f.csv", "value_labels": True})
+    lines = [(row["level"], row["n"], row["mean"]) for row in study.result("lines")]
+    assert lines == [("", "4", "30.25"), ("child", "1", ""), ("adult", "3", "")]
+    assert [list(row.values()) for row in study.result("groups")][1] == ["adult", "3", "111"]
+    assert [row["rows"] for row in study.result("values")] == ["1", "3"]
+    assert {row["x"] for row in study.result("mixed")} == {"10", "2"}

@@ -135,7 +135,7 @@ def tables_for(cases, publish):
     with open_context(Scope(name="q", tables={}, codes={}, folder=""), 1, 600) as context:
         for sizes in cases:
             values = ", ".join(f"({n}, {size})" for n, size in enumerate(sizes))
-            rows = f"(SELECT __passed FROM (VALUES {values}) AS t(__passed, n), range(n))"
+            rows = f"(SELECT _$passed FROM (VALUES {values}) AS t(_$passed, n), range(n))"
             notes = {}
             shown = publish(Exact(Banded(context, None, 11, False), 11, notes), rows)
             found[repr((shown, notes))].append(sizes)
@@ -148,7 +148,7 @@ def tables_for(cases, publish):
         (
             [(size - few, few) for size, few in product([40, 41, 42], range(1, 11))],
             lambda exact, rows: (
-                exact.levels(rows, [], ["__passed"]),
+                exact.levels(rows, [], ["_$passed"]),
                 duckdb.sql(f"SELECT count(*) FROM {rows}").fetchall(),
             ),
         ),

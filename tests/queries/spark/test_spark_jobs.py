@@ -10,6 +10,7 @@ import urllib.request
 from contextlib import suppress
 from datetime import date, datetime, time
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pyarrow as pa
@@ -21,6 +22,7 @@ from support.spark import require_spark
 from support.studies import StudyFolder
 
 from sascsv import SasCsvError
+from sascsv.queries.kinds.spark import node
 from sascsv.queries.kinds.spark.installation import find_spark
 
 SQL = "SELECT G, count(*) AS n, sum(N) AS total FROM t GROUP BY G"
@@ -233,3 +235,24 @@ def test_a_dry_run_finds_these_without_spark(study, settings, said):
     with pytest.raises(SasCsvError, match=said):
         study.run(queries={"q": {"kind": "spark", "from": "t"} | settings})
     assert not Path("logs").exists()
+
+
+@pytest.mark.parametrize("version", ["4.0.1", "4.4.0"])
+def test_a_version_of_spark_that_was_not_tested_is_refused(monkeypatch, version):
+    Path("jars").mkdir()
+    Path(f"jars/spark-core_2.13-{version}.jar").touch()
+    monkeypatch.setenv("SPARK_HOME", os.getcwd())
+    with pytest.raises(SasCsvError, match=rf"Spark 4\.1 to 4\.3, and .* has {version}"):
+        find_spark()
+
+
+def test_a_node_whose_name_resolves_to_loopback_gives_its_routable_address(monkeypatch):
+    addresses = {"here": "127.0.1.1", "there": "192.0.2.2"}
+    network = mock.MagicMock(gethostname=lambda: "here", gethostbyname=addresses.get)
+    route = network.socket.return_value.__enter__.return_value
+    route.getsockname.return_value = ("192.0.2.1", 9)
+    monkeypatch.setattr(node, "socket", network)
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: mock.Mock(stdout="here\nthere\n"))
+    monkeypatch.setenv("SLURM_JOB_NODELIST", "here,there")
+    assert node.own_address() == "192.0.2.1"
+    route.connect.assert_called_once_with(("192.0.2.2", 1))

@@ -9,7 +9,8 @@ from itertools import takewhile
 from sascsv.errors import SasCsvError
 
 CODE = r"[A-Za-z]{0,2}\d[\w.]*"
-_DASH = r" *[-\u2010-\u2015\u2212] *"
+DASH = r"[-\u2010-\u2015\u2212]"
+_DASH = f" *{DASH} *"
 CODE_OR_PATTERN = rf"(?:{CODE}[*%]*(?:{_DASH}{CODE}[*%]*)?|[A-Z][.x]*[x*%])"
 _RANGE = re.compile(rf"([\w.]+[*%]*){_DASH}([\w.]+[*%]*)")
 _ANY_ENDING = re.compile(r"(?<=.)[x*%]+$")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -20,6 +21,7 @@ from sascsv.formats.text_files import read_lines
 from sascsv.queries.code_lists.excel import Unreadable, read_sheets
 from sascsv.queries.code_lists.patterns import (
     CODE_OR_PATTERN,
+    DASH,
     Pattern,
     looks_like_pattern,
     parse_pattern,
@@ -29,6 +31,9 @@ from sascsv.settings import Names, Settings
 _INVISIBLE = re.compile(r"[\u200b-\u200d\u2060\ufeff]")
 # 6.818E+10, but not the real code 1E10.
 _EXPONENT = re.compile(r"\d([.,]\d+[eE][-+]?|[eE][-+])\d+")
+_IN_SINGLE_QUOTES = re.compile(r"'([^']*)'")
+_BREAK = r"(?:[\r\n\v\u2028]|_x000D_)"  # inside a cell
+_BROKEN_RANGE = re.compile(rf"(?:\s|{_BREAK})*({DASH})(?:\s|{_BREAK})*")
 _CODE = CODE_OR_PATTERN
 _WRAPPED = re.compile(rf"""=?(['"]?)({_CODE})\1[,;]?""")  # as pasted from a program or a formula
 _SEVERAL = re.compile(rf"""['"]?{_CODE}(['"]?[,;] *['"]?{_CODE})+['"]?[,;]?""")
@@ -103,6 +108,20 @@ class CodeList(Settings):
         with about(path), explaining("read", path):
             return _entries_while(self.model_dump_json(), path.absolute(), state_of(path))
 
+    def values_in_file(self) -> set[str]:
+        """Returns every cell of a list that holds data, so that no message quotes one."""
+        if not (self.file and self.holds_data):
+            return set()
+        with suppress(SasCsvError, OSError):
+            rows = csv.reader(read_lines(Path(self.file).expanduser())[1:])
+            return {
+                part.strip()
+                for row in rows
+                for cell in row
+                for part in (cell, *re.split(r"[,;\t\n]", cell))
+            } - {""}
+        return set()
+
     def entries_in(self, path: Path) -> list[Entry]:
         is_excel = path.suffix.lower() in (".xlsx", ".xlsm", ".xls")
         rows, unit = (
@@ -121,9 +140,11 @@ class CodeList(Settings):
             return [""] * len(numbers)
         found = self._heading(rows)
         names = [_plain(cell) for cell in rows[found[0]]] if found else []
-        if heading.casefold() not in (folded := [name.casefold() for name in names]):
+        if (wanted := _plain(heading).casefold()) not in (
+            folded := [name.casefold() for name in names]
+        ):
             raise SasCsvError(f"there is no column {heading!r}.{nearest(heading, names)}")
-        place, spellings, texts = folded.index(heading.casefold()), dict[str, str](), []
+        place, spellings, texts = folded.index(wanted), dict[str, str](), []
         for number in numbers:
             [cell] = rows[number][place : place + 1] or [""]
             if isinstance(cell, Unreadable):
@@ -164,8 +185,16 @@ class CodeList(Settings):
 
     def _separated(self, cells: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
         for number, cell in cells:
-            is_split = self.patterns and not isinstance(cell, Unreadable)
-            yield from ((number, code) for code in (re.split("[,;]", cell) if is_split else [cell]))
+            if isinstance(cell, Unreadable):
+                yield number, cell
+                continue
+            lines = re.split(
+                _BREAK, _BROKEN_RANGE.sub(r"\1", cell) if re.search(_BREAK, cell) else cell
+            )
+            for line in lines:
+                yield from (
+                    (number, code) for code in (re.split("[,;]", line) if self.patterns else [line])
+                )
 
     def _refuse_pattern(self, code: str, place: str) -> None:
         if _SEVERAL.fullmatch(code):
@@ -202,7 +231,7 @@ class CodeList(Settings):
         return None
 
     def _is_heading(self, cell: str) -> bool:
-        wanted = (self.column.casefold(),) if self.column else _USUAL_HEADERS
+        wanted = (_plain(self.column).casefold(),) if self.column else _USUAL_HEADERS
         return _plain(cell).casefold() in wanted
 
     def _excel_rows(self, path: Path) -> Rows:
@@ -255,7 +284,8 @@ def _entries_while(settings: str, path: Path, state: FileState) -> list[Entry]:
 
 
 def _plain(cell: str) -> str:
-    return _INVISIBLE.sub("", cell).strip()
+    text = _INVISIBLE.sub("", cell).strip()
+    return quoted[1].strip() if (quoted := _IN_SINGLE_QUOTES.fullmatch(text)) else text
 
 
 def _without_title(cells: list[tuple[int, str]]) -> list[tuple[int, str]]:

@@ -82,14 +82,20 @@ class RowMatch(CodeQuery):
         for dataset in sorted(unsearched):
             context.warnings.append(f"{dataset} has none of its `columns`, so it gives no rows.")
         found = context.define("found", self.matches_in(context, source, columns), keep=True)
-        hits: dict[str, dict[str, int]] = {}  # rows, by dataset and code
+        hits: dict[str, dict[str, int]] = {name: {} for name in source.datasets}  # rows by code
         counts = (
             f"SELECT dataset, code, count(DISTINCT {ROW}) FROM {found} GROUP BY ALL ORDER BY ALL"
         )
         for name, code, rows in context.fetch(counts):
             hits.setdefault(name, {})[code] = rows
-        context.notes["hits"] = hits or {name: {} for name in source.datasets}
-        if self.place == "whole" and (short := shorter_than_usual(codes)) and self.codes:
+        context.notes["hits"] = hits
+        is_text = any(column.type == "text" for column in columns)
+        if (
+            self.place == "whole"
+            and is_text
+            and (short := shorter_than_usual(codes))
+            and self.codes
+        ):
             context.warnings.append(
                 f"{short} of its codes are shorter than the rest. If they lost leading zeros, "
                 f"set pad under codes.{self.codes}."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
 from sascsv.columns import Column, unique_names
@@ -17,6 +18,7 @@ from sascsv.queries.disclosure.query import ProtectedQuery
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.tables.casts import as_text
+from sascsv.queries.tables.labelled import grouped_by_labels
 from sascsv.queries.tables.relation import Relation, Result, listed
 from sascsv.settings import Names
 
@@ -51,7 +53,7 @@ class _Line:
 
 class Describe(ProtectedQuery):
     may_be_exact: ClassVar[bool] = True
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     by: Names = Field(default_factory=list)
     """The column whose values make the groups. Without it, all rows are one."""
@@ -80,28 +82,40 @@ class Describe(ProtectedQuery):
             if column in by and column in counted:
                 raise SasCsvError(f"{column.name} is in both `by` and `counts`.")
         self.refuse_absent(context, source, by)
+        grouped = grouped_by_labels(context, source, [*by, *counted])
+        source, values = grouped.rows, {column: grouped.codes_of(column) for column in means}
         groups: dict[Key, Any] = _values(context, source, by, MAX_GROUPS) if by else {(): ""}
         lines: list[_Line] = []
         if not context.checking:
             aggregator = self.aggregator(context, source.view, person)
-            sizes, lines = _lines(aggregator, source, source.fields(by), means, counted)
+            sizes, lines = _lines(aggregator, source, source.fields(by), values, counted)
             groups = {group: name for group, name in groups.items() if group in sizes}
-        return Result(f"FROM {context.adopt('description', _table(lines, groups))}", is_tidy=False)
+        table = _table(lines, groups)
+        if "smd" in table.column_names and pc.any(is_apart := pc.is_inf(table["smd"])).as_py():
+            names = ", ".join(pc.unique(table["variable"].filter(is_apart)).to_pylist())
+            context.warnings.append(
+                f"{names} separates the groups completely: its smd is infinite."
+            )
+            if {"sas7bdat", "xpt"} & set(self.formats):  # SAS has no infinity
+                table = table.drop(["smd"]).append_column(
+                    "smd", pc.if_else(is_apart, None, table["smd"])
+                )
+        return Result(f"FROM {context.adopt('description', table)}", is_tidy=False)
 
 
 def _lines(
     aggregator: Aggregator,
     source: Relation,
     keys: list[str],
-    means: list[Column],
+    means: dict[Column, str],
     counted: list[Column],
 ) -> tuple[dict[Key, int | None], list[_Line]]:
     """Returns the groups' sizes and the table's lines, as far as the aggregator gives them."""
     texts = {c: _values(aggregator.context, source, [c], MAX_LEVELS) for c in counted}
     counts = {c: aggregator.levels(source.view, keys, source.fields([c])) for c in counted}
     measures = [
-        Measure(f"{figure} of {column.name}", kind, quoted(column.name))
-        for column in means
+        Measure(f"{figure} of {column.name}", kind, value)
+        for column, value in means.items()
         for figure, kind in (("n", "count"), ("mean", "mean"), ("sd", "std"))
     ]
     found = aggregator.fetch(source.view, keys, [*measures, ROWS])
@@ -170,7 +184,9 @@ def _difference(first: _Figures, second: _Figures) -> float | None:
     if not (first.moments and second.moments):
         return None
     (a, own), (b, other) = first.moments, second.moments
-    return (a - b) / math.sqrt((own + other) / 2) if own + other else None
+    if not own + other:
+        return math.copysign(math.inf, a - b) if a != b else None
+    return (a - b) / math.sqrt((own + other) / 2)
 
 
 KIND = Describe

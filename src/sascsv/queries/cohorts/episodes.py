@@ -57,6 +57,9 @@ class Episodes(Query):
     def uses_person(self) -> bool:
         return not self.by
 
+    def fixes(self) -> list[str]:
+        return [*super().fixes(), *["days past 9999"] * bool(self.stockpile or self.length)]
+
     def build(self, context: Context) -> Result:
         source = self.source(context)
         if not (self.by or context.scope.person):
@@ -70,14 +73,14 @@ class Episodes(Query):
         rows = self._intervals(context, source, groups)
         rows = (stockpiled if self.stockpile else with_latest_end)(rows, keys)
         # Rows that start on one day count together, so their order does not matter.
-        opens = f"CASE WHEN __latest IS NULL OR __start - __latest - 1 > {self.gap} THEN 1 END"
-        number = f"count({opens}) OVER (PARTITION BY {listed(keys)} ORDER BY __start)"
-        added = "greatest(0, __end - greatest(__start - 1, __latest))"
-        end = as_date(f"least(max(__end) + {self.extend}, {LAST_DAY})")
+        opens = f"CASE WHEN _$latest IS NULL OR _$start - _$latest - 1 > {self.gap} THEN 1 END"
+        number = f"count({opens}) OVER (PARTITION BY {listed(keys)} ORDER BY _$start)"
+        added = f"greatest(0, least(_$end, {LAST_DAY}) - greatest(_$start - 1, _$latest))"
+        end = as_date(f"least(max(_$end) + {self.extend}, {LAST_DAY})")
         sql = (
-            f'SELECT {listed(keys)}, episode, {as_date("min(__start)")} AS start, {end} AS "end", '
-            f"count(*) AS rows, sum(__added)::BIGINT AS days_covered\n"
-            f"FROM (SELECT *, {added} AS __added, {number} AS episode\nFROM ({rows}))\n"
+            f'SELECT {listed(keys)}, episode, {as_date("min(_$start)")} AS start, {end} AS "end", '
+            f"count(*) AS rows, sum(_$added)::BIGINT AS days_covered\n"
+            f"FROM (SELECT *, {added} AS _$added, {number} AS episode\nFROM ({rows}))\n"
             f"GROUP BY {listed(keys)}, episode"
         )
         return Result(sql, [*groups, *_COLUMNS], [*keys, "episode"])
@@ -96,9 +99,9 @@ class Episodes(Query):
         self.refuse_absent(context, source, [*groups, first, last])
         fields = listed(source.fields(groups))
         view = context.define(
-            "intervals", f"SELECT {fields}, {start} AS __start, {end} AS __end FROM {source.view}"
+            "intervals", f"SELECT {fields}, {start} AS _$start, {end} AS _$end FROM {source.view}"
         )
-        valid = "coalesce(__start <= __end, false)"
+        valid = "coalesce(_$start <= _$end, false)"
         invalid = context.notes["invalid_intervals"] = context.count(view, f"NOT {valid}")
         if invalid and self.invalid == "error":
             raise SasCsvError(

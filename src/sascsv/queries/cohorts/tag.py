@@ -18,7 +18,7 @@ from sascsv.queries.tables.relation import ROW, Relation, Result, listed
 from sascsv.queries.tables.table import Member
 
 _SOURCE_COLUMN = Column("source_column", "text", "The column that held the code")
-_HIDDEN = [ROW, '"__column"', '"__group"']
+_HIDDEN = [ROW, '"_$column"', '"_$group"']
 
 
 class Tag(RowMatch):

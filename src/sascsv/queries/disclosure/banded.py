@@ -44,10 +44,10 @@ class Banded(Aggregator):
     def cells(self, rows: str, keys: Sequence[str], measures: Sequence[Measure]) -> str:
         # Where no person is named, a column whose values are counted may be what identifies one.
         for value in (m.value for m in measures if m.kind == "distinct" and not self.person):
-            counted = f"SELECT {listed([*keys, f'count(DISTINCT {value}) AS __n'])} FROM {rows}"
+            counted = f"SELECT {listed([*keys, f'count(DISTINCT {value}) AS _$n'])} FROM {rows}"
             large = self.context.define("counted", f"{counted} GROUP BY ALL", keep=True)
             rows = f"(FROM {rows} AS l SEMI JOIN {large} AS r ON {same_keys(keys)}"
-            rows += f" AND __n > {self.small})"
+            rows += f" AND _$n > {self.small})"
         of_people = ("distinct", self.person)
         measures = [
             Measure(m.name, "people") if (m.kind, m.value) == of_people else m for m in measures
@@ -85,7 +85,7 @@ class Banded(Aggregator):
     def attrition(self, rows: str, steps: int) -> list[Stage]:
         measures = []
         for n in range(steps + 1):
-            left, lost = f"__passed >= {n}", f"__passed = {n - 1}"
+            left, lost = f"_$passed >= {n}", f"_$passed = {n - 1}"
             left, lost = f"CASE WHEN {left} THEN 1 END", f"CASE WHEN {lost} THEN 1 END"
             measures += [Measure(f"rows{n}", "count", left), Measure(f"people{n}", "people", left)]
             measures += [Measure(f"excluded{n}", "count", lost)]

@@ -71,15 +71,15 @@ class Cells:
         groups = f"SELECT {listed(fields)} FROM {self._source} GROUP BY ALL HAVING rows > {small}"
         order = f"ORDER BY {listed(self._keys)}" if keys else ""
         self._keep("cells", f"SELECT *, row_number() OVER ({order}) AS cell FROM ({groups})")
-        self._table = self._fetch("FROM __cells ORDER BY cell")
+        self._table = self._fetch("FROM _$cells ORDER BY cell")
         self._source = self._source if len(self._table) else f"(FROM {self._source} LIMIT 0)"
-        self._rows = self._joined("__cells")
+        self._rows = self._joined("_$cells")
         self.keys: dict[str, pa.Array] = dict(zip(keys, self._table.columns, strict=False))
 
     def look_up(self, select: str) -> pa.Table:
         """Aligns the rows of a SELECT that starts with the same keys."""
         aliases = f"({listed(self._keys)})" if self._keys else ""
-        joined = f"__cells AS l LEFT JOIN ({select}) AS r{aliases} ON {same_keys(self._keys)}"
+        joined = f"_$cells AS l LEFT JOIN ({select}) AS r{aliases} ON {same_keys(self._keys)}"
         found = self._fetch(f"SELECT r.* FROM {joined} ORDER BY l.cell")
         return found.select(range(len(self._keys), found.num_columns))
 
@@ -122,20 +122,20 @@ class Cells:
             total = ("count(*)" if sql == "1" else f"sum({sql})") if self._person else sql
             self._terms[term] = fields.setdefault(total, f"t{i}"), scale
         sums = listed(f"coalesce({total}, 0)::BIGINT AS {name}" for total, name in fields.items())
-        self._context.connection.register("__arrow", constants)
-        rows = self._joined(self._keep("constants", "FROM __arrow"))
+        self._context.connection.register("_$arrow", constants)
+        rows = self._joined(self._keep("constants", "FROM _$arrow"))
         weight, groups = ("1 AS weight", "GROUP BY 1, 2") if self._person else ("weight", "")
         self._keep("parts", f"SELECT cell, person, {weight}, {sums} FROM {rows} {groups}")
 
     def people(self, term: Term) -> Array:
         """Counts the people whose part is not zero."""
-        return self._numbers(f"(FROM __parts WHERE {self._terms[term][0]} <> 0)", _PEOPLE)[0]
+        return self._numbers(f"(FROM _$parts WHERE {self._terms[term][0]} <> 0)", _PEOPLE)[0]
 
     def parts(self, term: Term) -> Parts:
         name, scale = self._terms[term]
         if name not in self._parts:
             size = f"abs({name})"
-            parts = f"(FROM __parts WHERE {name} <> 0)"
+            parts = f"(FROM _$parts WHERE {name} <> 0)"
             sums = [f"sum({name} * weight)", f"sum({size} * weight)"]
             *found, people = self._numbers(parts, *sums, f"min({size})", f"max({size})", _PEOPLE)
             total, absolute, smallest, largest = found
@@ -209,17 +209,17 @@ class Cells:
     def _by_cell(self, rows: str, *aggregates: str) -> list[pa.Array]:
         named = listed(f"{aggregate} AS a{i}" for i, aggregate in enumerate(aggregates))
         joined = (
-            f"__cells LEFT JOIN (SELECT cell, {named} FROM {rows} GROUP BY 1) AS r USING (cell)"
+            f"_$cells LEFT JOIN (SELECT cell, {named} FROM {rows} GROUP BY 1) AS r USING (cell)"
         )
-        found = self._fetch(f"SELECT r.* FROM {joined} ORDER BY __cells.cell")
+        found = self._fetch(f"SELECT r.* FROM {joined} ORDER BY _$cells.cell")
         return [column.combine_chunks() for column in found.columns[1:]]
 
     def _joined(self, cells: str) -> str:
         return f"(FROM {self._source} AS l JOIN {cells} AS r ON {same_keys(self._keys)})"
 
     def _keep(self, name: str, select: str) -> str:
-        self._context.fetch(f"CREATE OR REPLACE TEMP TABLE __{name} AS {select}")
-        return f"__{name}"
+        self._context.fetch(f"CREATE OR REPLACE TEMP TABLE _${name} AS {select}")
+        return f"_${name}"
 
     def _fetch(self, select: str) -> pa.Table:
         return self._context.connection.sql(select).to_arrow_table()

@@ -64,7 +64,7 @@ class Exact(Banded):
         """Two lines differ by a step's excluded rows. If those are few, the first is rounded."""
         exact, banded = self._plain.attrition(rows, steps), self._banded.attrition(rows, steps)
         size = f"greatest(1, count(DISTINCT {self.person}))" if self.person else "count(*)"
-        failing = dict(self.context.fetch(f"SELECT __passed, {size} FROM {rows} GROUP BY 1"))
+        failing = dict(self.context.fetch(f"SELECT _$passed, {size} FROM {rows} GROUP BY 1"))
         people = [(stage.people if self.person else stage.rows) or 0 for stage in exact]
         losses = {"rows": [failing.get(n, 0) for n in range(steps)]}
         losses["people"] = [before - after for before, after in pairwise(people)]

@@ -15,12 +15,12 @@ from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.sql.condition import Condition
 from sascsv.queries.sql.determinism import depends_on_order
-from sascsv.queries.sql.syntax import column_of
+from sascsv.queries.sql.syntax import column_of, takes_every_column
 from sascsv.queries.tables.relation import Relation, Result, listed
 from sascsv.sas7bdat.display import DisplayFormat
 from sascsv.settings import Settings
 
-_PLACE = '"__place"'
+_PLACE = '"_$place"'
 _TYPES: dict[str, ColumnType] = {
     "varchar": "text",
     "date": "date",
@@ -82,6 +82,13 @@ def _with_column(
     table = as_relation(context, result.sql, result.columns)
     if table.get(name):
         raise SasCsvError("the result has a column of that name already. Choose another.")
+    if takes_every_column(f"SELECT ({stated.sql}\n)") and not expression.has_subquery:
+        selected = context.connection.sql(f"SELECT {stated.sql}\nFROM {table.view}")
+        if len(selected.columns) > 1:
+            raise SasCsvError(
+                f"it gives {len(selected.columns)} columns, and must give one. To test any of "
+                "several, write list_contains([*COLUMNS('DX.*')], 'E119')."
+            )
     value = context.value_of(expression, table)
     [kind] = (t.id for t in context.connection.sql(f"SELECT {value} FROM {table.view}").types)
     fields = [f"({value}){'::INTEGER' * (kind == 'boolean')} AS {quoted(name)}"]
@@ -101,6 +108,6 @@ def _with_column(
         column = replace(column, format=str(shown))
     column = column if stated.label is None else replace(column, label=stated.label)
     sql = f"SELECT *, {listed(fields)} FROM {table.view}"
-    return replace(
-        result, sql=sql, columns=[*result.columns, column], is_tidy=False, is_stack=False
-    )
+    watched = [*result.watched, *[name] * (column.type != "text" and not original)]
+    columns = [*result.columns, column]
+    return replace(result, sql=sql, columns=columns, watched=watched, is_tidy=False, is_stack=False)

@@ -15,22 +15,23 @@ import pyarrow as pa
 from sascsv.checksum import Json
 from sascsv.columns import Column, ColumnType
 from sascsv.errors import SasCsvError, nearest
-from sascsv.formats.records.record import required_record
+from sascsv.formats.opening import open_source
 from sascsv.formats.source.from_arrow import TypedSource
 from sascsv.formats.source.shape import LETTER_SUFFIX
-from sascsv.options import Options
+from sascsv.options import Options, Partial
 from sascsv.queries.code_lists.as_table import list_table, may_use_codes
 from sascsv.queries.engine import database
 from sascsv.queries.engine.database import quoted
-from sascsv.queries.engine.errors import reworded
+from sascsv.queries.engine.errors import UnknownUntilRun, reworded
 from sascsv.queries.engine.scope import Scope
 from sascsv.queries.sql.condition import HOW_TO_WRITE, Condition
 from sascsv.queries.sql.determinism import depends_on_order
 from sascsv.queries.sql.syntax import Node, looks_like_path, nodes, words
 from sascsv.queries.tables.casts import SQL_TYPES
+from sascsv.queries.tables.files import file_table, files_named, names_files
 from sascsv.queries.tables.relation import ROW, SOURCE_DATASET, Relation, listed
 from sascsv.queries.tables.stack import Load, Stack
-from sascsv.queries.tables.table import Member, MemberFiles, Table, portions_of
+from sascsv.queries.tables.table import Member, MemberFiles, Table, files_behind
 from sascsv.staging import scratch_folder
 
 # Whoever was born on 29 February is a year older on 1 March of other years.
@@ -75,6 +76,7 @@ class Context:
         self._defined: dict[str, str] = {}
         self._texts: dict[tuple[str, ...], str] = {}
         self._exposed: dict[str, Relation] = {}
+        self._file_starts: dict[str, MemberFiles] = {}
         self._words: set[str] = set()
         self._kept_as_numbers: set[str] = set()
 
@@ -121,13 +123,13 @@ class Context:
         if not where:
             return relation
         condition = Condition(where)
-        self.note_missing("missing_in_where", relation, condition.ordered_columns(relation))
         test = self.test_of(condition, relation)
         # A kind may scan it several times, and must see the same rows each time.
         is_random = depends_on_order(condition.tree)
         view = self.define("where", f"FROM {relation.view} WHERE {test}", keep=is_random)
         shuffled = self.join_long_lists(condition.tree) or condition.has_subquery
         filtered = replace(relation, view=view, in_order=not shuffled)
+        self.note_outcome(condition, relation, view)
         return self.recheck_absences(filtered, condition.column_names())
 
     def test_of(self, condition: Condition, relation: Relation) -> str:
@@ -164,6 +166,26 @@ class Context:
             counts = self.notes.setdefault(note, {})
             if (name := f"{column.name} in {table}" if table else column.name) not in counts:
                 counts[name] = self.count(relation.view, f"{quoted(column.name)} IS NULL")
+
+    def note_outcome(self, condition: Condition, rows: Relation, kept: str, step: str = "") -> None:
+        """Counts the missing values that a condition met in `rows`, and those that it kept."""
+        note = "missing_in_step" if step else "missing_in_where"
+        for column in condition.ordered_columns(rows):
+            name, is_missing = (
+                column.name + (step and f" in {step}"),
+                f"{quoted(column.name)} IS NULL",
+            )
+            if name not in self.notes.setdefault(note, {}):
+                self.notes[note][name] = self.count(rows.view, is_missing)
+                if self.notes[note][name] and (count := self.count(kept, is_missing)):
+                    self.notes.setdefault(f"kept_{note}", {})[name] = count
+        if zeros := [
+            f"TRY({self.value_of(each, rows)}) = 0"
+            for each in condition.divisors()
+            if not each.has_subquery
+        ]:
+            count = self.count(rows.view, " OR ".join(zeros))
+            self.notes["zero_divisors"] = self.notes.get("zero_divisors", 0) + count
 
     def note_absences(self, relation: Relation) -> None:
         own = {*relation.own_names, SOURCE_DATASET}
@@ -225,20 +247,42 @@ class Context:
         """Of the user's SQL. It may name any number's letters, whether or not the data has some."""
         self._words |= words(sql)
 
-    def expose(self, names: Sequence[str]) -> dict[str, Relation]:
-        """Makes tables known by their own names, for the user's SQL. Returns them, quoted."""
-        names = [n for n in names if n.casefold() in self.scope.tables or not looks_like_path(n)]
+    def expose(self, names: Sequence[str], sql: str | None = None) -> dict[str, Relation]:
+        """Makes tables and files known by their names, for the user's SQL. Returns them, quoted.
+
+        If that one statement is given, a file's other columns are not decoded.
+        """
+        known = self.scope.tables
+        names = [
+            n for n in names if n.casefold() in known or names_files(n) or not looks_like_path(n)
+        ]
         names = list({name.casefold(): name for name in names}.values())
         for name in names:
             if name.casefold() not in self._exposed:
-                select, self._exposed[name.casefold()] = self._as_table(name)
+                select, self._exposed[name.casefold()] = self._as_table(name, sql)
                 self.execute(f"CREATE TEMP VIEW {quoted(name)} AS {select}")
         return {quoted(name): self._exposed[name.casefold()] for name in names}
 
-    def _as_table(self, name: str) -> tuple[str, Relation]:
+    def _file_table(self, name: str, sql: str | None) -> Table:
+        if not self.checking:
+            self.script.append(f"-- {name!r} is read by sascsv's own readers, into scratch")
+            return file_table(
+                name, sql, Options(threads=self.threads), self.scratch(), self.log
+            ).table
+        members = []
+        for title, path in (paths := files_named(name)).items():
+            with open_source(path, Options(), start_only=True) as source:
+                if not source.types_are_certain:
+                    raise UnknownUntilRun
+                members.append(Member(name=title, path=f"start of {path}"))
+                self._file_starts[members[-1].path] = MemberFiles.expected(source.columns)
+        return Table(name=name, members=members, stacked=name not in paths)
+
+    def _as_table(self, name: str, sql: str | None) -> tuple[str, Relation]:
         lists = {key.casefold(): codes for key, codes in self.scope.codes.items()}
         if name.casefold() in self.scope.tables or name.casefold() not in lists:
-            relation = self.stacked([self.table(name)])
+            is_file = name.casefold() not in self.scope.tables and names_files(name)
+            relation = self.stacked([self._file_table(name, sql) if is_file else self.table(name)])
             return f"SELECT * EXCLUDE ({ROW}) FROM {relation.view}", relation
         codes = lists[name.casefold()]
         if any(map(codes.pattern_of, codes.read())):
@@ -257,8 +301,8 @@ class Context:
             raise SasCsvError(f"there is no table {name!r}.{nearest(name, self.scope.table_names)}")
         return tables[key]
 
-    def source_of(self, sql: str, columns: Sequence[Column], labels: bool = False) -> TypedSource:
-        """A SELECT's rows, for any of the writers."""
+    def source_of(self, sql: str, columns: Sequence[Column], is_output: bool = True) -> TypedSource:
+        """Returns a SELECT's rows. Unless they are an output, codes and letters stay in place."""
 
         def read(names: list[str], rows: int) -> Iterator[pa.RecordBatch]:
             with self.explained():
@@ -267,8 +311,9 @@ class Context:
 
         schema = self.connection.sql(sql).limit(0).to_arrow_table().schema
         name = Path(f"query {self.scope.name}")
-        labels = labels and any(column.value_labels for column in columns)
-        options = Options(threads=self.threads, value_labels=labels)
+        options = self.scope.output_options(columns, self.threads)
+        if not is_output:
+            options = replace(options, value_labels=False, special_missing="keep")
         return TypedSource(name, options, schema, read, [replace(c, absent_in={}) for c in columns])
 
     def scratch(self) -> Path:
@@ -291,12 +336,20 @@ class Context:
             raise reworded(error, name, self.memory_mb, self.checking, kept) from None
 
     def _add_parser(
-        self, member: Member, stored: MemberFiles, column: str, wanted: ColumnType
+        self,
+        member: Member,
+        stored: MemberFiles,
+        column: str,
+        wanted: ColumnType,
+        partial: Partial | None,
     ) -> str:
         from sascsv.queries.tables.parse_text import TextParser
 
         self._names += 1
-        name, parser = f"sascsv_{wanted}_{self._names}", TextParser(member, stored, column, wanted)
+        name, parser = (
+            f"sascsv_{wanted}_{self._names}",
+            TextParser(member, stored, column, wanted, partial),
+        )
         text, result = map(self.connection.sqltype, ("VARCHAR", SQL_TYPES[wanted]))
         settings: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
         self.connection.create_function(name, parser.parse, [text], result, **settings)
@@ -308,7 +361,7 @@ class Context:
             stored = MemberFiles.read(Path(member.path), member.used)
             self.data_names.update(stored.schema.names if member.named_by_data else ())
             return stored
-        stored = self._stand_ins(member)
+        stored = self._file_starts.get(member.path) or self._stand_ins(member)
         self.connection.register(member.path, pa.Table.from_batches([], stored.schema))
         return stored
 
@@ -330,9 +383,7 @@ def open_context(
         # It turns IN (1, 2, ...) into a join, which loses the order of the rows.
         connection.execute("SET disabled_optimizers = 'in_clause'")
         if files is not None:
-            paths = [Path(member.path) for member in scope.members]
-            if not stand_ins:
-                paths += [Path(m.path) for p in paths for m in portions_of(p, required_record(p))]
+            paths = [] if stand_ins else files_behind(scope.members)
             database.restrict(connection, [scratch, *paths], files)
         context = Context(connection, scope, threads, memory_mb, scratch, stand_ins)
         with context.explained():

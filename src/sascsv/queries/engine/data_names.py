@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
+_HIDDEN = "(a name from the data)"
 _SUGGESTION = re.compile(r" The nearest is (['\"]).*?\1\.| ?Candidate bindings.*| ?Did you mean.*")
 
 
@@ -13,8 +14,9 @@ def without_data_names(message: str, names: Collection[str], typed: str) -> str:
     if not names:
         return message
     message, typed = _SUGGESTION.sub("", message), typed.casefold()
+    folded = message.casefold()
     for name in sorted(names, key=len, reverse=True):
         whole = rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"
-        if name in message and not re.search(whole, typed, re.IGNORECASE):
-            message = re.sub(whole, "(a name from the data)", message)
+        if name.casefold() in folded and not re.search(whole, typed, re.IGNORECASE):
+            message = re.sub(whole, _HIDDEN, message, flags=re.IGNORECASE)
     return message

@@ -18,6 +18,10 @@ class WrongGuess(Exception):
     """A shortcut that the first rows suggested does not hold, so the query must start again."""
 
 
+class UnknownUntilRun(Exception):
+    """A table's columns cannot be known yet, or its own fault is reported elsewhere."""
+
+
 class OutOfMemory(StorageError):
     """DuckDB spills to scratch, but still needs more memory the more it has spilled."""
 
@@ -54,6 +58,8 @@ def reworded(
             f"go unnoticed. Give the query\n  inputs: [{json.dumps(path[1] if path else 'FILE')}]"
         )
     text = text.partition("Candidate functions")[0]
+    if "volatile" in text:
+        text += ". For a shuffled order that every run repeats, use hash(ID) or hash(ID, 2)."
     if not checking and kind not in ("Binder", "Catalog", "Parser"):
         text = (
             f"DuckDB stopped at a value ({kind if len(kind) < 30 else 'other'} error). Its message "

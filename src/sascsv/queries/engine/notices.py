@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 
 from sascsv.checksum import Json
 from sascsv.errors import some_of
@@ -18,6 +19,7 @@ _ROWS = {
     "rows_multiplied": "rows match several rows of the other table, and so appear more than once. "
     "Sums over them count double. For one copy of each, use how: semi.",
     "unknown_system": "rows have a code system that the list lacks, and so match nothing.",
+    "zero_divisors": "rows have a divisor of 0 in a condition, and that quotient is missing.",
     "invalid_intervals": "rows have a missing date or end before they start, and are left out.",
 }
 _ROWS_BY_COLUMN = {
@@ -27,10 +29,9 @@ _ROWS_BY_COLUMN = {
     "missing_person": "rows have no {}, and are left out.",
     "missing_index": "rows have no {}, so all their measures are missing.",
     "missing_in_sum": "rows have no {}, and so add nothing.",
-    "missing_in_steps": "rows have no {}, which a step tests.",
+    "missing_computed": "rows have no {}, because a value in it is missing or a divisor is 0.",
     "reversed_intervals": "rows of {} end before they start, and so cover no day.",
     "missing_in_order": "rows have no {}, and so come last.",
-    "missing_in_where": "rows have no {0}, which `where` tests. Add OR {1} IS NULL to keep them.",
 }
 
 
@@ -47,9 +48,8 @@ def notices(record: Record, ranges: Ranges, name_codes: bool, least: int = 1) ->
     for key, sentence in _ROWS_BY_COLUMN.items():
         for column, rows in notes.get(key, {}).items():
             if rows >= least:
-                found.append(
-                    f"{ranges.rows(rows)} {sentence.format(column, column.partition(' in ')[0])}"
-                )
+                found.append(f"{ranges.rows(rows)} {sentence.format(column)}")
+    found += (f"{ranges.rows(rows)} {said}" for rows, said in _tested(notes) if rows >= least)
     for column, datasets in notes.get("absent_columns", {}).items():
         found.append(f"{column} is not in {some_of(list(datasets))}, so it is missing there.")
     return [*found, *record.warnings]
@@ -59,6 +59,22 @@ def rounded_tables(name: str, record: Record) -> dict[str, str]:
     """Returns a sentence for each of the query's tables that has rounded figures."""
     tables = {name: ROUNDED, f"{name}.attrition": COUNTS_ROUNDED}
     return {table: own["note"] for table, key in tables.items() if (own := record.notes.get(key))}
+
+
+def _tested(notes: Json) -> Iterator[tuple[int, str]]:
+    """Says what each condition did to the rows that lack a value which it tests."""
+    for note in ("missing_in_where", "missing_in_step"):
+        for name, rows in notes.get(note, {}).items():
+            column, _, step = (
+                name.partition(" in ") if note == "missing_in_step" else (name, "", "")
+            )
+            kept, test = (
+                notes.get(f"kept_{note}", {}).get(name, 0),
+                f"the step {step!r}" if step else "`where`",
+            )
+            advice = f"Add OR {column} IS NULL to keep them."
+            yield rows - kept, f"rows have no {column}, and {test} left them out. {advice}"
+            yield kept, f"rows have no {column}, and {test} kept them."
 
 
 def _unmatched_codes(notes: Json, least: int) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -26,7 +27,6 @@ from sascsv.formats.records.record import (
 )
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import columns_of
-from sascsv.options import Options
 from sascsv.queries.code_lists.match import CodeQuery
 from sascsv.queries.engine.context import AGE_YEARS, Context, open_context
 from sascsv.queries.engine.data_names import without_data_names
@@ -37,7 +37,7 @@ from sascsv.queries.engine.save_result import final_select, keep, keep_as_portio
 from sascsv.queries.engine.scope import Scope
 from sascsv.queries.model import Query
 from sascsv.queries.tables.stack import Stack
-from sascsv.queries.tables.table import Member, MemberFiles, Table
+from sascsv.queries.tables.table import Member, MemberFiles, Table, files_behind
 from sascsv.staging import staged, staging_area
 from sascsv.version import library_versions
 
@@ -91,7 +91,7 @@ class QueryRun:
                 script = [*_script(context), f"-- Those rows are kept as {str(target)!r}."]
                 write_record(path, replace(self._noted(context, record), script=script))
 
-        self._attempt(make, [member.path for member in portion.members])
+        self._attempt(make, list(map(str, files_behind(portion.members))))
 
     def make_result(self, portions: Sequence[Member], stored: Path) -> None:
         """The typed copy that later queries read, and all its files, which appear together."""
@@ -139,7 +139,8 @@ class QueryRun:
                 raise type(error)(self._discreet(context, str(error))) from None
 
     def _discreet(self, context: Context, message: str) -> str:
-        return without_data_names(message, context.data_names, self.query.typed())
+        values = (value for codes in self.scope.codes.values() for value in codes.values_in_file())
+        return without_data_names(message, {*context.data_names, *values}, self.query.typed())
 
     def _store(
         self, context: Context, portions: Sequence[Member], path: Path, home: Path
@@ -177,6 +178,11 @@ class QueryRun:
             for name, datasets in notes.pop("absent_columns", {}).items()
             if re.search(rf"(?<![\w-]){re.escape(name.casefold())}(?![\w-]|\":)", typed)
         }
+        for key in (key for key in notes if "missing_" in key and isinstance(notes[key], dict)):
+            counts = Counter[str]()  # by the names of columns, which may have come from the data
+            for name, rows in notes[key].items():
+                counts[without_data_names(name, context.data_names, typed)] += rows
+            notes[key] = dict(counts)
         warnings = [self._discreet(context, warning) for warning in context.warnings]
         notes |= {"absent_columns": absent} if absent else {}
         return replace(record, notes=notes, warnings=warnings, made_from=self.made_from())
@@ -210,7 +216,7 @@ class QueryRun:
         if not record.portions:
             return open_result(stored, self.scope, self.threads)
         sql = self.query.stack_portions(context, portions).select(record.columns)
-        source = context.source_of(sql, record.columns, self.scope.writes_labels)
+        source = context.source_of(sql, record.columns)
         source.modified, source.total_rows = self.scope.modified, record.rows
         return source
 
@@ -228,8 +234,7 @@ class QueryRun:
 @contextmanager
 def open_result(stored: Path, scope: Scope, threads: int) -> Iterator[Source]:
     """A stored result, as it is written out."""
-    has_labels = any(column.value_labels for column in MemberFiles.read(stored).columns)
-    options = Options(threads=threads, value_labels=scope.writes_labels and has_labels)
+    options = scope.output_options(MemberFiles.read(stored).columns, threads)
     with open_source(stored, options) as source:
         source.path, source.modified = Path(f"query {scope.name}"), scope.modified
         source.columns = [replace(column, absent_in={}) for column in source.columns]

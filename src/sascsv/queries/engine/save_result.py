@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -55,7 +56,7 @@ def keep(context: Context, result: Result, select: Sequence[str], path: Path) ->
     def write(slices: int) -> Record:
         selects = [sql] if slices == 1 else _sliced(context, result, select, slices)
         with context.explained():
-            return _write(context, selects, known, path)
+            return _write(context, selects, known, path, result.watched)
 
     for slices in attempts:
         with suppress(OutOfMemory):
@@ -94,10 +95,16 @@ def _sliced(context: Context, result: Result, select: Sequence[str], count: int)
     ]
 
 
-def _write(context: Context, selects: list[str], known: Sequence[Column], path: Path) -> Record:
+def _write(
+    context: Context,
+    selects: list[str],
+    known: Sequence[Column],
+    path: Path,
+    watched: Sequence[str] = (),
+) -> Record:
     # Not with COPY: on one thread, DuckDB 2.0 writes the rows of a UNION ALL out of order.
     text_size = sum(column.length for column in known if column.type == "text")
-    rows, writer = 0, None
+    rows, writer, missing = 0, None, Counter[str]()
     with ExitStack() as stack:
         for table in map(context.connection.sql, selects):
             size = row_group_bytes(len(table.columns)) // (8 * len(table.columns) + text_size)
@@ -106,6 +113,8 @@ def _write(context: Context, selects: list[str], known: Sequence[Column], path: 
             for batch in batches:
                 writer.write_batch(batch)
                 rows += len(batch)
+                missing.update({n: batch[n].null_count for n in watched if n in batch.schema.names})
+    context.notes |= {"missing_computed": dict(+missing)} if +missing else {}
     columns, _ = columns_of(batches.schema, known)
     return Record(Checksum.of_path(path), rows=rows, columns=columns)
 

@@ -21,7 +21,7 @@ from sascsv.queries.engine.notices import COUNTS_ROUNDED
 from sascsv.queries.engine.scope import Scope
 from sascsv.queries.sql.condition import Condition
 from sascsv.queries.sql.determinism import depends_on_order
-from sascsv.queries.tables.relation import ROW, Relation, Result, listed
+from sascsv.queries.tables.relation import ROW, Relation, Result
 
 ATTRITION = ".attrition.csv"
 
@@ -62,6 +62,9 @@ class Filter(ProtectedQuery):
         )
         return source_of_table(table, Path("(attrition)"), Options(threads=1))
 
+    def fixes(self) -> list[str]:
+        return [*super().fixes(), *["notes on steps"] * bool(self.steps)]
+
     def row_expressions(self) -> list[str]:
         return [*super().row_expressions(), *self.steps.values()]
 
@@ -77,10 +80,13 @@ class Filter(ProtectedQuery):
             with prefixed(f"steps.{name}"), context.explained():
                 condition = Condition(text)
                 tests.append((condition, context.test_of(condition, source)))
-                context.note_missing("missing_in_steps", source, condition.ordered_columns(source))
         staged, conditions = _staged(context, source, tests), [each for each, _ in tests]
+        for n, (name, condition) in enumerate(zip(self.steps, conditions, strict=True)):
+            reached, passed = (f"(FROM {staged.view} WHERE _$passed >= {k})" for k in (n, n + 1))
+            reached = context.define("reached", f"FROM {reached}")
+            context.note_outcome(condition, replace(staged, view=reached), passed, name)
         context.notes["attrition"] = self._attrition(context, staged)
-        kept = f"SELECT * EXCLUDE (__passed) FROM {staged.view} WHERE __passed = {len(tests)}"
+        kept = f"SELECT * EXCLUDE (_$passed) FROM {staged.view} WHERE _$passed = {len(tests)}"
         in_order = source.in_order and not any(each.has_subquery for each in conditions)
         return context.recheck_absences(
             replace(source, view=context.define("kept", kept), in_order=in_order),
@@ -89,18 +95,26 @@ class Filter(ProtectedQuery):
 
     def _attrition(self, context: Context, staged: Relation) -> list[Json]:
         person = self.person_in(context, staged)
-        fields = listed(filter(None, ["__passed", person]))
-        view = context.define("passed", f"SELECT {fields} FROM {staged.view}", keep=True)
+        names, people = [", ".join(self.from_), *self.steps], f", {person}" if person else ""
+        passed = f"SELECT _$passed{people} FROM {staged.view}"
+        if self.where:  # it has a line of its own, before the steps
+            whole = context.relation(self.from_)
+            names.insert(1, "where")
+            passed = (
+                f"SELECT _$passed + 1 AS _$passed{people} FROM {staged.view}\n"
+                f"UNION ALL SELECT 0{people} FROM {whole.view}\n"
+                f"ANTI JOIN {staged.view} USING ({ROW})"
+            )
+        view = context.define("passed", passed, keep=True)
         aggregator = self.aggregator(context, view, person, COUNTS_ROUNDED)
-        stages = aggregator.attrition(view, len(self.steps))
-        names = [", ".join(self.from_), *self.steps]
+        stages = aggregator.attrition(view, len(names) - 1)
         return [{"step": name} | asdict(stage) for name, stage in zip(names, stages, strict=True)]
 
 
 def _staged(context: Context, rows: Relation, tests: list[tuple[Condition, str]]) -> Relation:
-    """Adds `__passed`: how many of the tests a row passes before it fails one."""
+    """Adds `_$passed`: how many of the tests a row passes before it fails one."""
     cases = (f"WHEN NOT coalesce({sql}, false) THEN {n}" for n, (_, sql) in enumerate(tests))
-    passed = f"CASE {' '.join(cases)} ELSE {len(tests)} END AS __passed"
+    passed = f"CASE {' '.join(cases)} ELSE {len(tests)} END AS _$passed"
     is_random = any(depends_on_order(condition.tree) for condition, _ in tests)
     view = context.define("steps", f"SELECT *, {passed} FROM {rows.view}", keep=is_random)
     return replace(rows, view=view)

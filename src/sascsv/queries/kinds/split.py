@@ -64,7 +64,7 @@ class Split(Query):
         self, context: Context, sql: str, columns: list[Column], key: Column
     ) -> Iterator[dict[str, object]]:
         folder = context.beside("")
-        rows = context.source_of(sql, columns, context.scope.writes_labels)
+        rows = context.source_of(sql, columns)
         rows.modified = context.scope.modified
         # What does not fit in this share of the memory waits in scratch.
         buffer = context.memory_mb * 2**20 // 10

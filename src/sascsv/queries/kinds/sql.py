@@ -19,6 +19,7 @@ from sascsv.params import Params, filled_text, params_in
 from sascsv.queries.engine.context import Context
 from sascsv.queries.model import Query, tables_among
 from sascsv.queries.sql import lineage, syntax
+from sascsv.queries.sql.arithmetic import divisors
 from sascsv.queries.sql.determinism import in_one_order
 from sascsv.queries.sql.guards import guard, guard_subqueries
 from sascsv.queries.tables.relation import Relation, Result
@@ -87,6 +88,9 @@ class Sql(Query):
         named = filter(syntax.looks_like_path, syntax.paths_named("", tree) if tree else [])
         return [*named, *super().needed_files()]
 
+    def fixes(self) -> list[str]:
+        return ["SQL's meaning"]
+
     def typed(self) -> str:
         return f"{super().typed()} {self.text()}"
 
@@ -98,7 +102,9 @@ class Sql(Query):
         sql = syntax.without_semicolon(self.text())
         tree = syntax.parse(sql)
         context.note_words(sql)
-        tables = context.expose(self.reads([*context.scope.table_names, *context.scope.codes]))
+        names = self.reads([*context.scope.table_names, *context.scope.codes])
+        names += filter(syntax.looks_like_path, syntax.tables_or_quoted(sql, tree))
+        tables = context.expose(names, None if self.compute else sql)
         inputs = list(tables.values())
         for relation in inputs:
             context.note_absences(relation)
@@ -119,7 +125,9 @@ class Sql(Query):
         columns = lineage.inherited(tree, inputs, types)
         if context.checking:  # the SQL may leave out the rows that lack a column
             columns = [replace(column, absent_in={}) for column in columns]
-        return Result(sql, columns, hidden=(), is_tidy=False)
+        items = (item for node in syntax.nodes(tree) for item in node.get("select_list", []))
+        quotients = [item["alias"] for item in items if next(divisors(item), None)]
+        return Result(sql, columns, hidden=(), watched=quotients, is_tidy=False)
 
 
 def _keeping_letters(context: Context, tree: syntax.Node, inputs: list[Relation]) -> str | None:

@@ -13,6 +13,7 @@ from sascsv.queries.aggregator import Measure
 from sascsv.queries.disclosure.query import ProtectedQuery
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
+from sascsv.queries.tables.labelled import grouped_by_labels
 from sascsv.queries.tables.relation import Relation, Result, listed
 from sascsv.sas7bdat.limits import MAX_LABEL
 from sascsv.settings import Names
@@ -46,16 +47,21 @@ class Summary(ProtectedQuery):
         keys = source.fields(groups)
         if self.threshold and person in keys:
             raise SasCsvError("`by` has the person's column, so every group would be left out.")
+        grouped = grouped_by_labels(context, source, groups)
         source.find_numbers(self.sum + self.mean + self.std)
         columns, measures = [Column("rows", "number")], [Measure("", "rows")]
         for kind in ("distinct", "sum", "mean", "min", "max", "median", "std"):
             for column in source.find(getattr(self, kind)):
                 columns.append(_described(kind, column))
-                measures.append(Measure("", kind, quoted(column.name), column.type == "number"))
+                measures.append(
+                    Measure("", kind, grouped.codes_of(column), column.type == "number")
+                )
         names = new_names(groups, (column.name for column in columns))
         measures = [replace(each, name=name) for each, name in zip(measures, names, strict=True)]
         columns = [replace(each, name=name) for each, name in zip(columns, names, strict=True)]
-        cells = self.aggregator(context, source.view, person).cells(source.view, keys, measures)
+        cells = self.aggregator(context, source.view, person).cells(
+            grouped.rows.view, keys, measures
+        )
         return Result(cells, groups + columns, keys)
 
 

@@ -22,7 +22,7 @@ from sascsv.sas7bdat.limits import MAX_LABEL
 from sascsv.settings import Names
 
 MAX_WIDE_COLUMNS = 5000
-_PLACE = '"__place"'
+_PLACE = '"_$place"'
 
 
 class Transpose(Query):

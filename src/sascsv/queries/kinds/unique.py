@@ -10,6 +10,7 @@ from sascsv.columns import new_names
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.model import Query
+from sascsv.queries.tables.labelled import grouped_by_labels
 from sascsv.queries.tables.relation import Result, listed
 from sascsv.settings import Names
 
@@ -23,7 +24,7 @@ class Unique(Query):
     def build(self, context: Context) -> Result:
         source = self.source(context)
         columns = source.find(self.columns)
-        keys = source.fields(columns)
+        keys, source = source.fields(columns), grouped_by_labels(context, source, columns).rows
         [rows] = new_names(columns, ["rows"])
         sql = f"SELECT {listed(keys)}, count(*) AS {quoted(rows)} FROM {source.view} GROUP BY ALL"
         return Result(sql, columns, keys)

@@ -15,11 +15,13 @@ from sascsv.errors import SasCsvError
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.queries.engine.database import Connection, quoted
 from sascsv.queries.sql import syntax
-from sascsv.queries.sql.guards import guard, is_in_subquery
+from sascsv.queries.sql.arithmetic import divisors
+from sascsv.queries.sql.blanks import is_in_subquery
+from sascsv.queries.sql.determinism import depends_on_order
+from sascsv.queries.sql.guards import guard
 from sascsv.queries.sql.syntax import Node, column_of, expression, nodes
 from sascsv.queries.tables.relation import Relation
 
-_NEGATED_MATCHES = ("!~~", "!~~*")  # NOT LIKE and NOT ILIKE
 HOW_TO_WRITE = (
     "`where` is SQL, as in: DX1 <> '4019' AND SVCDATE >= '2014-06-01' AND PAY IS NOT NULL"
 )
@@ -55,14 +57,10 @@ class Condition:
         guard(connection, select, {source.view: source, **others})
         return syntax.expression_sql(select["select_list"][0])
 
-    def with_tables(self, names: Mapping[str, str]) -> str:
-        """Its text, with other tables in place of those of these case-folded names."""
-        tree = deepcopy(self.tree)
-        for node in [n for n in nodes(tree) if n.get("type") == "BASE_TABLE"]:
-            if new := names.get(node["table_name"].casefold()):
-                node["alias"] = node["alias"] or node["table_name"]
-                node |= {"table_name": new, "qualified_name": {"path": [new]}}
-        return syntax.expression_sql(tree)
+    def divisors(self) -> list[Condition]:
+        """Returns the expressions that it divides by, as far as each row has one value for them."""
+        found = (node for node in divisors(self.tree) if not depends_on_order(node))
+        return list(map(Condition, dict.fromkeys(map(syntax.expression_sql, found))))
 
     def column_names(self) -> list[str]:
         return list(dict.fromkeys(filter(None, map(column_of, nodes(self.tree)))))
@@ -98,8 +96,6 @@ def _rewritten(tree: Any, source: Relation | None) -> Any:
         [child] = node["children"]
         is_all = child.get("subquery_type") == "ANY" and not is_in_subquery(child)
         return node if is_all else _negation(child)
-    if node.get("function_name") in _NEGATED_MATCHES:
-        return expression("coalesce(a, true)", a=node)
     return node
 
 

@@ -1,14 +1,14 @@
 """The types of expressions deep inside a user's SQL, as DuckDB's binder finds them.
 
-DuckDB has no call for that. So the expression is replaced, where it stands, by a call that cannot
-bind, `pi(expression)`, and the error names the arguments' types.
+DESCRIBE knows only a query's final columns. So the expression is replaced, where it stands, by one
+that hands `typeof` of its operands to a function of ours, which the binder must call to go on.
 """
 
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import duckdb
@@ -18,12 +18,12 @@ from sascsv.queries.sql import syntax
 from sascsv.queries.sql.syntax import Node
 from sascsv.queries.tables.relation import Relation, listed
 
-_CALL = re.compile(r"argument types 'pi\((.*)\)'\. You", re.DOTALL)
+_NOTE_TYPE, _UNUSED = "sascsv_note_type", "unused"
 _LITERALS = {"INTEGER": "integer", "NUMERIC": "decimal", "DECIMAL": "decimal"}
 
 
 class Unbound(Exception):
-    """The binder stopped before it reached the expression, or never needs it."""
+    """The binder stopped before it reached the expression."""
 
 
 class ExpressionTypes:
@@ -41,6 +41,11 @@ class ExpressionTypes:
         self._twins = twins and f"WITH {twins} "
         self._plain = _plain_columns(tree, list(fields.values()))
         self._answers: dict[str, list[str]] = {}
+        self._noted: list[str] | None = None
+
+    def close(self) -> None:
+        if self._noted is not None:
+            self._connection.remove_function(_NOTE_TYPE)
 
     def of(self, node: Node, operands: Sequence[Node], scope: int) -> list[str]:
         """The types of the operands of `node`. Within one `scope`, equal ones are asked once."""
@@ -48,7 +53,8 @@ class ExpressionTypes:
         if asked := [o for o, kind in zip(operands, known, strict=True) if not kind]:
             key = json.dumps([scope, _without_places(asked)])
             if key not in self._answers:
-                self._answers[key] = [str(t.id) for _, t in self._ask(node, _probe(asked))]
+                found_types = [str(kind.id) for _, kind in self._ask(node, _probe(asked))]
+                self._answers[key] = found_types or [_UNUSED] * len(asked)
             found = iter(self._answers[key])
             return [kind or next(found) for kind in known]
         return known
@@ -56,7 +62,7 @@ class ExpressionTypes:
     def of_table(self, node: Node, table: Node, columns: Sequence[str] = ()) -> dict[str, str]:
         """The types of a table's columns. `node` is the join or the UNION that reads it."""
         fields = listed(map(quoted, columns)) or "*COLUMNS(*)"
-        probe = syntax.select(f"SELECT pi(struct_pack({fields}))", from_table=table)
+        probe = syntax.select(f"SELECT {_noting(fields)}", from_table=table)
         if node["type"] == "JOIN":
             probe = subquery(probe)
         else:
@@ -69,16 +75,32 @@ class ExpressionTypes:
         return self._plain.get(syntax.column_of(operand), "")
 
     def _ask(self, node: Node, probe: Node) -> Any:
+        """Returns each name and type, or none if the query never uses the node."""
         original = dict(node)
         syntax.become(node, probe)
-        try:
-            self._connection.sql(f"{self._twins}FROM ({syntax.to_sql(self._tree)})")
-        except duckdb.Error as error:
-            if call := _CALL.search(str(error)):
-                return self._connection.sqltype(call[1].replace('"NULL"', "INTEGER")).children
-        finally:
-            syntax.become(node, original)
+        sql, noted = syntax.to_sql(self._tree), self._listen()
+        syntax.become(node, original)
+        # The twins have only doubles, so a query that needs an integer binds only without them.
+        for twins in dict.fromkeys([self._twins, ""]):
+            with suppress(duckdb.Error):
+                self._connection.sql(f"{twins}FROM ({sql})")
+                return []
+            if noted:
+                return self._connection.sqltype(noted[0].replace('"NULL"', "INTEGER")).children
         raise Unbound
+
+    def _listen(self) -> list[str]:
+        if self._noted is None:
+            self._noted = noted = list[str]()
+
+            def note(kind: str) -> str:
+                noted.append(kind)
+                return ""  # no field has this name, so the binder stops here
+
+            text = self._connection.sqltype("VARCHAR")
+            self._connection.create_function(_NOTE_TYPE, note, [text], text)
+        self._noted.clear()
+        return self._noted
 
 
 def subquery(select: Node) -> Node:
@@ -88,7 +110,11 @@ def subquery(select: Node) -> Node:
 
 def _probe(operands: Sequence[Node]) -> Node:
     parts = {f"p{i}": operand for i, operand in enumerate(operands)}
-    return syntax.expression(f"pi(struct_pack({listed(f'{p} := {p}' for p in parts)}))", **parts)
+    return syntax.expression(_noting(listed(f"{part} := {part}" for part in parts)), **parts)
+
+
+def _noting(fields: str) -> str:
+    return f"struct_extract({{'a': 0}}, {_NOTE_TYPE}(typeof(struct_pack({fields}))))"
 
 
 def _plain_columns(tree: Node, tables: Sequence[Mapping[str, str]]) -> dict[str, str]:

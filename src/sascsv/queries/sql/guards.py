@@ -7,41 +7,37 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from copy import deepcopy
 from datetime import date, timedelta
 from typing import Any
 
+import duckdb
+
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError, nearest
 from sascsv.queries.engine.database import Connection, literal
-from sascsv.queries.sql import syntax
+from sascsv.queries.sql import blanks, syntax
+from sascsv.queries.sql.arithmetic import NUMBERS, rewrite_arithmetic
 from sascsv.queries.sql.expression_types import ExpressionTypes, Unbound, subquery
 from sascsv.queries.sql.lineage import Origins
-from sascsv.queries.sql.syntax import Node, become, expression, expression_sql, text_of
+from sascsv.queries.sql.syntax import (
+    Node,
+    arguments_of,
+    become,
+    expression,
+    expression_sql,
+    function_of,
+    text_of,
+)
 from sascsv.queries.tables.casts import as_text
 from sascsv.queries.tables.relation import Relation
 
-_SMALL_INTEGERS = {"tinyint", "smallint", "integer", "utinyint", "usmallint"}
-_NUMBERS = _SMALL_INTEGERS | {
-    "uinteger",
-    "bigint",
-    "ubigint",
-    "hugeint",
-    "decimal",
-    "float",
-    "double",
-}
 _TEXT_TYPES = ("VARCHAR", "TEXT", "STRING", "CHAR", "BPCHAR")
 _JOINS_TEXT = {"||", "concat", "concat_ws", "string_agg", "group_concat", "listagg"}
 _PLAIN_FIELDS = {"format": re.compile(r"([^{]|\{\d*\})*"), "printf": re.compile(r"([^%]|%[s%])*")}
 _SHORT_YEAR = re.compile(r" *\d{1,3}[-/. \\]\d\d?[-/. \\]\d\d?(?!\d)")
 _DAY_ALONE = re.compile(r" *(\d{4})[-/](\d\d?)[-/](\d\d?) *")
-_EQUALITIES = {
-    "COMPARE_EQUAL": True,
-    "COMPARE_IN": True,
-    "COMPARE_NOTEQUAL": False,
-    "COMPARE_NOT_IN": False,
-}
 _SIGNS = {"LESSTHANOREQUALTO": ("<=", "<"), "GREATERTHAN": (">", ">="), "NOTEQUAL": ("<>", "")}
 _MIRRORED = {"LESSTHAN": "GREATERTHAN", "LESSTHANOREQUALTO": "GREATERTHANOREQUALTO"}
 _MIRRORED |= {after: before for before, after in _MIRRORED.items()}
@@ -56,12 +52,18 @@ def guard(connection: Connection, tree: Node, tables: Mapping[str, Relation]) ->
         for item in node.get("select_list", [])
         if not item["alias"] and not _has_star(item)
     ]
-    guards, waiting = _Guards(connection, tree, tables), list(_inside_out(tree, id(tree)))
-    # An expression that is not mended yet can keep the binder from reaching another.
-    while (unbound := [item for item in waiting if not guards.apply(*item)]) and (
-        len(unbound) < len(waiting)
-    ):
-        waiting = unbound
+    with closing(ExpressionTypes(connection, tree, tables)) as types:
+        guards, waiting = _Guards(types, tree, tables), list(_inside_out(tree, id(tree)))
+        # An expression that is not mended yet can keep the binder from reaching another.
+        while len(unbound := guards.apply_to(waiting)) not in (0, len(waiting)):
+            waiting = unbound
+    if unbound:
+        connection.sql(syntax.to_sql(tree))  # an error in the SQL itself is the likelier cause
+        place = expression_sql(node) if "class" in (node := unbound[0][0]) else "a join or UNION"
+        raise SasCsvError(
+            f"the types in {place} cannot be checked where it stands. Compute it in a subquery, "
+            "under a name of its own."
+        )
     for item, original in unnamed:
         if item != original:
             item["alias"] = expression_sql(original)
@@ -81,7 +83,13 @@ def guard_subqueries(connection: Connection, sql: str, tables: Mapping[str, Rela
         inner = data[start:stop].decode(errors="replace")
         is_query = stop <= done and re.match(r"(?i)\s*(select|from|with)\b", inner)
         if is_query and (tree := syntax.parse(inner)):
-            guard(connection, tree, tables)
+            try:
+                guard(connection, tree, tables)
+            except duckdb.CatalogException:
+                raise SasCsvError(
+                    "a subquery of a PIVOT can be checked only if it reads no WITH clause from "
+                    "outside it. Move that clause into it, or into a query of its own."
+                ) from None
             data, done = data[:start] + syntax.to_sql(tree).encode() + data[stop:], start
     return data.decode()
 
@@ -103,28 +111,41 @@ def _inside_out(tree: Any, scope: int) -> Iterator[tuple[Node, int]]:
 
 
 class _Guards:
-    def __init__(self, connection: Connection, tree: Node, tables: Mapping[str, Relation]) -> None:
-        self._types = ExpressionTypes(connection, tree, tables)
-        self._origins = Origins(tree, tables)
+    def __init__(self, types: ExpressionTypes, tree: Node, tables: Mapping[str, Relation]) -> None:
+        self._types, self._origins = types, Origins(tree, tables)
+        self._filters = {id(node): node for node in blanks.filters_in(tree)}
         self._scope = 0
 
-    def apply(self, node: Node, scope: int) -> bool:
-        """False if the types that it needs are not known yet."""
-        self._scope, function = scope, str(node.get("function_name", "")).lower()
-        arguments = [argument["expression"] for argument in node.get("arguments", [])]
+    def apply_to(self, waiting: list[tuple[Node, int]]) -> list[tuple[Node, int]]:
+        """Returns the nodes whose types are not known yet, and those around them."""
+        unbound: dict[int, tuple[Node, int]] = {}
+        for node, scope in waiting:
+            # A rewrite copies the nodes inside it, so those must be done first.
+            is_blocked = unbound and any(id(inner) in unbound for inner in syntax.nodes(node))
+            if is_blocked or not self._apply(node, scope):
+                unbound[id(node)] = node, scope
+        return list(unbound.values())
+
+    def _apply(self, node: Node, scope: int) -> bool:
+        self._scope, function, arguments = scope, function_of(node), arguments_of(node)
         try:
             if node.get("class") == "CAST":
                 self._cast(node)
-            elif function in ("+", "-") and len(arguments) == 2:
-                self._add_days(node, arguments)
             elif function in _JOINS_TEXT or _prints_plainly(function, arguments):
                 self._spell_numbers(node, arguments)
             elif function == "array_to_string" and arguments:
                 become(arguments[0], _spelt_list(arguments[0]))
             elif function == "nullif" and len(arguments) == 2:
-                self._compare(node, [(arguments[0], "EQUAL", arguments[1])])
+                self._check(node, [(arguments[0], "EQUAL", arguments[1])])
+            elif blanks.matches_text(node) or (
+                blanks.is_in_subquery(node)
+                and id(node) not in self._filters
+                and self._types.of(node, [node["child"]], scope) == ["varchar"]
+            ):
+                blanks.decide_for_blanks(node, id(node) in self._filters)
             elif function or node.get("type") == "OPERATOR_COALESCE":
                 self._check_dates(node, arguments or node.get("children") or [])
+                rewrite_arithmetic(node, lambda values: self._types.of(node, values, scope))
             elif node.get("type") == "JOIN" and node.get("ref_type") == "NATURAL":
                 self._pair_tables(node, [node["left"], node["right"]], [])
             elif pairs := _compared(node):
@@ -135,8 +156,7 @@ class _Guards:
                 self._pair_tables(node, list(map(subquery, node["children"])), [])
         except Unbound:
             return False
-        _mend_blanks(node)
-        _mend_not_in(node)
+        blanks.keep_unmatched(node)
         if (sample := node.get("sample")) and sample.get("seed", -1) in (-1, None):
             sample |= {"seed": 0, "repeatable": True}
         return True
@@ -175,15 +195,13 @@ class _Guards:
         column = known if known and known.type == "number" else Column("", "number")
         return expression(as_text("a", column, "number"), a=number)
 
-    def _add_days(self, node: Node, sides: list[Node]) -> None:
-        """SAS has only doubles, and DuckDB adds only an INTEGER to a date."""
-        kinds = self._types.of(node, sides, self._scope)
-        for place, days in enumerate(sides):
-            if kinds[1 - place] == "date" and kinds[place] in _NUMBERS - _SMALL_INTEGERS:
-                whole = "floor" if node["function_name"] == "+" else "ceil"
-                become(days, expression(f"{whole}(a)::INTEGER", a=days))
-
     def _compare(self, node: Node, pairs: list[tuple[Node, str, Node]]) -> None:
+        is_text, sides = self._check(node, pairs), [pairs[0][0], *(other for *_, other in pairs)]
+        if not blanks.compare_with_blanks(node, sides) and is_text:
+            blanks.decide_for_blanks(node, id(node) in self._filters)
+
+    def _check(self, node: Node, pairs: list[tuple[Node, str, Node]]) -> bool:
+        """Refuses a comparison that would mislead. Returns whether it compares text."""
         sides = [pairs[0][0], *(other for _, _, other in pairs)]
         own_kind, *kinds = self._types.of(node, sides, self._scope)
         for (own, how, other), kind in zip(pairs, kinds, strict=True):
@@ -194,9 +212,10 @@ class _Guards:
             for side, kind in zip(sides, [own_kind, *kinds], strict=True):
                 if kind == "varchar":
                     become(side, expression("rtrim(a)", a=side))
+        return "varchar" in (own_kind, *kinds)
 
     def _check_pair(self, value: Node, kind: str, how: str, other: Node, other_kind: str) -> None:
-        if kind == "varchar" and other_kind in _NUMBERS:
+        if kind == "varchar" and other_kind in NUMBERS:
             remedy = (
                 "Put the number in single quotes."
                 if other["class"] == "CONSTANT"
@@ -213,7 +232,7 @@ class _Guards:
             _refuse_day_alone(value, how, other, other_kind)
         if column := self._origins.column(value):
             _refuse_label(column, text_of(other))
-            if how in ("EQUAL", "NOTEQUAL") and not is_blank(other):
+            if how in ("EQUAL", "NOTEQUAL") and not blanks.is_blank(other):
                 _refuse_unknown_group(column, text_of(other))
 
     def _pair_tables(self, node: Node, tables: list[Node], keys: list[str]) -> None:
@@ -224,7 +243,7 @@ class _Guards:
             partners = map(other.get, first) if by_name else other.values()
             for (name, kind), partner in zip(first.items(), partners, strict=False):
                 kinds = {kind, partner}
-                if "varchar" in kinds and kinds & (_NUMBERS if is_join else {"double"}):
+                if "varchar" in kinds and kinds & (NUMBERS if is_join else {"double"}):
                     place = "join" if is_join else "set operation"
                     raise SasCsvError(
                         f"{name} is text on one side of a {place}, and a number on the other. "
@@ -302,37 +321,3 @@ def _refuse_unknown_group(column: Column, text: str | None) -> None:
             f"the code list behind {column.name} has no group {text!r}."
             f"{nearest(text, column.groups)}"
         )
-
-
-def is_blank(node: Node) -> bool:
-    return (text := text_of(node)) is not None and not text.strip(" ")
-
-
-def _mend_blanks(node: Node) -> None:
-    """Blank text is NULL in our tables, and SAS ignores trailing blanks."""
-    pairs = _compared(node)
-    if not pairs:
-        return
-    sides = [pairs[0][0], *(other for _, _, other in pairs)]
-    padded = [side for side in sides if (text_of(side) or "").endswith(" ") and not is_blank(side)]
-    for side in padded:
-        side["literal"]["text"] = side["literal"]["text"].rstrip(" ")
-    value, *others = sorted(sides, key=is_blank) if len(sides) == 2 else sides
-    if node["type"] not in _EQUALITIES or not any(map(is_blank, others)):
-        return
-    found = expression("coalesce(a::VARCHAR, '') = ''", a=value)
-    if rest := [other for other in others if not is_blank(other)]:
-        among = node | {"type": "COMPARE_IN", "children": [value, *rest]}
-        found = expression("a OR b", a=found, b=among)
-    become(node, found if _EQUALITIES[node["type"]] else expression("NOT a", a=found))
-
-
-def is_in_subquery(node: Node) -> bool:
-    """`> ALL (…)` is parsed as a negated ANY too, and must not keep missing values."""
-    return bool(node.get("subquery_type") == "ANY" and node["comparison_type"] == "COMPARE_EQUAL")
-
-
-def _mend_not_in(node: Node) -> None:
-    """In SQL, one NULL among the values empties the result."""
-    if node.get("type") == "OPERATOR_NOT" and is_in_subquery(node["children"][0]):
-        become(node, expression("NOT coalesce(a, false)", a=node["children"][0]))

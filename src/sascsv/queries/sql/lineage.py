@@ -12,9 +12,11 @@ from sascsv.queries.engine.database import quoted
 from sascsv.queries.sql.syntax import Node, column_of, nodes
 from sascsv.queries.tables.relation import Relation
 from sascsv.sas7bdat.display import zero_pad
+from sascsv.value_labels import NO_LABELS, agreed
 
 # Each gives one of the values of its first argument.
 _PICKERS = {"min", "max", "first", "last", "any_value", "arg_min", "arg_max", "mode", "lag", "lead"}
+_UNKNOWN = "*"  # has definitions if a star is stacked on named columns, whose places may differ
 _HELD_AS = {"varchar": "text", "date": "date", "timestamp": "datetime", "time": "time"}
 
 
@@ -24,19 +26,31 @@ def inherited(
     """`types` has DuckDB's type for each result column. A computed column inherits nothing."""
     columns, definitions = [], _definitions(tree)
     for name, kind in types.items():
-        origin, held_as = _origin(definitions, name.casefold()), _HELD_AS.get(kind, "number")
+        origins, held_as = _origins(definitions, name.casefold()), _HELD_AS.get(kind, "number")
         found = [
             column
             for table in inputs
-            if origin and (column := table.get(origin)) and table.type_in_sql(column) == held_as
+            for origin in origins
+            if (column := table.get(origin)) and table.type_in_sql(column) == held_as
         ]
+        if origins - {column.name.casefold() for column in found}:
+            continue
         if len({column.type for column in found}) == 1:
             groups = tuple(dict.fromkeys(group for c in found for group in c.groups))
             column = replace(
                 found[0], name=name, length=max(c.length for c in found), groups=groups
             )
-            agreed = len({c.format for c in found}) == 1 or held_as != "number"
-            columns.append(column if agreed else replace(column, format=""))
+            is_one_format = len({c.format for c in found}) == 1 or held_as != "number"
+            labels = [c.value_labels for c in found]
+            is_one_variable = len(origins) == 1
+            columns.append(
+                replace(
+                    column,
+                    format=column.format if is_one_format else "",
+                    label=column.label if is_one_variable else "",
+                    value_labels=agreed(labels) if is_one_variable or all(labels) else NO_LABELS,
+                )
+            )
     return columns
 
 
@@ -59,8 +73,9 @@ class Origins:
         *qualifiers, _ = node.get("column_names", [""])
         if qualifiers and (table := self._by_alias.get(qualifiers[-1].casefold())):
             return table.get(name)
-        origin = _origin(self._definitions, name)
-        found = [column for table in self._all if origin and (column := table.get(origin))]
+        if len(origins := _origins(self._definitions, name)) != 1:
+            return None
+        found = [column for table in self._all if (column := table.get(min(origins)))]
         return found[0] if len({(c.type, zero_pad(c)) for c in found}) == 1 else None
 
     def has_time_of_day(self, value: Node, seen: frozenset[str] = frozenset()) -> bool:
@@ -86,17 +101,40 @@ def _definitions(tree: Node | None) -> dict[str, list[Node]]:
             found.setdefault(item["alias"].casefold(), []).append(item)
         for entry in node.get("replace_list", []):
             found.setdefault(entry["key"].casefold(), []).append(entry["value"])
+        if "setop_type" in node and not node["setop_type"].endswith("BY_NAME"):
+            # The first branch names the columns, and the others fill them by position.
+            branches = _select_lists(node)
+            if any(item["class"] == "STAR" for items in branches for item in items):
+                shapes = {tuple(item["class"] == "STAR" for item in items) for items in branches}
+                found.setdefault(_UNKNOWN, []).extend(branches[0] if len(shapes) > 1 else [])
+                continue
+            for items in zip(*branches, strict=False):
+                found.setdefault((items[0]["alias"] or column_of(items[0])).casefold(), []).extend(
+                    items
+                )
     return found
 
 
-def _origin(
+def _select_lists(node: Node) -> list[list[Node]]:
+    if "setop_type" not in node:
+        return [node.get("select_list", [])]
+    stacked = node["children"] if node["setop_type"] == "UNION" else node["children"][:1]
+    return [items for child in stacked for items in _select_lists(child)]
+
+
+def _origins(
     definitions: Mapping[str, list[Node]], name: str, seen: frozenset[str] = frozenset()
-) -> str | None:
+) -> set[str]:
+    """Returns the input columns that a name passes on. A computed value counts as ""."""
     if name in seen or name not in definitions:
-        return name
-    passed = [_passed_on(item) for item in definitions[name]]
-    origins = {source and _origin(definitions, source, seen | {name}) for source in passed}
-    return origins.pop() if len(origins) == 1 else None
+        return {name, ""} if definitions.get(_UNKNOWN) else {name}
+    items = (item for item in definitions[name] if not _is_null(item))
+    return {o for i in items for o in _origins(definitions, _passed_on(i) or "", seen | {name, ""})}
+
+
+def _is_null(item: Node) -> bool:
+    value = item["child"] if item["class"] == "CAST" else item
+    return bool(value["class"] == "CONSTANT" and value["literal"]["kind"] == "NULL_LITERAL")
 
 
 def _passed_on(item: Node) -> str | None:

@@ -13,6 +13,7 @@ from typing import Any
 import duckdb
 
 from sascsv.errors import SasCsvError
+from sascsv.formats.registry import split_input
 from sascsv.queries.engine.database import Connection
 
 Node = dict[str, Any]
@@ -110,6 +111,15 @@ def column_of(node: Node) -> str:
     return str(node["column_names"][-1]).casefold() if node.get("class") == "COLUMN_REF" else ""
 
 
+def function_of(node: Node) -> str:
+    """Returns the name of the function or operator that the node calls, or nothing."""
+    return str(node.get("function_name", "")).lower()
+
+
+def arguments_of(node: Node) -> list[Node]:
+    return [argument["expression"] for argument in node.get("arguments", [])]
+
+
 def nodes(tree: Any) -> Iterator[Node]:
     """Every node, parents first."""
     if isinstance(tree, dict):
@@ -138,6 +148,14 @@ def table_names(tree: Any, defined: frozenset[str] = frozenset()) -> list[str]:
     )
 
 
+def tables_or_quoted(sql: str, tree: Node | None) -> list[str]:
+    """Returns the tables that it reads. For a PIVOT, which has no tree, any quoted one may be."""
+    if tree is not None:
+        return table_names(tree)
+    pairs = pairwise(token for _, token in tokens(sql))
+    return [b[1:-1] for a, b in pairs if b[0] == "'" and a.casefold() in ("from", "join", "pivot")]
+
+
 def paths_named(sql: str, tree: Node | None) -> list[str]:
     """The quoted text that may name files, as in read_csv('codes/*.csv') or FROM 'a.csv'."""
     if tree is None:
@@ -153,7 +171,8 @@ def paths_named(sql: str, tree: Node | None) -> list[str]:
 
 
 def looks_like_path(name: str) -> bool:
-    return bool(re.search(r"/\*+$|\.(csv|tsv|txt|parquet|jsonl?|gz|zst)$", name, re.IGNORECASE))
+    said = split_input(name)
+    return bool(said.format or said.packing or said.is_text or re.search(r"/\*+$|\.jsonl?$", name))
 
 
 def takes_every_column(sql: str) -> bool:

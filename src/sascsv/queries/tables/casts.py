@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sascsv.columns import Column
 from sascsv.errors import SasCsvError
+from sascsv.options import Partial
 from sascsv.queries.engine.errors import fail
 from sascsv.sas7bdat.display import zero_pad
 
@@ -60,6 +61,36 @@ def converted(value: str, column: Column, held_as: str, wanted: str, dataset: st
     if {held_as, wanted} == {"date", "datetime"}:
         return f"{value}::{SQL_TYPES[wanted]}"
     raise SasCsvError(f"column {column.name} of {dataset} holds {held_as}, which is no {wanted}.")
+
+
+def from_calendar_digits(value: str, partial: Partial | None, place: str) -> str:
+    """Returns the date that a number such as 20071231 spells, as its text would in CSV."""
+    digits = (
+        f"CASE WHEN {value} = floor({value}) AND {value} < 1e8 THEN {value}::BIGINT::VARCHAR END"
+    )
+    dates = {8: f"try_strptime({digits}, '%Y%m%d')::DATE"}
+    if partial:
+        month = f"try_strptime({digits} || '01', '%Y%m%d')::DATE"
+        dates[6] = f"last_day({month})" if partial == "last" else month
+        dates[4] = (
+            f"try_strptime({digits} || '{'1231' if partial == 'last' else '0101'}', '%Y%m%d')::DATE"
+        )
+    cases = " ".join(f"WHEN {length} THEN {date}" for length, date in dates.items())
+    error = fail(
+        f"{place} holds dates such as 20071231, and a number that is no such date. For a year or a "
+        "month alone, add partial: first or last. For anything else, keep it a number."
+    )
+    by_length = f"CASE length({digits}) {cases} END"
+    return f"CASE WHEN {value} IS NOT NULL THEN coalesce({by_length}, {error}) END"
+
+
+def within_calendar(value: str, unit: str, place: str) -> str:
+    """Returns the days or seconds, and stops the query if they are outside the years 1 to 9999."""
+    days = value if unit == "date" else f"{value} / 86400"
+    error = fail(
+        f"{place} holds a number that is no {unit}. Keep it a number in its table's settings."
+    )
+    return f"(CASE WHEN {days} < -715509 OR {days} >= 2936548 THEN {error} ELSE {value} END)"
 
 
 def _to_sas_number(value: str, held_as: str) -> str:

@@ -12,7 +12,9 @@ from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.tables.casts import SQL_TYPES
 
-ROW = '"__row"'  # a row's place in the source; never part of a result
+# Every name in our own SQL that could meet a user's column starts with this, and no column may.
+OWN_PREFIX = "_$"
+ROW = '"_$row"'  # a row's place in the source; never part of a result
 # It has the file's number above these bits. Row counts in its place would show in the SQL.
 ROW_BITS = 37
 SOURCE_DATASET = "source_dataset"
@@ -112,6 +114,7 @@ class Result:
     columns: Sequence[Column] = ()
     order: Sequence[str] = ()  # over the SELECT's own columns; none if they come in order
     hidden: Sequence[str] = (ROW,)  # there only to be sorted by
+    watched: Sequence[str] = ()  # computed columns, whose missing values the run counts
     is_tidy: bool = True  # it makes no empty text and no NaN, which must become NULL
     is_stack: bool = False  # just the datasets' portions, so there is no need to store it
 

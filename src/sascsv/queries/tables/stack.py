@@ -14,17 +14,31 @@ from sascsv.errors import SasCsvError
 from sascsv.formats.source.from_arrow import columns_of
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.source.to_arrow import ARROW_TYPES
+from sascsv.options import Partial
 from sascsv.queries.engine.database import literal, quoted, read_parquet
-from sascsv.queries.tables.casts import SQL_TYPES, converted, padded
-from sascsv.queries.tables.relation import ROW, ROW_BITS, SOURCE_DATASET, Relation, listed
+from sascsv.queries.tables.casts import (
+    SQL_TYPES,
+    converted,
+    from_calendar_digits,
+    padded,
+    within_calendar,
+)
+from sascsv.queries.tables.relation import (
+    OWN_PREFIX,
+    ROW,
+    ROW_BITS,
+    SOURCE_DATASET,
+    Relation,
+    listed,
+)
 from sascsv.queries.tables.table import ColumnSetting, Member, MemberFiles, Table
 from sascsv.sas7bdat.display import zero_pad
 from sascsv.value_labels import agreed
 
 Load = Callable[[Member], MemberFiles]
 # Makes a parser known to DuckDB, and returns its name there.
-Register = Callable[[Member, MemberFiles, str, ColumnType], str]
-_RESERVED = ("__row", "file_row_number")
+Register = Callable[[Member, MemberFiles, str, ColumnType, Partial | None], str]
+_FIRST_SPELT_DATE = 1000_01_01  # as a count of days it lies far past the year 9999
 _NO_SETTING, _MOST_CANDIDATES = ColumnSetting(), 50
 
 
@@ -55,6 +69,7 @@ class _Found:
     held_as: str
     stores_letters: bool
     setting: ColumnSetting
+    spells_dates: bool  # its numbers are years, months and days, not counts of days
 
     @property
     def type(self) -> ColumnType:
@@ -69,7 +84,15 @@ class _Found:
         return self.held_as == "text" and self.type != "text"
 
     def expression(self, wanted: str) -> str:
-        value = converted(quoted(self.stored.name), self.stored, self.held_as, wanted, self.dataset)
+        value, held_as = quoted(self.stored.name), self.held_as
+        place = f"column {self.stored.name} of {self.dataset}"
+        if self.spells_dates:
+            value, held_as = from_calendar_digits(value, self.setting.partial, place), "date"
+        elif held_as == "number" and wanted in ("date", "datetime"):
+            value = within_calendar(
+                value, "datetime" if self.stored.type == "datetime" else wanted, place
+            )
+        value = converted(value, self.stored, held_as, wanted, self.dataset)
         if wanted == "text" and self.stores_letters:
             value = f"coalesce('.' || {self.letters}, {value})"
         return padded(value, self.setting.pad)
@@ -131,8 +154,10 @@ class Stack:
             names, settings = table.settings_for([column.name for column in columns])
             for position, (name, column) in enumerate(zip(names, columns, strict=True)):
                 key = name.casefold()
-                if key in found or key in _RESERVED:
+                if key in found or key == "file_row_number" or key.startswith(OWN_PREFIX):
                     raise SasCsvError(f"{member.name} has a column {name} whose name is taken.")
+                setting = settings.get(position, _NO_SETTING)
+                may_spell = setting.type == "date" and column.type == "number"
                 found[key] = _Found(
                     table,
                     member.name,
@@ -140,7 +165,9 @@ class Stack:
                     column if stored.may_have_rows else replace(column, absent_in={}),
                     "number" if column.name in doubles else column.type,
                     column.name in letters,
-                    settings.get(position, _NO_SETTING),
+                    setting,
+                    may_spell
+                    and bool(setting.partial or stored.reaches(column.name, _FIRST_SPELT_DATE)),
                 )
                 self._versions.setdefault(key, []).append(found[key])
             self._layers.append(_Layer(member, stored, found))
@@ -246,7 +273,13 @@ class Stack:
         for key, column in self._columns.items():
             wanted, version = relation.type_in_sql(column), layer.found.get(key)
             if version and version.is_parsed:
-                parser = register(layer.member, layer.stored, version.stored.name, column.type)
+                parser = register(
+                    layer.member,
+                    layer.stored,
+                    version.stored.name,
+                    column.type,
+                    version.setting.partial,
+                )
                 value = f"{parser}({quoted(version.stored.name)})"
                 value = converted(value, column, column.type, wanted, version.dataset)
             elif version:

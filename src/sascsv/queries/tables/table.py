@@ -20,7 +20,7 @@ from sascsv.formats.records.changes import has_changed
 from sascsv.formats.records.record import Record, required_record
 from sascsv.formats.source.shape import LETTER_SUFFIX, Shape
 from sascsv.formats.source.to_arrow import arrow_schema
-from sascsv.options import Declaration, by_position
+from sascsv.options import Declaration, Partial, by_position
 from sascsv.queries.tables.used_columns import used_among
 from sascsv.settings import Names, Settings
 
@@ -33,6 +33,8 @@ class ColumnSetting(Declaration):
     """Replaces the label."""
     format: str | None = None
     """Replaces the SAS format."""
+    partial: Partial | None = None
+    """For a date: reads `2013-07` and `2013` as the first or last day of that period."""
     pad: Annotated[int, Field(ge=1, le=64)] | None = None
     """For text: values of digits alone get leading zeros up to this length."""
     also: Names | None = None
@@ -92,6 +94,16 @@ class MemberFiles:
     def may_have_rows(self) -> bool:
         return not self.files or any(rows for _, rows in self.files)
 
+    def reaches(self, name: str, least: float) -> bool:
+        """Tells from the files' statistics whether a column has a number that large."""
+        for footer in (pq.read_metadata(file) for file, _ in self.files):
+            if name in (names := footer.schema.names):
+                groups = map(footer.row_group, range(footer.num_row_groups))
+                found = (group.column(names.index(name)).statistics for group in groups)
+                if any(own and own.has_min_max and own.max >= least for own in found):
+                    return True
+        return False
+
     @classmethod
     def read(cls, path: Path, used: Sequence[str] | None = None) -> MemberFiles:
         with about(path), explaining("read", path):
@@ -122,3 +134,9 @@ def portions_of(stored: Path, record: Record) -> list[Member]:
         Member(name=name, path=os.path.normpath(stored.parent / path))
         for name, path in record.portions.items()
     ]
+
+
+def files_behind(members: Sequence[Member]) -> list[Path]:
+    """Returns their own files, and the portions of those that are stored as portions."""
+    paths = [Path(member.path) for member in members]
+    return paths + [Path(m.path) for p in paths for m in portions_of(p, required_record(p))]

@@ -39,7 +39,7 @@ class _Side:
         return self.named(day_number(self.table, column))
 
     def select(self, keys: Sequence[Column], *more: str) -> str:
-        own = [f"{quoted(key.name)} AS __key{n}" for n, key in enumerate(keys)]
+        own = [f"{quoted(key.name)} AS _$key{n}" for n, key in enumerate(keys)]
         own += [f"{value} AS {name}" for value, name in self.fields.items()]
         return f"SELECT {listed([*own, *more])} FROM {self.table.view}"
 
@@ -85,7 +85,7 @@ class Measure(Query):
                         raise SasCsvError(f"the result has a column {column.name} already.")
                     if len(added) == MAX_COLUMNS:
                         raise SasCsvError(f"it would add more than {MAX_COLUMNS:,} columns.")
-                    scan.cells.append(cell := replace(cell, field=f"__cell{len(added)}"))
+                    scan.cells.append(cell := replace(cell, field=f"_$cell{len(added)}"))
                     added[column.name.casefold()] = column, cell
         found = [sql for scan in scans.values() for sql in _measured(context, scan, index)]
         joins = (
@@ -114,7 +114,7 @@ class Measure(Query):
             ):
                 self.refuse_absent(context, table, columns)
                 context.note_missing("missing_in_keys", table, columns, name)
-            scans[shared] = _Scan(_Side(source, "__mine"), _Side(events, "__event"), keys)
+            scans[shared] = _Scan(_Side(source, "_$mine"), _Side(events, "_$event"), keys)
         return scans[shared]
 
     def _cells(
@@ -171,7 +171,7 @@ def _sum_of(context: Context, events: _Side, column: Column) -> ExactSum:
 def _measured(context: Context, scan: _Scan, index: Column) -> list[str]:
     own, partners = zip(*scan.keys, strict=True)
     dated = f"{scan.rows.select(own, ROW)} WHERE {quoted(index.name)} IS NOT NULL"
-    rows, keys = context.define("rows", dated), [f"__key{n}" for n in range(len(own))]
+    rows, keys = context.define("rows", dated), [f"_$key{n}" for n in range(len(own))]
     events = context.define("events", scan.events.select(partners))
     if most_per_key(context, scan.rows.table, own) > _FEW_PER_KEY:
         return list(by_sorting(context, rows, events, keys, scan.cells))

@@ -40,14 +40,14 @@ def by_pairs(rows: str, events: str, keys: Sequence[str], cells: Sequence[Cell])
     """Tries every event of a key against each of its rows. Cells on dates share one scan."""
     joined = f"JOIN {rows} USING ({listed(keys)})"
     for cell in (cell for cell in cells if cell.kind == "days_covered"):
-        days = f"least(__end, {cell.high}) - greatest(__start, {cell.low}) + 1"
+        days = f"least(_$end, {cell.high}) - greatest(_$start, {cell.low}) + 1"
         yield (
             f"SELECT {ROW}, sum(greatest(0, {days})) AS {cell.field}\n"
             f"FROM ({_blocks(rows, events, keys, cell)}) {joined} GROUP BY {ROW}"
         )
     if dated := [cell for cell in cells if cell.kind != "days_covered"]:
         tests = [f"{c.test} AND {c.start} BETWEEN {c.low} AND {c.high}" for c in dated]
-        flags = {test: f"__in{n}" for n, test in enumerate(dict.fromkeys(tests))}
+        flags = {test: f"_$in{n}" for n, test in enumerate(dict.fromkeys(tests))}
         wanted = " OR ".join(dict.fromkeys(cell.test for cell in dated))
         values = (
             f"{_aggregate(cell, flags[test])} AS {cell.field}"
@@ -91,27 +91,27 @@ def by_sorting(
     )
     for cell in cells:
         places = range(len(cell.total.terms) if cell.total else 1)
-        window = f"PARTITION BY {listed(keys)} ORDER BY __start"
-        running = listed(f"sum(__own{n}) OVER ({window}) AS __total{n}" for n in places)
+        window = f"PARTITION BY {listed(keys)} ORDER BY _$start"
+        running = listed(f"sum(_$own{n}) OVER ({window}) AS _$total{n}" for n in places)
         blocks = f"SELECT *, {running} FROM ({_weighted(rows, events, keys, cell)})"
         blocks = context.define("running", blocks, keep=True)
-        totals = [f"(b.__total{n} - a.__total{n} + a.__own{n})" for n in places]
-        outside = "greatest(0, __low - a.__start) - greatest(0, b.__end - __high)"
+        totals = [f"(b._$total{n} - a._$total{n} + a._$own{n})" for n in places]
+        outside = "greatest(0, _$low - a._$start) - greatest(0, b._$end - _$high)"
         value = {
             "any": "1",
             "sum": cell.total and cell.total.of(totals),
-            "first": "a.__start",
-            "last": "b.__start",
-            "spread": "b.__start - a.__start",
+            "first": "a._$start",
+            "last": "b._$start",
+            "spread": "b._$start - a._$start",
             "days_covered": f"{totals[0]} - {outside}",
         }.get(cell.kind, totals[0])
         with_a, with_b = (" AND ".join(f"w.{k} = {side}.{k}" for k in keys) for side in "ab")
         found = (
             f"SELECT {ROW}, {value} AS {cell.field}\n"
-            f"FROM (SELECT *, {cell.low} AS __low, {cell.high} AS __high FROM {rows}) AS w\n"
-            f"ASOF JOIN {blocks} AS a ON {with_a} AND __low <= a.__end\n"
-            f"ASOF JOIN {blocks} AS b ON {with_b} AND __high >= b.__start\n"
-            "WHERE a.__start <= b.__start AND __low <= __high"
+            f"FROM (SELECT *, {cell.low} AS _$low, {cell.high} AS _$high FROM {rows}) AS w\n"
+            f"ASOF JOIN {blocks} AS a ON {with_a} AND _$low <= a._$end\n"
+            f"ASOF JOIN {blocks} AS b ON {with_b} AND _$high >= b._$start\n"
+            "WHERE a._$start <= b._$start AND _$low <= _$high"
         )
         yield f"FROM {context.define('found', found, keep=True)}"
         context.execute(f"DROP TABLE {blocks}")
@@ -119,7 +119,7 @@ def by_sorting(
 
 def _blocks(rows: str, events: str, keys: Sequence[str], cell: Cell) -> str:
     intervals = (
-        f"SELECT {listed(keys)}, {cell.start} AS __start, {cell.end} AS __end FROM {events} "
+        f"SELECT {listed(keys)}, {cell.start} AS _$start, {cell.end} AS _$end FROM {events} "
         f"SEMI JOIN {rows} USING ({listed(keys)})\n"
         f"WHERE {cell.test} AND {cell.is_in_group} AND {cell.start} <= {cell.end}"
     )
@@ -129,12 +129,12 @@ def _blocks(rows: str, events: str, keys: Sequence[str], cell: Cell) -> str:
 def _weighted(rows: str, events: str, keys: Sequence[str], cell: Cell) -> str:
     """Each key's days, or its disjoint intervals, with what each adds to a total."""
     if cell.kind == "days_covered":
-        return f"SELECT *, __end - __start + 1 AS __own0 FROM ({_blocks(rows, events, keys, cell)})"
+        return f"SELECT *, _$end - _$start + 1 AS _$own0 FROM ({_blocks(rows, events, keys, cell)})"
     own = [f"coalesce(sum({term}), 0)" for term in cell.total.terms] if cell.total else []
     own = own or ["count(*)" if cell.kind == "count" else "1"]
     return (
-        f"SELECT {listed(keys)}, {cell.start} AS __start, {cell.start} AS __end, "
-        f"{listed(f'{value} AS __own{n}' for n, value in enumerate(own))}\n"
+        f"SELECT {listed(keys)}, {cell.start} AS _$start, {cell.start} AS _$end, "
+        f"{listed(f'{value} AS _$own{n}' for n, value in enumerate(own))}\n"
         f"FROM {events} WHERE {cell.test} AND {cell.is_in_group} AND {cell.start} IS NOT NULL "
         f"GROUP BY {listed(keys)}, {cell.start}"
     )

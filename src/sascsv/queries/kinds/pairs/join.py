@@ -17,7 +17,7 @@ from sascsv.queries.kinds.pairs.keys import KeyNames, Keys
 from sascsv.queries.tables.relation import ROW, Relation, Result, listed
 from sascsv.queries.tables.used_columns import ALL
 
-_OTHER_ROW = '"__other_row"'
+_OTHER_ROW = '"_$other_row"'
 
 
 class Join(PairQuery):

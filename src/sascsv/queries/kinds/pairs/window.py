@@ -44,13 +44,13 @@ class Window(Settings):
         fewest, most = bounds(self.days)
         names = [quoted(partner.name) for _, partner in keys]
         own_keys = listed(f"l.{quoted(a.name)} AS {quoted(b.name)}" for a, b in keys)
-        days = f"SELECT DISTINCT {own_keys}, {own} AS __day FROM {left.view} AS l"
+        days = f"SELECT DISTINCT {own_keys}, {own} AS _$day FROM {left.view} AS l"
         # With the other side's days numbered in order, each window is a run of numbers.
         others = context.define(
             "days",
-            f"SELECT *, row_number() OVER (ORDER BY {listed(names)}, __other_day) AS __rank\n"
-            f"FROM (SELECT DISTINCT {listed(names)}, {other} AS __other_day\n"
-            f"FROM {right.view} AS r) WHERE __other_day IS NOT NULL",
+            f"SELECT *, row_number() OVER (ORDER BY {listed(names)}, _$other_day) AS _$rank\n"
+            f"FROM (SELECT DISTINCT {listed(names)}, {other} AS _$other_day\n"
+            f"FROM {right.view} AS r) WHERE _$other_day IS NOT NULL",
             keep=True,
         )
 
@@ -58,21 +58,21 @@ class Window(Settings):
             return " AND ".join(f"{a}.{name} = {b}.{name}" for name in names)
 
         runs = (
-            f"SELECT d.*, a.__rank AS __first, b.__rank AS __last FROM ({days}) AS d\n"
+            f"SELECT d.*, a._$rank AS _$first, b._$rank AS _$last FROM ({days}) AS d\n"
             f"ASOF JOIN {others} AS a ON {same('d', 'a')}\n"
-            f"AND d.__day - ({most}) <= a.__other_day\n"
+            f"AND d._$day - ({most}) <= a._$other_day\n"
             f"ASOF JOIN {others} AS b ON {same('d', 'b')}\n"
-            f"AND d.__day - ({fewest}) >= b.__other_day\n"
-            "WHERE a.__rank <= b.__rank"
+            f"AND d._$day - ({fewest}) >= b._$other_day\n"
+            "WHERE a._$rank <= b._$rank"
         )
         if not once:
-            ranks = f"SELECT __day, unnest(range(__first, __last + 1)) AS __rank FROM ({runs})"
+            ranks = f"SELECT _$day, unnest(range(_$first, _$last + 1)) AS _$rank FROM ({runs})"
             runs = (
-                f"SELECT r.*, p.__day FROM {right.view} AS r\n"
-                f"LEFT JOIN (FROM ({ranks}) JOIN {others} USING (__rank)) AS p\n"
-                f"ON {same('r', 'p')} AND {other} = p.__other_day"
+                f"SELECT r.*, p._$day FROM {right.view} AS r\n"
+                f"LEFT JOIN (FROM ({ranks}) JOIN {others} USING (_$rank)) AS p\n"
+                f"ON {same('r', 'p')} AND {other} = p._$other_day"
             )
-        return replace(right, view=context.define("near", runs)), f"{own} = r.__day"
+        return replace(right, view=context.define("near", runs)), f"{own} = r._$day"
 
     def _days(self, left: Relation, right: Relation) -> list[str]:
         own, other = self.dates(left, right)

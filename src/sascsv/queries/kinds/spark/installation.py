@@ -13,6 +13,7 @@ from pathlib import Path
 from sascsv.errors import SasCsvError
 
 _OLDEST_SPARK = (4, 1)  # an earlier one cannot read a file that has a time column
+_NEWEST_SPARK = (4, 3)  # that was tested: our guards use classes that Spark keeps private
 _OLDEST_JAVA = 17
 _GET_SPARK = "pip install 'sascsv[spark]', or set SPARK_HOME to your site's Spark"
 _GET_JAVA = "install a runtime such as openjdk-17-jre-headless, or load your site's module"
@@ -32,10 +33,10 @@ def find_spark() -> Installation:
     jars = Path(home, "jars").glob("spark-core_*.jar") if home else []
     version = next((jar.stem.split("-", 2)[2] for jar in jars), "")
     faults = []
-    if tuple(map(int, re.findall(r"\d+", version))) < _OLDEST_SPARK:
+    if not _OLDEST_SPARK <= tuple(map(int, re.findall(r"\d+", version)[:2])) <= _NEWEST_SPARK:
         found = f"{home} has {version or 'none'}" if home else "there is none"
-        oldest = ".".join(map(str, _OLDEST_SPARK))
-        faults.append(f"it needs Spark {oldest} or newer, and {found}: {_GET_SPARK}.")
+        oldest, newest = (".".join(map(str, end)) for end in (_OLDEST_SPARK, _NEWEST_SPARK))
+        faults.append(f"it needs Spark {oldest} to {newest}, and {found}: {_GET_SPARK}.")
     if (java := _java_version()) < _OLDEST_JAVA:
         found = f"this one is {java}" if java else "there is none"
         faults.append(f"Spark needs Java {_OLDEST_JAVA} or newer, and {found}: {_GET_JAVA}.")

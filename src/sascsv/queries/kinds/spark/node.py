@@ -8,8 +8,9 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from ipaddress import ip_address
 from pathlib import Path
 from typing import IO
 
@@ -30,6 +31,7 @@ _SAFETY = {
     "spark.authenticate": "true",
     "spark.network.crypto.enabled": "true",
     "spark.network.crypto.authEngineVersion": "2",
+    "spark.network.crypto.cipher": "AES/GCM/NoPadding",  # the default is not authenticated
     "spark.io.encryption.enabled": "true",  # a node that goes down keeps its spills
     "spark.master.rest.enabled": "false",  # it would ignore the secret
     "spark.ui.enabled": "false",
@@ -133,5 +135,17 @@ def open_node(home: Path, secret: str) -> Iterator[Node]:
 
 
 def own_address() -> str:
-    """By which the job's other nodes reach this one."""
-    return socket.gethostbyname(socket.gethostname())
+    """Returns the address by which the job's other nodes reach this one.
+
+    Debian and Ubuntu resolve a host's own name to 127.0.1.1, so a route to another node decides.
+    """
+    own = socket.gethostbyname(socket.gethostname())
+    if not ip_address(own).is_loopback or "SLURM_JOB_NODELIST" not in os.environ:
+        return own
+    names = subprocess.run(["scontrol", "show", "hostnames"], capture_output=True, text=True)
+    for name in names.stdout.split():
+        with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as route:
+            if not ip_address(other := socket.gethostbyname(name)).is_loopback:
+                route.connect((other, 1))  # this sends nothing
+                return str(route.getsockname()[0])
+    return own

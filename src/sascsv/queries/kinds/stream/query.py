@@ -81,7 +81,7 @@ class Stream(Query):
         source = self.source(context)
         sql = source.select(source.columns) + ("" if source.in_order else f" ORDER BY {ROW}")
         context.script.append(f"-- These rows go through {self.map!r}:\n{sql};")
-        rows = context.source_of(sql, source.columns)
+        rows = context.source_of(sql, source.columns, is_output=False)
         run_program(self.map, lambda pipe: stream_csv(rows, pipe.fileno()), path, context.log)
         printed = Printed(path, [column.name for column in source.columns])
         lines_of = line_maker(rows)

@@ -29,10 +29,10 @@ class _ColumnProfile(ABC):
             f"WHEN {name} IS NULL THEN 'missing' "
             f"WHEN {self._is_placeholder(name)} THEN 'placeholder_dates' ELSE 'value' END"
         )
-        fields = [f"{name} AS __value", f"{letters} AS __letter", f"{sort} AS __sort"]
+        fields = [f"{name} AS _$value", f"{letters} AS _$letter", f"{sort} AS _$sort"]
         fields += filter(None, [aggregator.person])
         self._rows = self._context.define("rows", f"SELECT {listed(fields)} FROM {source.view}")
-        counts = aggregator.cells(self._rows, ["__sort", "__value", "__letter"], [ROWS])
+        counts = aggregator.cells(self._rows, ["_$sort", "_$value", "_$letter"], [ROWS])
         self._counts = self._context.define(
             "counts", f"FROM ({counts}) AS t(sort, value, letter, rows)", keep=True
         )
@@ -102,16 +102,16 @@ class RoundedProfile(_ColumnProfile):
     """Asks for each figure on its own, since rounded counts do not add up."""
 
     def _sizes(self) -> Row:
-        sizes = self._aggregator.fetch(self._rows, ["__sort"], [ROWS])
+        sizes = self._aggregator.fetch(self._rows, ["_$sort"], [ROWS])
         [(rows,)] = self._aggregator.fetch(self._rows, [], [ROWS]).values()
-        distinct = [Measure("distinct", "distinct", "__value")]
+        distinct = [Measure("distinct", "distinct", "_$value")]
         [(values,)] = self._aggregator.fetch(self._rows, [], distinct).values()
         found = {sort: size for (sort,), (size,) in sizes.items() if sort in SORTS}
         return found | {"rows": rows, "distinct": values}
 
     def _quantiles(self) -> str:
         is_person = quoted(self._column.name) == self._aggregator.person
-        rows = f"(FROM {self._rows} WHERE __sort = 'value' AND NOT {is_person})"
-        measure = Measure("", "", "__value", self._held_as == "number")
+        rows = f"(FROM {self._rows} WHERE _$sort = 'value' AND NOT {is_person})"
+        measure = Measure("", "", "_$value", self._held_as == "number")
         measures = [replace(measure, name=name, kind=name) for name in PERCENTS]
         return self._aggregator.cells(rows, [], measures)

@@ -12,7 +12,6 @@ from sascsv.formats.convert import write_unstaged
 from sascsv.formats.inputs import find_datasets, holds_data
 from sascsv.formats.location import file_of
 from sascsv.formats.opening import open_source
-from sascsv.formats.records.record import read_record
 from sascsv.formats.registry import split_input
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.values.unusual import describe_unusual
@@ -32,26 +31,35 @@ class FileTable:
 
 
 def names_files(name: str) -> bool:
-    """DuckDB reads other programs' Parquet itself, and globs of CSV as one table."""
-    path, said = Path(os.path.expanduser(name)), split_input(name)
-    if said.format == "parquet" and not said.packing:
-        return path.exists() and read_record(path) is not None
-    if not file_of(path).is_file():
-        return said.format in ("sas7bdat", "xpt") or said.packing in ("zip", "bz2")
-    return ("." in name or "/" in name) and holds_data(file_of(path))
+    """Tells whether a table's name is the path or glob of files that one of our readers takes."""
+    file, said = file_of(Path(os.path.expanduser(name))), split_input(name)
+    if said.format or said.is_text or said.packing in ("zip", "bz2") or name.endswith("/*"):
+        return True
+    return ("." in name or "/" in name) and file.is_file() and holds_data(file)
+
+
+def files_named(name: str) -> dict[str, Path]:
+    """Returns the datasets that a glob matches, or the one file of that name."""
+    path = Path(os.path.expanduser(name))
+    if not glob.has_magic(name) or file_of(path).is_file():
+        return {name: path}
+    return {dataset.name: dataset.path for dataset in find_datasets([name]).values()}
 
 
 def file_table(
-    name: str, sql: str, options: Options, folder: Path, say: Callable[[str], None]
+    name: str, sql: str | None, options: Options, folder: Path, say: Callable[[str], None]
 ) -> FileTable:
-    """The files that a glob matches are stacked."""
-    paths = {name: Path(os.path.expanduser(name))}
-    if is_glob := glob.has_magic(name) and not file_of(paths[name]).is_file():
-        paths = {dataset.name: dataset.path for dataset in find_datasets([name]).values()}
-    named = {word.removesuffix(LETTER_SUFFIX) for word in syntax.words(sql)} | syntax.words(sql)
-    takes_all, members, names = syntax.takes_every_column(sql), [], []
-    options = replace(options, value_labels=False, rows=options.rows or _first_rows(sql))
-    folder.mkdir()
+    """Copies the columns that `sql` may use, or all of them, to `folder`. A glob is stacked."""
+    paths, members, names = files_named(name), [], []
+    named = {
+        each
+        for word in syntax.words(sql or "")
+        for each in (word, word.removesuffix(LETTER_SUFFIX))
+    }
+    takes_all = sql is None or syntax.takes_every_column(sql)
+    first_rows = _first_rows(sql) if sql else None
+    options = replace(options, value_labels=False, rows=options.rows or first_rows)
+    folder.mkdir(exist_ok=True)
     for number, (title, path) in enumerate(paths.items()):
         with open_source(path, options) as whole:
             names += [column.name for column in whole.columns]
@@ -64,7 +72,7 @@ def file_table(
         for sentence in describe_unusual(record.unusual).values():
             say(f"{title}: {sentence}")
         members.append(Member(name=title, path=str(copy)))
-    table = Table(name=name, members=members, stacked=is_glob)
+    table = Table(name=name, members=members, stacked=name not in paths)
     return FileTable(table, list(paths.values()), names)
 
 
