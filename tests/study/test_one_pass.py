@@ -93,7 +93,7 @@ def test_a_format_that_fails_spoils_no_other(study):
     study.add("a", {"n": [".A"], "n__missing": ["taken"]})
     with pytest.raises(sascsv.SasCsvError, match="two columns would be named"):
         study.run(formats=["csv", "parquet"])
-    assert Path("results/csv/a.csv").read_text() == "n,n__missing\n.A,taken\n"
+    assert Path("results/csv/a.csv").read_text() == "n,n__missing\n,taken\n"
 
 
 def test_a_job_of_its_own_makes_only_what_is_asked_for(study, passes):

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from support.commands import cli, read_csv
+from support.commands import cli, read_csv, snakemake
 
+import sascsv
 from sascsv import SasCsvError
 
 CONFIG = """
@@ -171,3 +172,22 @@ def test_sql_command(done):
     assert "The nearest is 'years'" in cli("sql", "FROM yeers", ok=False).stderr
     Path("codes.txt").write_text("I10\n")
     assert "outdated. Run snakemake" in cli("sql", "FROM hit", ok=False).stderr
+
+
+def test_no_value_reaches_a_log_through_a_made_list_or_a_made_name(study):
+    study.add("a", {"ID": [1, 2], "NAME": ["SMITH", "JONES"], "PAY": [5, 6]})
+    study.configure("""
+codes: {made: {file: results/queries/names.csv, column: NAME}}
+queries:
+  names: {kind: unique, from: a, columns: NAME}
+  unfit: {kind: exact, from: a, columns: PAY, codes: made}
+  wide: {kind: transpose, from: a, by: ID, names_from: NAME, values_from: PAY}
+  ordered: {kind: first, from: wide, by: ID, order_by: "PAY_*"}
+  pivoted: {kind: sql, sql: "PIVOT a ON NAME USING sum(PAY) GROUP BY ID"}
+  stacked: {kind: sql, sql: "SELECT * FROM pivoted UNION ALL SELECT * FROM a"}
+""")
+    said = snakemake("-s", sascsv.workflow_root() / "Snakefile", "--keep-going", ok=False)
+    logs = [path.read_text() for path in Path("logs").rglob("*.log")]
+    assert any("unfit" in log for log in logs)
+    for text in (said, Path("results/report.html").read_text(), *logs):
+        assert not re.search("(?i)smith|jones", text)

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sascsv.checksum import Checksum, Json
-from sascsv.errors import SasCsvError, about, explaining
+from sascsv.errors import SasCsvError, about, explaining, some_of
 from sascsv.formats.inputs import Dataset
 from sascsv.formats.location import content_checksum
 from sascsv.formats.records.guard import SIGNATURE
@@ -69,6 +69,8 @@ class Manifest:
             "inputs": {name: self._input(own) for name, own in self._study.datasets.items()},
             "results": dict(self._results()),
         }
+        if unfinished := [step.name for step in self._plan.wanted if step.outdated()]:
+            whole["unfinished"] = unfinished
         return json.dumps(whole, indent=1, ensure_ascii=False) + "\n"
 
     @cached_property
@@ -123,6 +125,8 @@ def differences(plan: Plan) -> Iterator[str]:
             raise SasCsvError("this is not a manifest of sascsv's.") from None
     if settings != Manifest(plan).settings:
         yield "the config has changed."
+    if unfinished := stated.get("unfinished"):
+        yield f"when it was written, {some_of(unfinished)} did not match the inputs that it names."
     for name in sorted(plan.study.datasets.keys() - stated["inputs"].keys()):
         yield f"{plan.study.datasets[name].path}: it is new."
     for name, checksum, compute in expected:

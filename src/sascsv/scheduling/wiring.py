@@ -26,12 +26,14 @@ from sascsv.scheduling.constraints import Constraints
 from sascsv.scheduling.ending import reporting
 from sascsv.scheduling.placement import Placement
 from sascsv.study.plan import Plan
+from sascsv.study.runs.input_states import InputStates
 from sascsv.study.runs.lock import STATE, SUPERSEDED, is_superseded
 from sascsv.study.runs.logs import LOGS
 from sascsv.study.runs.one_pass import can_share
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.batches import CROWD, Batch
 from sascsv.study.steps.conversions import MORE_COLUMNS, Conversion, JoinShards
+from sascsv.study.steps.upgrades import LETTERS_MOVE
 
 Wildcards = Any  # Snakemake's: their values by name
 _WORTH_A_BATCH = 20
@@ -119,6 +121,12 @@ class Wiring:
         files = {name: file_of(f.path) for name, f in step.files.items()}
         if "record" in files and isinstance(step, Conversion) and not files["record"].exists():
             del files["record"]
+        # Snakemake overlooks a missing input as long as the output exists.
+        for path in files.values() if self._is_main else ():
+            if not path.exists() and not self._host.has_rule_for(str(path)):
+                sys.exit(
+                    f"sascsv: {path}: there is no such file, and no rule makes it. Check its path."
+                )
         made = [path for needed in step.needs for path in self._files_read(step, needed)]
         if step is self._report:
             made = list(map(Path, self.wanted(wildcards)))
@@ -204,8 +212,11 @@ class Wiring:
                 step.renew_records()
         self.plan.one_pass.forget_requests()
         self.is_running = True
+        files = InputStates(self.plan)
         with reporting(self.plan, self._report):
             yield
+        with plain_faults():
+            files.check(step.output for step in self._verdicts)
 
     def _step(self, wildcards: Wildcards) -> Step | None:
         values = dict(wildcards.items())
@@ -255,18 +266,17 @@ class Wiring:
             return name
         if os.stat(name).st_mtime > time.time():
             return self._host.ancient(name)  # or Snakemake would fail the job for a skewed clock
-        if (
-            (maker := self._steps.get(path))
-            and self._only_grows(maker)
-            and not self._outdated(step)
-        ):
+        if (maker := self._steps.get(path)) and self._is_unaffected(step, maker):
             return self._host.ancient(name)
         # Where a result is missing, Snakemake rightly compares times with what was made from it.
         is_visible = step in self._wanted or ".work" not in step.output.parts
         return name if is_visible and not step.output.exists() else self._host.judged(name)
 
-    def _only_grows(self, step: Step) -> bool:
-        return step.extends_output and self._outdated(step) == MORE_COLUMNS
+    def _is_unaffected(self, step: Step, maker: Step) -> bool:
+        """Tells whether the step stays right although `maker` is to run again."""
+        reason = self._outdated(maker) if maker.extends_output or maker.is_query else None
+        keeps_rows = reason == MORE_COLUMNS or (reason == LETTERS_MOVE and step.reads_rows(maker))
+        return keeps_rows and not self._outdated(step)
 
     def _was_made_before(self, step: Step) -> bool:
         """Then a user's rule may hold what it was, even if the output has been deleted."""

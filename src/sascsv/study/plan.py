@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -74,10 +74,11 @@ class Plan:
         if not (main := self.definitions):
             return []
         from sascsv.study.queries.scopes import note_all_uses
-        from sascsv.study.queries.variants import variant_of
+        from sascsv.study.queries.variants import link_analyses, variant_of
 
         variants = {} if main.faults else self.study.config.variants
         found = [main, *(variant_of(main, name) for name in variants)]
+        link_analyses(found)
         for analysis in found:
             note_all_uses(analysis)
         return found
@@ -191,7 +192,7 @@ class Plan:
                 start = f"variants.{analysis.variant.name}: " if analysis.variant else ""
                 if analysis.faults:
                     raise SasCsvError("\n".join(start + fault for fault in analysis.faults))
-        guard, faults = Guard(self.files_read(), redoes_changed=True), []
+        guard, faults = Guard(self.files_read(), redoes_changed=True), self._leftovers_read()
         for check in (*(step.check for step in self.steps.values()), self.check_report):
             try:
                 check(guard)
@@ -201,18 +202,34 @@ class Plan:
             raise SasCsvError("\n".join(faults[:_FAULTS_LISTED]))
 
     def files_read(self) -> list[Path]:
-        of_queries: Iterable[Path] = ()
-        if definitions := self.definitions:
-            all_files = (files for each in self.analyses for files in each.files.values())
-            plain = (path for files in all_files for path in files.plain)
-            of_queries = [*plain, *definitions.code_files()]
-        return [*self.study.files_read(), *of_queries]
+        return [*self.study.files_read(), *self._files_of_queries()]
+
+    def _files_of_queries(self) -> list[Path]:
+        plain = (
+            path for each in self.analyses for own in each.files.values() for path in own.plain
+        )
+        return [*plain, *(self.definitions.code_files() if self.definitions else ())]
+
+    def _leftovers_read(self) -> list[str]:
+        """Refuses an output of an earlier config as an input, since nothing keeps it up to date."""
+        read = {
+            os.path.realpath(f.path) for step in self.results.values() for f in step.files.values()
+        }
+        if not any(Path(path).is_relative_to(self.study.output.resolve()) for path in read):
+            return []
+        return [
+            f"{left.path}: a query reads this file, but the config no longer makes it. Remove it "
+            f"with `sascsv clean --yes`, or move it out of {self.study.output} to keep it as an "
+            "input."
+            for left in self.leftovers
+            if os.path.realpath(left.path) in read and not left.is_changed
+        ]
 
     @cached_property
     def leftovers(self) -> list[Leftover]:
         steps = [*self.steps.values(), *self.verifications]
         planned = {path for step in steps for path in (step.output, *step.further_outputs)}
-        return leftovers(self.study.output, planned, Guard(self.files_read()))
+        return leftovers(self.study.output, planned, Guard(self.study.files_read()))
 
     @property
     def visible_leftovers(self) -> list[str]:

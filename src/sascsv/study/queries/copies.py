@@ -68,6 +68,9 @@ def with_use(member: Member, table: Table, texts: Sequence[str]) -> Member:
     """The member, with the texts that name what a query needs of it."""
     if ALL in texts:
         return member
-    named = used_among([SOURCE_DATASET, *table.columns], [SOURCE_DATASET, *texts])
-    others = [other for name in named[1:] for other in table.columns[name].also or []]
+    # Which column bears a name depends on which of its other names a dataset has.
+    families = [[name, *setting.also] for name, setting in table.columns.items() if setting.also]
+    names = [name for family in families for name in family]
+    named = set(used_among([SOURCE_DATASET, *names], [SOURCE_DATASET, *texts]))
+    others = [name for family in families if named.intersection(family) for name in family]
     return member.model_copy(update={"used": sorted({SOURCE_DATASET, *texts, *others})})

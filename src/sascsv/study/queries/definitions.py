@@ -238,10 +238,22 @@ class Definitions:
         found = outputs.resolve([*query.files(), *map(glob.escape, lists)])
         # One that is not there yet may come from a rule of the user's.
         absent = [name for name in query.needed_files() + lists if outputs.resolve([name]).is_empty]
-        if patterns := list(filter(glob.has_magic, absent)):
-            raise SasCsvError(f"there is no file that matches {patterns[0]!r}.")
-        paths = [Path(name).expanduser() for name in absent]
-        return QueryFiles([*found.plain, *paths], found.made)
+        paths = [Path(name).expanduser() for name in absent if not glob.has_magic(name)]
+        return QueryFiles([*found.plain, *paths], found.made, list(filter(glob.has_magic, absent)))
+
+    def link_files_of_variants(self, outputs: Outputs) -> None:
+        """Makes each query wait for the variants' outputs that it reads, once those are known."""
+        for name, files in self.files.items():
+            if query := self.queries.get(name):
+                made = outputs.resolve(
+                    [*query.files(), *(glob.escape(str(p)) for p in files.plain)]
+                ).made
+                plain = [path for path in files.plain if not outputs.holds(path)]
+                self.files[name] = QueryFiles(plain, sorted({*files.made, *made}))
+                for pattern in (p for p in files.unmatched if not outputs.resolve([p]).made):
+                    self.faults.append(
+                        f"queries.{name}: there is no file that matches {pattern!r}."
+                    )
 
     def waits_for(self, name: str) -> list[str]:
         made = (path for path in self.files[name].made if path in self.query_writing)
@@ -255,7 +267,13 @@ class Definitions:
                 if self.query_at.get(table.members[0].path) in marked:
                     member = table.members[0].model_copy(update={"named_by_data": True})
                     tables[key] = _single(table.name, member)
-            if not query.has_fixed_columns or marked & set(self.queries_read_by(name)):
+            lists = (self.codes[key] for key in self.lists_read_by(query))
+            has_made_groups = self.files[name].made and any(codes.group for codes in lists)
+            if (
+                not query.has_fixed_columns
+                or has_made_groups
+                or marked & set(self.queries_read_by(name))
+            ):
                 marked.add(name)
 
 

@@ -10,12 +10,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from sascsv.queries.engine.database import files_matching
+from sascsv.study.steps.ownership import BESIDE_OUTPUTS
 
 
 @dataclass(frozen=True)
 class QueryFiles:
     plain: list[Path]
     made: list[Path]  # outputs of the study, whether or not they are there yet
+    unmatched: Sequence[str] = ()  # globs that must match a file, and match none so far
 
     @property
     def is_empty(self) -> bool:
@@ -44,6 +46,9 @@ class Outputs:
                     plain.add(file)
         return QueryFiles(sorted(plain), sorted(made))
 
+    def holds(self, file: Path) -> bool:
+        return self._holding(_real(file)) is not None
+
     def _matching(self, pattern: str) -> list[Path]:
         if "\0" in pattern or len(pattern) > os.pathconf("/", "PC_PATH_MAX"):
             return []
@@ -55,7 +60,8 @@ class Outputs:
 
     def _holding(self, file: Path) -> Path | None:
         """The output that the file is, lies in, or is the record of."""
-        names = (file, file.with_suffix("") if file.suffix == ".json" else file, file.parent)
+        owner = file.with_suffix("") if file.suffix in BESIDE_OUTPUTS else file
+        names = (file, owner, file.parent)
         return next(filter(None, map(self._paths.get, names)), None)
 
 

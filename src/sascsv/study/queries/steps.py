@@ -12,8 +12,9 @@ from sascsv.columns import Column
 from sascsv.formats.inputs import dataset_name
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import digest_of
-from sascsv.formats.records.record import Record, columns_to_json
+from sascsv.formats.records.record import Record, columns_to_json, required_record
 from sascsv.formats.registry import FORMATS
+from sascsv.options import SpecialMissing
 from sascsv.queries.disclosure.ranges import VERSION as DISCLOSURE_VERSION
 from sascsv.queries.engine.database import files_matching
 from sascsv.queries.engine.run import QueryRun, suffixes_of
@@ -29,6 +30,7 @@ from sascsv.study.steps.ownership import (
     check_query_file,
     remove_query_files,
 )
+from sascsv.study.steps.upgrades import needs_rewriting
 
 
 class _QueryStep(Step):
@@ -60,7 +62,16 @@ class _QueryStep(Step):
 
     @property
     def versions(self) -> dict[str, int]:
-        return {self.query.kind: self.query.version} | _disclosure_version(self.query.threshold)
+        fixes, tables = self.query.fixes(), self.definitions.inputs[self.query_name].values()
+        settings = [setting for table in tables for setting in table.columns.values()]
+        fixes += ["table settings"] * any(
+            s.also or s.type in ("date", "datetime") for s in settings
+        )
+        own = {self.query.kind: self.query.version} | dict.fromkeys(fixes, 1)
+        return own | _disclosure_version(self.query.threshold)
+
+    def reads_rows(self, maker: Step) -> bool:
+        return maker not in self._with_makers_of_files([])
 
     def _with_makers_of_files(self, steps: Iterable[Step]) -> list[Step]:
         made = map(self.definitions.maker, self.definitions.files[self.query_name].made)
@@ -134,13 +145,24 @@ class QueryResult(_QueryStep):
 
     @property
     def settings(self) -> dict[str, Any]:
-        of_scope = {"person", "codes", "threshold", "disclosure", "writes_labels"}
+        of_scope = {"person", "codes", "threshold", "disclosure", "writes_labels", "xpt_version"}
         return self._settings(self.scope, self.scope.tables.values(), of_scope)
 
     @property
     def versions(self) -> dict[str, int]:
         writers = {f"{key} writer": FORMATS[key].writer_version for key in self.query.formats}
+        writers |= (
+            {"labels": 1} if self.scope.writes_labels and not self.query.keeps_columns else {}
+        )
         return super().versions | writers | _disclosure_version(self.scope.threshold)
+
+    def difference(self, record: Record) -> str | None:
+        if difference := super().difference(record):
+            return difference
+        mode: SpecialMissing = "keep" if self.scope.keeps_letters else "aside"
+        paths = (self.places.results / name for name, total in record.files.items() if not total)
+        reasons = (needs_rewriting(required_record(path), mode) for path in paths if path.exists())
+        return next(filter(None, reasons), None)
 
     def files_made(self, record: Record) -> dict[Path, Checksum | None]:
         folder = self.places.results

@@ -13,6 +13,7 @@ from sascsv.columns import ColumnFinder, UnknownColumn
 from sascsv.errors import SasCsvError
 from sascsv.queries.code_lists.match import CodeQuery
 from sascsv.queries.engine.context import open_context
+from sascsv.queries.engine.errors import UnknownUntilRun
 from sascsv.queries.engine.run import check_query
 from sascsv.queries.model import Query
 from sascsv.queries.tables.stack import Load, Stack
@@ -22,10 +23,6 @@ from sascsv.study.queries.scopes import scope_of
 
 _MEMORY_MB = 2000
 _WIDE = 500  # columns
-
-
-class _Unknown(Exception):
-    """A table's columns cannot be known yet, or its own fault is reported elsewhere."""
 
 
 class Trial:
@@ -53,7 +50,7 @@ class Trial:
                 m for table in self._definitions.inputs[name].values() for m in table.members
             ]
             if self._definitions.is_own(name):
-                with self._definitions.noting(f"queries.{name}"), suppress(_Unknown):
+                with self._definitions.noting(f"queries.{name}"), suppress(UnknownUntilRun):
                     self._try(name, query, members, load)
 
     def stack_unused_tables(self) -> None:
@@ -63,7 +60,7 @@ class Trial:
                 table = self._definitions.table(name)
                 with (
                     self._definitions.noting(f"tables.{name}"),
-                    suppress(_Unknown),
+                    suppress(UnknownUntilRun),
                     self._trusting(table.members),
                 ):
                     Stack([table], self._load)
@@ -85,7 +82,7 @@ class Trial:
         result = str(self._definitions.stored(name))
         files = self._definitions.files[name]
         if files.made or not all(path.exists() for path in files.plain):
-            raise _Unknown  # a rule is still to make them
+            raise UnknownUntilRun  # a rule is still to make them
         if isinstance(query, CodeQuery):
             query.read_codes(scope)  # even if its tables' columns are not known yet
         with (
@@ -120,7 +117,7 @@ class Trial:
         if member.path not in self._stand_ins and member.path not in self._definitions.query_at:
             self._stand_ins[member.path] = self._dataset(member)
         if (stored := self._stand_ins.get(member.path)) is None:
-            raise _Unknown
+            raise UnknownUntilRun
         return stored
 
     def _dataset(self, member: Member) -> MemberFiles | None:

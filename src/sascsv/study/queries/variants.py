@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
+
 from sascsv.errors import SasCsvError
 from sascsv.study.queries.definitions import Definitions, Variant, read_query
+from sascsv.study.queries.files import Outputs, QueryFiles
 
 
 def variant_of(main: Definitions, name: str) -> Definitions:
@@ -25,3 +29,29 @@ def variant_of(main: Definitions, name: str) -> Definitions:
                     f"Read {main.query_writing[path]} as a table instead."
                 )
     return found
+
+
+def link_analyses(analyses: Sequence[Definitions]) -> None:
+    """Lets any query read the variants' files, unless those must wait for that query."""
+    writers = {
+        path: (each, name)
+        for each in analyses
+        for path, name in each.query_writing.items()
+        if each.is_own(name)
+    }
+    outputs = Outputs(path for path, (each, _) in writers.items() if each.variant)
+    graph = {}
+    for each in analyses:
+        each.link_files_of_variants(outputs)
+        for name in filter(each.is_own, each.queries):
+            tables = [
+                (each if each.is_own(q) else analyses[0], q) for q in each.queries_read_by(name)
+            ]
+            graph[each, name] = [*tables, *filter(None, map(writers.get, each.files[name].made))]
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        names = " -> ".join(f"{e.variant.name}/{n}" if e.variant else n for e, n in error.args[1])
+        analyses[0].faults.append(f"queries read each other's files in a cycle: {names}.")
+        for each, name in error.args[1]:
+            each.files[name] = QueryFiles(each.files[name].plain, [])

@@ -10,6 +10,7 @@ from sascsv.staging import move_staged
 from sascsv.study.steps.conversions import Conversion
 from sascsv.study.steps.inputs import watch
 from sascsv.study.steps.ownership import remove
+from sascsv.study.steps.upgrades import needs_rewriting
 
 
 def is_ready(step: Conversion, prepared: Path) -> bool:
@@ -17,7 +18,8 @@ def is_ready(step: Conversion, prepared: Path) -> bool:
     if not (prepared.exists() and (record := read_record(prepared))):
         return False
     made_from = watch(step.versions, step.settings, step.inputs)()
-    return record.made_from == made_from and not step.lacks_columns(record)
+    is_unfit = step.lacks_columns(record) or needs_rewriting(record, step.options.letters_in_csv)
+    return record.made_from == made_from and not is_unfit
 
 
 def adopt(step: Conversion, prepared: Path) -> bool:

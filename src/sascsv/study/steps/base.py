@@ -80,6 +80,10 @@ class Step(ABC):
         """The steps whose outputs it reads."""
         return []
 
+    def reads_rows(self, maker: Step) -> bool:
+        """Tells whether it reads that step's result as a table, and none of its files."""
+        return False
+
     @property
     def settings(self) -> dict[str, Any]:
         return {}

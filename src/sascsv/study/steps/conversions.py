@@ -22,10 +22,11 @@ from sascsv.formats.registry import FORMATS, writer_for
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.shape import Shape
 from sascsv.options import Options
+from sascsv.staging import remove_side_file
 from sascsv.study.steps.base import Step, Task
 from sascsv.study.steps.inputs import Input
 from sascsv.study.steps.ownership import check_output
-from sascsv.study.steps.upgrades import is_still_right
+from sascsv.study.steps.upgrades import is_still_right, needs_rewriting
 
 MAX_SHARDS = 10_000
 MORE_COLUMNS = "a query needs more columns"
@@ -67,7 +68,7 @@ class Conversion(Step):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.options.to_json()
+        return self.options.deciding_values(self.extension)
 
     @property
     def versions(self) -> dict[str, int]:
@@ -82,9 +83,9 @@ class Conversion(Step):
         return self.dataset.format in ("sas7bdat", "xpt") and self.options.reader == "native"
 
     def difference(self, record: Record) -> str | None:
-        if record.stamp and is_still_right(record, self.recipe, self.dataset.path):
-            return None
-        return super().difference(record)
+        is_kept = record.stamp and is_still_right(record, self.recipe, self.dataset.path)
+        difference = None if is_kept else super().difference(record)
+        return difference or needs_rewriting(record, self.options.letters_in_csv)
 
     def lacks_columns(self, record: Record) -> bool:
         return False
@@ -142,6 +143,8 @@ class JoinShards(Conversion):
         if self.extension == "parquet":
             self._agree_on_types(task)
         join_parts([shard.output for shard in self._shards], self.output, task.guard)
+        for shard in self._shards:  # Snakemake removes only the files that rules declare
+            remove_side_file(shard.output)
 
     def _agree_on_types(self, task: Task) -> None:
         """A date that is no date in one shard must stay a number in all of them."""

@@ -22,7 +22,9 @@ from sascsv.formats.records.guard import (
 )
 from sascsv.formats.records.record import Record, is_from_a_study, read_record, record_path
 from sascsv.formats.registry import WRITTEN
+from sascsv.staging import SIDE_FILE_SUFFIX, is_side_file, remove_side_file
 
+BESIDE_OUTPUTS = (".json", SIDE_FILE_SUFFIX)
 _SIGNED = (".sql", ".svg")  # they have no record of their own
 UNRECORDED = (*_SIGNED, "")  # nor has the folder of a split
 QUERY_SUFFIXES = (
@@ -80,6 +82,10 @@ def leftovers(folder: Path, planned: Collection[Path], guard: Guard) -> list[Lef
         found[output] = ownership_of(output)
         if record.options.get("sas_program"):
             found[output.with_suffix(".sas")] = ownership_of(output.with_suffix(".sas"))
+    for path in _files_below(folder, SIDE_FILE_SUFFIX):
+        # Snakemake deletes an output and its record, but knows nothing of the side file.
+        if not path.with_suffix("").exists() and is_side_file(path):
+            found[path] = "ours"
     for places, name in queries:
         for path in (places.results / (name + suffix) for suffix in UNRECORDED):
             if path not in planned:
@@ -101,16 +107,21 @@ def remove(output: Path) -> None:
         else:
             output.unlink(missing_ok=True)
         record_path(output).unlink(missing_ok=True)
+        remove_side_file(output)
+
+
+def _files_below(folder: Path, suffix: str) -> Iterator[Path]:
+    for top in (*WRITTEN, "queries", "variants", ".work"):
+        for parent, _, names in os.walk(folder / top):
+            yield from (Path(parent, name) for name in names if name.endswith(suffix))
 
 
 def _records(folder: Path, planned: Collection[Path]) -> Iterator[tuple[Path, Record]]:
-    for top in (*WRITTEN, "queries", "variants", ".work"):
-        for parent, _, names in os.walk(folder / top):
-            outputs = (Path(parent, name[:-5]) for name in names if name.endswith(".json"))
-            for output in (o for o in outputs if o not in planned and o.parent not in planned):
-                with suppress(SasCsvError, OSError):
-                    if (record := read_record(output)) and record.is_from_a_study:
-                        yield output, record
+    outputs = (path.with_suffix("") for path in _files_below(folder, ".json"))
+    for output in (o for o in outputs if o not in planned and o.parent not in planned):
+        with suppress(SasCsvError, OSError):
+            if (record := read_record(output)) and record.is_from_a_study:
+                yield output, record
 
 
 def _of_output(output: Path) -> Ownership:
@@ -124,7 +135,9 @@ def _of_query_file(path: Path, stored: Path) -> Ownership:
     suffix = path.name.removeprefix(stored.stem)
     with about(path), explaining("write", path):
         if path.is_dir() and not suffix:
-            outputs = {f.with_suffix("") if f.suffix == ".json" else f for f in contents(path)}
+            outputs = {
+                f.with_suffix("") if f.suffix in BESIDE_OUTPUTS else f for f in contents(path)
+            }
             found = set(map(_of_output, outputs))
             return "foreign" if "foreign" in found else "changed" if "changed" in found else "ours"
         return (

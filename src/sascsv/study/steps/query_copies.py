@@ -22,6 +22,7 @@ from sascsv.staging import staged
 from sascsv.study.steps.base import Task
 from sascsv.study.steps.conversions import MORE_COLUMNS, Conversion
 from sascsv.study.steps.ownership import remove
+from sascsv.study.steps.upgrades import needs_rewriting
 
 
 class QueryCopy(Conversion):
@@ -30,7 +31,7 @@ class QueryCopy(Conversion):
     extends_output = True
 
     def __init__(self, study: Study, dataset: Dataset, options: Options) -> None:
-        name = f"tables/{digest_of(as_json(options.to_json()))[:8]}/{dataset.name}"
+        name = f"tables/{digest_of(as_json(options.deciding_values('parquet')))[:8]}/{dataset.name}"
         output = study.work / f"{name}.parquet"
         if options == study.options_for(dataset.name):  # it stands in for the ordinary output
             name = f"parquet/{dataset.name}"
@@ -83,7 +84,7 @@ class QueryCopy(Conversion):
         with suppress(SasCsvError, OSError):
             old = read_record(self.output)
             if old and old.made_from == origin and not has_changed(self.output, old):
-                return old
+                return None if needs_rewriting(old, "aside") else old
         return None
 
     def _spliced(self, path: Path, new: Record, old: Record) -> Record:

@@ -1,6 +1,6 @@
-"""Conversions that version 0.1.0 made. Their records have facts, but no recipe.
+"""Which outputs of earlier versions are still right. They may be terabytes, so those are kept.
 
-Most are still right, and may be terabytes. Those get a recipe, and are not made again.
+The records of version 0.1.0 have facts but no recipe, and get one if their output is kept.
 """
 
 from __future__ import annotations
@@ -12,11 +12,28 @@ from sascsv.formats.location import file_of
 from sascsv.formats.opening import open_source
 from sascsv.formats.records.recipe import Recipe, as_json
 from sascsv.formats.records.record import Record, record_path
-from sascsv.formats.registry import split_input
+from sascsv.formats.registry import FORMATS, split_input
 from sascsv.formats.source.base import Source
-from sascsv.options import Options
+from sascsv.formats.xpt.header import has_long_format
+from sascsv.options import Options, SpecialMissing
 
+LETTERS_MOVE = "its special missing values are to move"
 _HEADER_FACTS = ("name", "created", "modified", "pages", "page_size")
+
+
+def needs_rewriting(record: Record, letters: SpecialMissing) -> str | None:
+    """Says why an output must be written again although its recipe still holds."""
+    kinds = {kind for kind, _ in +record.unusual}
+    has_letters = FORMATS[record.format].is_delimited and "special_missing" in kinds
+    if has_letters and letters != "blank" and bool(record.side_file) != (letters == "aside"):
+        return LETTERS_MOVE
+    if record.revision:
+        return None
+    # Such a file could be unreadable, and such a date could be written as YYYYMMDD.
+    is_wrong = record.format == "xpt" and any(map(has_long_format, record.columns))
+    declared = record.options.get("declare", {}).values()
+    is_wrong |= "kept_as_number" in kinds and any(said["type"] == "date" for said in declared)
+    return "an older sascsv made it" if is_wrong else None
 
 
 def is_still_right(record: Record, recipe: Recipe, path: Path) -> bool:

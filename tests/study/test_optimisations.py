@@ -1,0 +1,124 @@
+"""Random studies give the same bytes with and without each optimisation."""
+
+import os
+import random
+import re
+from contextlib import ExitStack
+from datetime import date, timedelta
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from support.studies import every_column
+
+from sascsv.queries.code_lists.row_match import RowMatch
+from sascsv.queries.kinds.filter import Filter
+
+CODES = ["E119", "E110", "I10", "0389", "389", ""]
+CONDITIONS = [
+    "COST > 20",
+    "NOT COST > 20",
+    "DX1 <> 'I10'",
+    "DX2 = DX1 OR DAYS // 2 = 3",
+    "COST__missing = 'R'",
+    "ID IN (SELECT ID FROM people WHERE SEX = 'F')",
+    "source_dataset <> 'claims_1' AND DAY >= '2014-03-01'",
+]
+OWN = ["ID", "DAY", "DAYS", "COST", "DX1", "DX2", "source_dataset"]
+
+
+def deliver(study, rng):
+    """Three years whose columns differ in name, case, order and presence."""
+
+    def column(choices, rows):
+        return [rng.choice(choices) for _ in range(rows)]
+
+    days = [date(2014, 1, 1) + timedelta(rng.randrange(200)) for _ in range(40)]
+    for year, rows in enumerate(rng.sample([0, 30, 200, 400], 3)):
+        columns = {
+            "ID": column([*range(25), None], rows),
+            rng.choice(["DAY", "day"]): column(days, rows),
+            "DAYS": column([1, 7, 30], rows),
+            "DX1": column(CODES, rows),
+            "NOTE": column(["a", "b"], rows),
+        }
+        for name in rng.choice([["COST"], ["PAY"], ["PAY", "COST"]]):
+            columns[name] = column([None, 0.1, 12.35, 50, *[".R"] * (year % 2)], rows)
+        columns |= {"DX2": column(CODES, rows)} if year or rng.random() < 0.5 else {}
+        formats = {"DAY": "DATE9", "day": "DATE9"} | dict.fromkeys(["DX1", "DX2", "NOTE"], "$4")
+        shuffled = dict(rng.sample(list(columns.items()), len(columns)))
+        study.add(f"claims_{year}", shuffled, formats=formats, page_size=4096)
+    study.add("people", {"ID": list(range(20)), "SEX": column(["F", "M"], 20)})
+
+
+def passing_rows(rng):
+    """Returns a query whose result has the columns of the claims."""
+    return rng.choice(
+        [
+            {"kind": "filter"},
+            {"kind": "filter", "steps": dict(zip("ab", rng.sample(CONDITIONS, 2), strict=True))},
+            {"kind": "exact", "columns": "DX1-DX2", "values": rng.sample(CODES[:-1], 3)},
+            {"kind": "substring", "columns": "DX*", "values": ["E11", "38"]},
+            {"kind": "tag", "columns": "DX1-DX2", "values": ["E119", "I10", "389"]},
+            {"kind": "first", "by": ["ID", "DX1"], "order_by": rng.choice(["DAY", "COST desc"])},
+            {"kind": "join", "other": "people", "keys": "ID", "how": rng.choice(["left", "semi"])},
+            {"kind": "except", "other": "people", "keys": "ID"},
+        ]
+    ) | {"select": OWN}
+
+
+def summing_up(rng):
+    paid = {"sum": "claims", "column": "COST", "date": "DAY", "days": [-30, 0]}
+    return rng.choice(
+        [
+            {"kind": "filter", "select": ["COST", "TWICE"], "compute": {"TWICE": "DAYS * 2"}},
+            {"kind": "unique", "columns": rng.sample(OWN, 2)},
+            {"kind": "summary", "by": "DX1", "sum": "COST", "std": "COST", "distinct": "ID"},
+            {"kind": "summary", "mean": "COST", "suppress_below": 3},
+            {"kind": "describe", "by": "DX1", "means": "COST", "counts": "DAYS"},
+            {"kind": "episodes", "start": "DAY", "length": "DAYS", "stockpile": True},
+            {"kind": "measure", "index": "DAY", "add": {"PAID": paid}, "select": ["ID", "PAID"]},
+            {"kind": "search", "values": "389", "columns": "DX*", "where": "DAYS > 1"},
+        ]
+    )
+
+
+def random_queries(rng):
+    queries, tables = {}, ["claims"]
+    for number in range(6):
+        query = (passing_rows if number < 3 else summing_up)(rng) | {"from": rng.choice(tables)}
+        queries[f"q{number}"] = {"where": rng.choice(CONDITIONS)} | query if number % 2 else query
+        tables += [f"q{number}"] * (number < 3)
+    queries["sql"] = {"kind": "sql", "sql": "SELECT DX2, max(COST) AS most FROM claims GROUP BY 1"}
+    return queries
+
+
+def whole_scans():
+    """While this lasts, no kind that passes rows on runs once for each dataset."""
+    stack = ExitStack()
+    for kind in (RowMatch, Filter):
+        stack.enter_context(mock.patch.object(kind, "scans_each_dataset", False))
+    return stack
+
+
+def outputs(folder):
+    paths = (path for top in ("queries", "csv") for path in Path(folder, top).iterdir())
+    kept = (path for path in paths if path.suffix in (".csv", ".missing"))
+    return {str(path.relative_to(folder)): path.read_bytes() for path in kept}
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SASCSV_SEEDS", 4))))
+def test_no_optimisation_changes_a_byte(study, seed):
+    deliver(study, rng := random.Random(seed))
+    table = {"datasets": "claims_*", "columns": {"COST": {"also": "PAY"}}}
+    config = {"tables": {"claims": table}, "queries": random_queries(rng), "person": "ID"}
+    config |= {"formats": ["csv"]}
+    with every_column(), whole_scans():
+        plain = study.run(**config, output="plain", threads=1)
+    assert not any(re.search("q[012]/datasets/|/part-", step) for step in plain)
+    study.run(**config, output="pruned")
+    sharded = study.run(**config, output="sharded", shard_mb=0.008)
+    assert Path("pruned/.work/tables").exists()
+    assert any("/part-" in step for step in sharded)
+    assert outputs("pruned") == outputs("plain")
+    assert outputs("sharded") == outputs("plain")
