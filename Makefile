@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNEL := $(wildcard src/kernel/*) setup.py pyproject.toml
 
-.PHONY: run test test-slow spark lint sanitize bench fuzz lock
+.PHONY: run test test-slow test-oldest spark lint sanitize bench fuzz lock
 
 # Sets everything up, and runs the workflow on the sample study.
 run: .venv/built
@@ -17,6 +17,15 @@ test: .venv/built .venv/tools
 # The tests that start Slurm or Spark, and the few others that take long.
 test-slow: .venv/built .venv/tools
 	$(BIN)/pytest -n auto -m slow
+
+# The tests of formats, queries and the sample study, with every dependency at its lower bound.
+OLDEST := build/oldest
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml >$(OLDEST)/bounds
+	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/bounds . hypothesis pandas pytest-xdist scikit-learn
+	$(OLDEST)/bin/pytest -n auto --skip-slow -k "not real_files" \
+		tests/formats tests/queries/test_sql*.py tests/queries/mining tests/study/test_sample.py
 
 # Half a gigabyte, so nothing else installs it.
 spark: .venv/pinned
