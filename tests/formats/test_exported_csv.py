@@ -123,11 +123,23 @@ def test_units_and_totals_are_not_taken_for_data(text, message, options):
     assert stored_values("t.csv", **options) == CLEAN
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [",kg,NA\n1,70,2\n2,NA,3\n3,1,1", "1,2,3\n2,3,4\nTotal (n=2),5,7", "a,2,3\nb,3,4\nMean,2,3"],
+)
+def test_other_spellings_of_such_rows(rows):
+    Path("t.csv").write_text(f"id,kg,cm\n{rows}\n")
+    with pytest.raises(sascsv.SasCsvError, match=r"--(data-line|footer-lines)"):
+        stored_values("t.csv")
+
+
 def test_such_rows_can_be_kept_and_codes_are_not_taken_for_them():
     Path("t.csv").write_text(f"id,kg,note\n,kilograms,\n{ROWS}Total,213.5,\n")
     assert len(stored_values("t.csv", data_line=2, footer_lines=0)["id"]) == 5
     Path("t.csv").write_text("dx,kg\nE119,NA\n4019,1\n2500,2\n")
     assert stored_values("t.csv")["dx"] == ["E119", "4019", "2500"]
+    Path("t.csv").write_text("name,result\nann,<5\nbob,12\ncy,13\n")
+    assert stored_values("t.csv")["result"] == ["<5", "12", "13"]
 
 
 def test_blanks_after_a_closing_quote_are_padding():

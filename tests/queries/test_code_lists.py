@@ -140,6 +140,11 @@ def test_codes_and_headings_that_are_padded_inside_single_quotes():
         assert CodeList(file="a.csv", column=heading).read() == ["25000", "4019", "486"]
 
 
+def test_a_code_that_is_padded_inside_double_quotes():
+    Path("a.txt").write_text('"E119 "\n"4019"\n')
+    assert CodeList(file="a.txt").read() == ["E119", "4019"]
+
+
 def test_a_line_break_in_a_cell_parts_codes_but_not_a_range():
     Path("a.csv").write_text('code\n"4019\n25000"\nE11\n')
     assert CodeList(file="a.csv").read() == ["4019", "25000", "E11"]

@@ -46,3 +46,19 @@ def test_a_condition_may_read_a_file_too(study):
     study.add("t", {"DX": ["250.00", "250"]})
     where = "DX IN (SELECT dx FROM 'in/a.csv')"
     assert study.query(kind="filter", from_="t", where=where) == [{"DX": "250.00"}]
+
+
+def test_another_programs_parquet_keeps_its_types_and_its_hive_columns():
+    Path("hive/year=2016").mkdir(parents=True)
+    columns = {"id": [2**53 + 1, 95, 100], "ok": [True, False, True], "more": [[1], [], [2]]}
+    pl.DataFrame(columns).write_parquet("hive/year=2016/a.parquet")
+    sql = "SELECT year, min(id), count_if(ok) FROM 'hive/*/*.parquet' GROUP BY 1"
+    assert cli("sql", sql).stdout.split()[1] == "2016,95,2"
+
+
+def test_codes_that_are_digits_in_only_one_file_of_a_glob_stay_text(study):
+    study.add("t", {"ID": [1]})
+    Path("in/a.csv").write_text("C\n250.10\n401.90\n")
+    Path("in/b.csv").write_text("C\nV10\n")
+    rows = study.query(kind="sql", sql="SELECT C FROM 'in/*.csv'")
+    assert [row["C"] for row in rows] == ["250.10", "401.90", "V10"]

@@ -45,6 +45,10 @@ def test_each_expression_gives_the_same_in_every_place(table):
         "starts_with(FL, 'N')": "0,0,0,1",
         "upper(FL) = OTHER": "1,1,0,0",
         "CASE WHEN FL <> 'Y' THEN 1 ELSE 0 END = 1": "0,1,1,1",
+        "length(FL) = 0": "0,1,1,0",
+        "instr(OTHER, 'x') > 0": "0,0,1,0",
+        "FL || OTHER = 'x'": "0,0,1,0",
+        "list_contains(['Y'], FL)": "1,0,0,0",
         "AGE > 30": "1,0,,0",
         "AGE // 10 * 10 = 60": "1,0,,0",
         "AGE / N >= 0.8": "1,,,",
@@ -78,6 +82,9 @@ def test_arithmetic(table):
         "AGE / N": "31.5,,,",
         "AGE % N": "1,,,",
         "round(ID * 42.65::DOUBLE, 1)": "42.7,85.3,128,170.6",
+        "(ID * 42.65::DOUBLE).round(1)": "42.7,85.3,128,170.6",
+        "AGE.divide(10)": "6,-1,,2",
+        "fdiv(AGE, N)": "31,,,",
         "round(AGE / 2)": "32,-4,,10",
         "make_date(YEAR, 1, 1)": "2014-01-01,2015-01-01,,2016-01-01",
         "substr('abc', ID, 1)": "a,b,c,",
@@ -98,9 +105,24 @@ def test_rounding_agrees_with_decimal_arithmetic(places):
     assert list(map(Decimal, found)) == [x.quantize(unit, ROUND_HALF_UP) for x in typed]
 
 
-def test_a_blank_key_joins_nothing(table):
-    sql = "SELECT count(*) AS n FROM t AS a JOIN t AS b ON a.FL = b.FL"
+@pytest.mark.parametrize("on", ["a.FL = b.FL", "CASE WHEN a.ID > 0 THEN a.FL = b.FL END"])
+def test_a_blank_key_joins_nothing(table, on):
+    sql = f"SELECT count(*) AS n FROM t AS a JOIN t AS b ON {on}"
     assert table.query(kind="sql", sql=sql) == [{"n": "2"}]
+
+
+def test_what_cannot_be_checked_around_a_pivot_is_refused(table):
+    pivot = "PIVOT {} ON FL USING {} GROUP BY ID"
+    for sql in (
+        f"SELECT ID // 2 FROM ({pivot.format('t', 'count(*)')})",
+        pivot.format("t", "max((OTHER = 'x')::INTEGER)"),
+    ):
+        with pytest.raises(SasCsvError, match="cannot be checked in or around a PIVOT"):
+            table.query(kind="sql", sql=sql)
+    inside = pivot.format("(SELECT *, AGE // 10 AS TENS FROM t)", "max(TENS)")
+    assert table.query(kind="sql", sql=inside)[0]["Y"] == "6"
+    listed = "SELECT Y // 10 AS x FROM (PIVOT t ON FL IN ('Y') USING max(AGE) GROUP BY ID)"
+    assert table.query(kind="sql", sql=listed)[0] == {"x": "6"}
 
 
 def test_the_run_counts_missing_results_and_zero_divisors(table):

@@ -207,10 +207,13 @@ def test_numbers_that_spell_dates_are_read_as_from_csv(study):
     assert as_dates(study, [20071231, None, 19600102]) == ["2007-12-31", "", "1960-01-02"]
     cli("convert", "data/a.sas7bdat", "-o", "a.csv", "--type", "D=date")
     assert read_csv("a.csv")[1:] == [["2007-12-31"], [""], ["1960-01-02"]]
+    assert as_dates(study, [20071231], type="datetime") == ["2007-12-31 00:00:00"]
     assert as_dates(study, [1, None]) == ["1960-01-02", ""]
-    for wrong in ([20071231, 20070230], [20071231, 17000], [5e6]):
+    for wrong in ([20071231, 20070230], [20071231, 17000], [5e6], [201307]):
         with pytest.raises(SasCsvError, match=r"column D of a holds .*no (such )?date"):
             as_dates(study, wrong)
+    said = cli("convert", "data/a.sas7bdat", "-o", "a.csv", "--type", "D=date", ok=False).stderr
+    assert "looks like a year and month" in said
 
 
 def test_partial_dates_are_refused_until_an_end_is_chosen(study):

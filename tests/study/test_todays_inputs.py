@@ -80,3 +80,13 @@ def test_a_query_waits_for_the_variants_whose_files_it_reads(study):
     study.run(params={"least": 0}, variants=variants | {"two": {"least": 2}}, queries=queries)
     assert study.result("q") == [{"n": "3"}]
     assert study.run() == set()
+
+
+def test_an_earlier_versions_output_of_a_file_that_is_now_refused_is_not_kept(study, monkeypatch):
+    Path("u.csv").write_text("id,weight\n,kg\n1,70\n2,80\n")
+    with monkeypatch.context() as earlier:
+        earlier.setattr("sascsv.formats.csv.cells.refuse_rows_below_header", lambda *_: None)
+        earlier.setattr("sascsv.formats.convert.REVISION", None)
+        study.run(input="u.csv", formats=["parquet"])
+    with pytest.raises(SasCsvError, match="--data-line"):
+        study.run()

@@ -186,7 +186,8 @@ class Query(Settings):
         """Names the fixes since 0.2.0 that may change its result. One that it gains redoes it."""
         typed = " ".join(self.expressions()).casefold()
         is_changed = self.compute or re.search(
-            r"[/%]|\b(round|mod|divide|select)\b", re.sub("'.*?'", "", typed)
+            r"[/%|]|\b(round|f?mod|f?div|select|(str)?len|char_len|instr|strpos|position)",
+            re.sub("'.*?'", "", typed),
         )
         return ["SQL's meaning"] if is_changed else []
 

@@ -13,9 +13,13 @@ from sascsv.errors import SasCsvError
 from sascsv.formats.csv.header import Rows, filled, is_value
 
 _MOST_ROWS = 3
-_TOTAL = re.compile(r"(?i)(grand |sub)?(total[es]?|totaal|sum|summe|gesamt|insgesamt)\W*")
-# A code such as E119 or a spelling of "missing" can head a column of numbers.
-_NOT_A_HEADING = re.compile(r"(?i)[a-z]{0,2}\d[\w.]*|n/?a|nan|null|none|missing|[.?-]+|\.[a-z_]")
+_TOTAL = re.compile(
+    r"(?i)((grand |sub)?(total[es]?|totaal|sum|summe|gesamt|insgesamt)|all|overall|mean|average)"
+    r"( *\(.*\))?\W*"
+)
+_MISSING = re.compile(r"(?i)n/?a|nan|null|none|missing|[.?-]*|\.[a-z_]")
+# A code such as E119, or a result such as <5, can be the first value above numbers.
+_NOT_A_HEADING = re.compile(r"(?i)([a-z]{0,2}|[<>≤≥]=? ?)\d[\w.,]*")
 
 
 def refuse_rows_below_header(rows: Rows, text_columns: Collection[int]) -> None:
@@ -29,12 +33,12 @@ def refuse_rows_below_header(rows: Rows, text_columns: Collection[int]) -> None:
             for place, cell in enumerate(row)
             if place not in text_columns and _holds_values(below, place)
         ]
-        if filled(heads) and not any(map(_NOT_A_HEADING.fullmatch, heads)):
+        if (heads := _present(heads)) and not any(map(_NOT_A_HEADING.fullmatch, heads)):
             first, data = min(rows), next(islice(rows, count, None))
             raise SasCsvError(
                 f"line {first} has words above columns of numbers, so it may hold units or a "
-                f"second header. Leave it out with --data-line {data}, or keep it as data with "
-                f"--data-line {first} (in a config: data_line)."
+                f"second header. If it is data, say so with --data-line {first}. If not, leave it "
+                f"out with --data-line {data} (in a config: data_line)."
             )
 
 
@@ -62,5 +66,9 @@ def doubt_about_footer(line: int, count: int) -> SasCsvError:
 
 
 def _holds_values(rows: Sequence[list[str]], place: int) -> bool:
-    cells = filled([cell for row in rows for cell in row[place : place + 1]])
+    cells = _present([cell for row in rows for cell in row[place : place + 1]])
     return bool(cells) and all(map(is_value, cells))
+
+
+def _present(cells: Sequence[str]) -> list[str]:
+    return [cell for cell in cells if not _MISSING.fullmatch(cell.strip())]

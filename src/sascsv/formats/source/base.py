@@ -205,11 +205,8 @@ class Source(ABC):
     def csv(self, piece: Piece, delimiter: bytes, out: bytearray) -> int:
         """Puts the piece's lines at the start of `out`, and returns their size."""
         keeps = self.options.letters_in_csv == "keep"
-        if not self._has_spelt:
-            size = piece.to_csv(delimiter, keeps, out)
-            if not any(piece.unusual["kept_as_number", name] for name in self._whole_days):
-                return size
-            piece.unusual.clear()
+        if not (self._has_spelt or self._whole_days):
+            return piece.to_csv(delimiter, keeps, out)
         from sascsv.formats.values.text import arrays_to_csv
 
         arrays = self.arrays(piece)

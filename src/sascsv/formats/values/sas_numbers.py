@@ -75,8 +75,13 @@ def whole_days(array: pa.Array, column: Column, unusual: Unusual) -> pa.Array:
     with np.errstate(invalid="ignore"):
         days = np.floor(numbers)
         has_fraction, is_spelt = days < numbers, (numbers >= 1000_01_01) & (numbers < 1e8)
-    if is_spelt.any() and DisplayFormat.parse(column.format).type != "date":
-        return as_arrow(_from_calendar_digits(numbers, column))
+        is_month = (numbers > 1900_00) & (numbers < 2100_00) & (abs(numbers % 100 - 6.5) < 6)
+    if DisplayFormat.parse(column.format).type != "date":
+        if is_spelt.any():
+            return as_arrow(_from_calendar_digits(numbers, column))
+        if is_month.any():
+            cause = "it looks like a year and month. Keep it a number, or see `partial` for tables."
+            raise CellError(int(is_month.argmax()), column.name, cause)
     if not (count := int(np.count_nonzero(has_fraction))):
         return array
     unusual["rounded_down_to_day", column.name] += count

@@ -31,7 +31,7 @@ from sascsv.settings import Names, Settings
 _INVISIBLE = re.compile(r"[\u200b-\u200d\u2060\ufeff]")
 # 6.818E+10, but not the real code 1E10.
 _EXPONENT = re.compile(r"\d([.,]\d+[eE][-+]?|[eE][-+])\d+")
-_IN_SINGLE_QUOTES = re.compile(r"'([^']*)'")
+_IN_QUOTES = re.compile(r"""(['"])([^'"]*)\1""")
 _BREAK = r"(?:[\r\n\v\u2028]|_x000D_)"  # inside a cell
 _BROKEN_RANGE = re.compile(rf"(?:\s|{_BREAK})*({DASH})(?:\s|{_BREAK})*")
 _CODE = CODE_OR_PATTERN
@@ -285,7 +285,7 @@ def _entries_while(settings: str, path: Path, state: FileState) -> list[Entry]:
 
 def _plain(cell: str) -> str:
     text = _INVISIBLE.sub("", cell).strip()
-    return quoted[1].strip() if (quoted := _IN_SINGLE_QUOTES.fullmatch(text)) else text
+    return quoted[2].strip() if (quoted := _IN_QUOTES.fullmatch(text)) else text
 
 
 def _without_title(cells: list[tuple[int, str]]) -> list[tuple[int, str]]:

@@ -28,7 +28,14 @@ from sascsv.queries.sql.condition import HOW_TO_WRITE, Condition
 from sascsv.queries.sql.determinism import depends_on_order
 from sascsv.queries.sql.syntax import Node, looks_like_path, nodes, words
 from sascsv.queries.tables.casts import SQL_TYPES
-from sascsv.queries.tables.files import file_table, files_named, names_files
+from sascsv.queries.tables.files import (
+    file_table,
+    files_named,
+    foreign_parquet,
+    is_csv,
+    is_foreign_parquet,
+    names_files,
+)
 from sascsv.queries.tables.relation import ROW, SOURCE_DATASET, Relation, listed
 from sascsv.queries.tables.stack import Load, Stack
 from sascsv.queries.tables.table import Member, MemberFiles, Table, files_behind
@@ -253,6 +260,9 @@ class Context:
         If that one statement is given, a file's other columns are not decoded.
         """
         known = self.scope.tables
+        for name in (n for n in names if n.casefold() not in known and is_foreign_parquet(n)):
+            select = foreign_parquet(self.connection, name)
+            self.execute(f"CREATE TEMP VIEW IF NOT EXISTS {quoted(name)} AS {select}")
         names = [
             n for n in names if n.casefold() in known or names_files(n) or not looks_like_path(n)
         ]
@@ -272,7 +282,7 @@ class Context:
         members = []
         for title, path in (paths := files_named(name)).items():
             with open_source(path, Options(), start_only=True) as source:
-                if not source.types_are_certain:
+                if not source.types_are_certain or (paths.keys() - {name} and is_csv(path)):
                     raise UnknownUntilRun
                 members.append(Member(name=title, path=f"start of {path}"))
                 self._file_starts[members[-1].path] = MemberFiles.expected(source.columns)

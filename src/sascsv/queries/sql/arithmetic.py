@@ -12,7 +12,7 @@ TypesOf = Callable[[Sequence[Node]], list[str]]
 SMALL_INTEGERS = {"tinyint", "smallint", "integer", "utinyint", "usmallint"}
 INTEGERS = SMALL_INTEGERS | {"uinteger", "bigint", "ubigint", "hugeint"}
 NUMBERS = INTEGERS | {"decimal", "float", "double"}
-_DIVISIONS = ("/", "//", "%", "mod", "divide")
+_DIVISIONS = ("/", "//", "%", "mod", "divide", "fdiv", "fmod")
 # The arguments that DuckDB takes only as integers, although SAS has no such type.
 _WHOLE_ARGUMENTS = {"make_date": slice(3), "make_time": slice(2), "make_timestamp": slice(5)}
 _WHOLE_ARGUMENTS |= dict.fromkeys(("to_days", "to_weeks", "to_months", "to_years"), slice(1))
@@ -55,7 +55,7 @@ def _add_days(sign: str, sides: list[Node], kinds: list[str]) -> None:
 
 def _divide(node: Node, sides: list[Node], types_of: TypesOf) -> None:
     """Division by zero gives a missing value, and `//` rounds down whatever the types."""
-    floors = function_of(node) == "//"
+    floors = function_of(node) in ("//", "divide")
     are_integers = floors and set(types_of(sides)) <= INTEGERS
     a, b = sides
     if _may_be_zero(b):

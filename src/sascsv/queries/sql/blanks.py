@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from typing import Literal
 
 from sascsv.queries.sql import syntax
 from sascsv.queries.sql.syntax import Node, become, expression, function_of, text_of
 
+# A "filter" picks rows, so missing and false are the same there.
+Place = Literal["value", "filter", "in filter"]
+
+MEASURES_TEXT = {"length", "len", "strlen", "char_length", "instr", "strpos", "position"}
 _EQUALITIES = {
     "COMPARE_EQUAL": True,
     "COMPARE_IN": True,
@@ -15,6 +20,7 @@ _EQUALITIES = {
 }
 _MATCHES = {"~~", "~~*", "~~~", "^@", "like_escape", "ilike_escape", "contains", "starts_with"}
 _MATCHES |= {"ends_with", "prefix", "suffix", "regexp_matches", "regexp_full_match"}
+_MATCHES |= {"list_contains", "array_contains", "list_has", "array_has"}
 NEGATED_MATCHES = ("!~~", "!~~*")  # NOT LIKE and NOT ILIKE
 
 
@@ -27,13 +33,30 @@ def is_in_subquery(node: Node) -> bool:
     return bool(node.get("subquery_type") == "ANY" and node["comparison_type"] == "COMPARE_EQUAL")
 
 
-def filters_in(tree: Node) -> Iterator[Node]:
-    """Yields the tests that only pick or pair rows. There, a missing key must match nothing."""
+def filters_in(tree: Node) -> dict[int, Place]:
+    """Finds the tests in each ON and WHERE, by their ids. There, a blank key matches nothing."""
+    found: dict[int, Place] = {}
     waiting = [n.get(key) for n in syntax.nodes(tree) for key in ("where_clause", "condition")]
+    for node in filter(None, waiting):
+        inner = list(syntax.nodes(node))
+        own = {
+            id(n) for each in inner if "subquery" in each for n in syntax.nodes(each["subquery"])
+        }
+        found |= {id(each): "in filter" for each in inner if id(each) not in own}
     while waiting:
         if node := waiting.pop():
             waiting += node["children"] if node["class"] == "CONJUNCTION" else []
-            yield node
+            found[id(node)] = "filter"
+    return found
+
+
+def read_blanks_as_empty(node: Node, kinds: Sequence[str]) -> None:
+    """Gives a function of text its answer for empty text, in place of a missing value."""
+    for argument, kind in zip(syntax.arguments_of(node), kinds, strict=True):
+        if kind == "varchar" and text_of(argument) is None:
+            become(argument, expression("coalesce(a, '')", a=argument))
+    if function_of(node) == "||" and "varchar" in kinds:
+        become(node, expression("nullif(a, '')", a=node))
 
 
 def compare_with_blanks(node: Node, sides: list[Node]) -> bool:
@@ -56,16 +79,16 @@ def matches_text(node: Node) -> bool:
     return function_of(node) in _MATCHES or function_of(node) in NEGATED_MATCHES
 
 
-def decide_for_blanks(node: Node, is_filter: bool) -> None:
+def decide_for_blanks(node: Node, place: Place) -> None:
     """Makes a test of text true or false, never missing. Two blanks are equal."""
     kind = node["type"]
     if kind == "COMPARE_NOTEQUAL":
         node["type"] = "COMPARE_DISTINCT_FROM"
     elif kind == "COMPARE_NOT_IN" or function_of(node) in NEGATED_MATCHES:
         become(node, expression("coalesce(a, true)", a=node))
-    elif kind == "COMPARE_EQUAL" and not is_filter:
+    elif kind == "COMPARE_EQUAL" and place == "value":
         node["type"] = "COMPARE_NOT_DISTINCT_FROM"
-    elif not is_filter and "DISTINCT" not in kind:
+    elif place != "filter" and "DISTINCT" not in kind:
         become(node, expression("coalesce(a, false)", a=node))
 
 

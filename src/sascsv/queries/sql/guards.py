@@ -78,7 +78,7 @@ def guard_subqueries(connection: Connection, sql: str, tables: Mapping[str, Rela
             opened.append(at + 1)
         elif token.startswith(")") and opened:
             spans.append((opened.pop(), at))
-    done = len(data)
+    done, unchecked = len(data), syntax.tokens(sql)
     for start, stop in sorted(spans, key=lambda span: -span[1]):
         inner = data[start:stop].decode(errors="replace")
         is_query = stop <= done and re.match(r"(?i)\s*(select|from|with)\b", inner)
@@ -91,7 +91,24 @@ def guard_subqueries(connection: Connection, sql: str, tables: Mapping[str, Rela
                     "outside it. Move that clause into it, or into a query of its own."
                 ) from None
             data, done = data[:start] + syntax.to_sql(tree).encode() + data[stop:], start
+            unchecked = [(at, token) for at, token in unchecked if not start <= at < stop]
+    _refuse_unchecked([token.casefold() for _, token in unchecked])
     return data.decode()
+
+
+def _refuse_unchecked(tokens: list[str]) -> None:
+    """Refuses what we would have rewritten, if it stands where there is no tree to rewrite."""
+    clause = ""
+    for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
+        clause = token if token in ("select", "on", "using", "where", "having", "by") else clause
+        tests_text = "'" in (before[:1], after[:1]) and token in ("=", "<>", "!=", "like", "ilike")
+        only_picks = clause in ("where", "having") and token not in ("<>", "!=") and before != "not"
+        is_arithmetic = token in ("/", "//", "%") or (token in ("round", "mod") and after == "(")
+        if is_arithmetic or (tests_text and not only_picks):
+            raise SasCsvError(
+                f"`{token}` cannot be checked in or around a PIVOT. Use it in a subquery that the "
+                "PIVOT reads, or in a later query. Or list the values: PIVOT t ON x IN ('a', 'b')."
+            )
 
 
 def _inside_out(tree: Any, scope: int) -> Iterator[tuple[Node, int]]:
@@ -113,7 +130,8 @@ def _inside_out(tree: Any, scope: int) -> Iterator[tuple[Node, int]]:
 class _Guards:
     def __init__(self, types: ExpressionTypes, tree: Node, tables: Mapping[str, Relation]) -> None:
         self._types, self._origins = types, Origins(tree, tables)
-        self._filters = {id(node): node for node in blanks.filters_in(tree)}
+        self._filters = blanks.filters_in(tree)
+        self._kept = list(syntax.nodes(tree))  # or a new node could get the id of a rewritten one
         self._scope = 0
 
     def apply_to(self, waiting: list[tuple[Node, int]]) -> list[tuple[Node, int]]:
@@ -127,22 +145,27 @@ class _Guards:
         return list(unbound.values())
 
     def _apply(self, node: Node, scope: int) -> bool:
+        syntax.unchain(node)
         self._scope, function, arguments = scope, function_of(node), arguments_of(node)
         try:
             if node.get("class") == "CAST":
                 self._cast(node)
             elif function in _JOINS_TEXT or _prints_plainly(function, arguments):
                 self._spell_numbers(node, arguments)
+                if function == "||":
+                    blanks.read_blanks_as_empty(node, self._types.of(node, arguments, scope))
+            elif function in blanks.MEASURES_TEXT and arguments:
+                blanks.read_blanks_as_empty(node, self._types.of(node, arguments, scope))
             elif function == "array_to_string" and arguments:
                 become(arguments[0], _spelt_list(arguments[0]))
             elif function == "nullif" and len(arguments) == 2:
                 self._check(node, [(arguments[0], "EQUAL", arguments[1])])
             elif blanks.matches_text(node) or (
                 blanks.is_in_subquery(node)
-                and id(node) not in self._filters
+                and self._filters.get(id(node)) != "filter"
                 and self._types.of(node, [node["child"]], scope) == ["varchar"]
             ):
-                blanks.decide_for_blanks(node, id(node) in self._filters)
+                blanks.decide_for_blanks(node, self._filters.get(id(node), "value"))
             elif function or node.get("type") == "OPERATOR_COALESCE":
                 self._check_dates(node, arguments or node.get("children") or [])
                 rewrite_arithmetic(node, lambda values: self._types.of(node, values, scope))
@@ -198,7 +221,7 @@ class _Guards:
     def _compare(self, node: Node, pairs: list[tuple[Node, str, Node]]) -> None:
         is_text, sides = self._check(node, pairs), [pairs[0][0], *(other for *_, other in pairs)]
         if not blanks.compare_with_blanks(node, sides) and is_text:
-            blanks.decide_for_blanks(node, id(node) in self._filters)
+            blanks.decide_for_blanks(node, self._filters.get(id(node), "value"))
 
     def _check(self, node: Node, pairs: list[tuple[Node, str, Node]]) -> bool:
         """Refuses a comparison that would mislead. Returns whether it compares text."""

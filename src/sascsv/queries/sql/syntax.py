@@ -14,7 +14,7 @@ import duckdb
 
 from sascsv.errors import SasCsvError
 from sascsv.formats.registry import split_input
-from sascsv.queries.engine.database import Connection
+from sascsv.queries.engine.database import Connection, quoted
 
 Node = dict[str, Any]
 
@@ -114,6 +114,15 @@ def column_of(node: Node) -> str:
 def function_of(node: Node) -> str:
     """Returns the name of the function or operator that the node calls, or nothing."""
     return str(node.get("function_name", "")).lower()
+
+
+def unchain(node: Node) -> None:
+    """Rewrites `PAY.round(1)` as `round(PAY, 1)`."""
+    *column, name = node.get("qualified_name", {}).get("path", [""]) if function_of(node) else [""]
+    if column and column[-1].casefold() != "main":
+        first = {"name": "", "expression": expression(".".join(map(quoted, column)))}
+        node |= {"schema": "", "catalog": "", "qualified_name": {"path": [name]}}
+        node["arguments"].insert(0, first)
 
 
 def arguments_of(node: Node) -> list[Node]:

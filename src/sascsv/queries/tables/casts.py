@@ -88,9 +88,13 @@ def within_calendar(value: str, unit: str, place: str) -> str:
     """Returns the days or seconds, and stops the query if they are outside the years 1 to 9999."""
     days = value if unit == "date" else f"{value} / 86400"
     error = fail(
-        f"{place} holds a number that is no {unit}. Keep it a number in its table's settings."
+        f"{place} holds a number that is no {unit}. For a year and month such as 201307, add "
+        "partial: first or last to its table's settings. For anything else, keep it a number."
     )
-    return f"(CASE WHEN {days} < -715509 OR {days} >= 2936548 THEN {error} ELSE {value} END)"
+    is_wrong = f"{days} < -715509 OR {days} >= 2936548"
+    if unit == "date":  # 201307 is a month far more likely than a day in the year 2511
+        is_wrong += f" OR {value} BETWEEN 190001 AND 209912 AND {value} % 100 BETWEEN 1 AND 12"
+    return f"(CASE WHEN {is_wrong} THEN {error} ELSE {value} END)"
 
 
 def _to_sas_number(value: str, held_as: str) -> str:

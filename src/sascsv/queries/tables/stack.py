@@ -157,7 +157,9 @@ class Stack:
                 if key in found or key == "file_row_number" or key.startswith(OWN_PREFIX):
                     raise SasCsvError(f"{member.name} has a column {name} whose name is taken.")
                 setting = settings.get(position, _NO_SETTING)
-                may_spell = setting.type == "date" and column.type == "number"
+                may_spell = setting.type in ("date", "datetime") and column.type == "number"
+                if may_spell and setting.type == "datetime":  # seconds since 1963 have 9 digits
+                    may_spell = not stored.reaches(column.name, 10**8)
                 found[key] = _Found(
                     table,
                     member.name,

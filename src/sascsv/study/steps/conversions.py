@@ -26,7 +26,7 @@ from sascsv.staging import remove_side_file
 from sascsv.study.steps.base import Step, Task
 from sascsv.study.steps.inputs import Input
 from sascsv.study.steps.ownership import check_output
-from sascsv.study.steps.upgrades import is_still_right, needs_rewriting
+from sascsv.study.steps.upgrades import is_now_refused, is_still_right, needs_rewriting
 
 MAX_SHARDS = 10_000
 MORE_COLUMNS = "a query needs more columns"
@@ -85,6 +85,9 @@ class Conversion(Step):
     def difference(self, record: Record) -> str | None:
         is_kept = record.stamp and is_still_right(record, self.recipe, self.dataset.path)
         difference = None if is_kept else super().difference(record)
+        is_text = FORMATS[self.dataset.format].is_delimited
+        if not difference and is_text and is_now_refused(record, self.dataset.path, self.options):
+            return "an older sascsv made it"
         return difference or needs_rewriting(record, self.options.letters_in_csv)
 
     def lacks_columns(self, record: Record) -> bool:

@@ -36,6 +36,17 @@ def needs_rewriting(record: Record, letters: SpecialMissing) -> str | None:
     return "an older sascsv made it" if is_wrong else None
 
 
+def is_now_refused(record: Record, path: Path, options: Options) -> bool:
+    """Tells whether an earlier version took a CSV input's units or totals for data."""
+    if record.revision or record_path(path).exists():
+        return False
+    try:
+        with open_source(path, options, start_only=True):
+            return False
+    except SasCsvError:
+        return True
+
+
 def is_still_right(record: Record, recipe: Recipe, path: Path) -> bool:
     """`path` is the input, and `recipe` what the output would be made from today."""
     said, options = record.source, Options.from_json(recipe.settings)
