@@ -23,8 +23,8 @@ OLDEST := build/oldest
 test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
 	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml >$(OLDEST)/bounds
-	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/bounds --only-binary pandas,scikit-learn \
-		. hypothesis pandas pytest-xdist scikit-learn
+	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/bounds .
+	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/bounds hypothesis pandas pytest-xdist scikit-learn
 	$(OLDEST)/bin/pytest -n auto --skip-slow -k "not real_files" \
 		tests/formats tests/queries/test_sql*.py tests/queries/mining tests/study/test_sample.py
 
