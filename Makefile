@@ -7,8 +7,8 @@ KERNEL := $(wildcard src/kernel/*) setup.py pyproject.toml
 
 # Sets everything up, and runs the workflow on the sample study.
 run: .venv/built
-	$(BIN)/snakemake --cores all
-	@echo "Open results/report.html. For the commands, first: source $(BIN)/activate"
+	@$(BIN)/sascsv run
+	@echo "For the commands, first: source $(BIN)/activate"
 
 test: .venv/built .venv/tools
 	@$(BIN)/python -m compileall -q src

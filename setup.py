@@ -15,7 +15,6 @@ WORKFLOW_FILES = [
     "workflow/rules/*.smk",
     "workflow/envs/sascsv.yaml",
     "profiles/*/config.yaml",
-    "profiles/pbs/status.sh",
 ]
 
 

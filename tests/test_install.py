@@ -67,7 +67,7 @@ def test_the_main_job_and_a_reinstall_that_redoes_nothing(checkout, packaged):
     output_of(*snakemake, cwd="study")
     assert Path("study/results/csv/claims.csv").read_bytes() == expected_csv(built)
     assert "Complete." in Path("study/results/report.html").read_text()
-    assert Path("study/profiles/pbs/status.sh").exists()
+    assert "Made 0 of 1 conversions" in output_of(command, "run", cwd="study")
 
     output_of(*install)
     assert "Nothing to be done" in output_of(*snakemake, "--profile", "slurm", "-n", cwd="study")

@@ -35,7 +35,7 @@ def test_imports_point_one_way():
         top = path.relative_to(PACKAGE).parts[0]
         level = LAYERS.index(top) if top in LAYERS else len(LAYERS) if top in ENTRIES else -1
         for package, *rest in imports_of(path):
-            assert not package.startswith("snakemake") or path.name == "slurm_plugin.py", path
+            assert not package.startswith("snakemake"), path
             if package == "sascsv" and rest and rest[0] in LAYERS:
                 assert LAYERS.index(rest[0]) <= level, path
 

@@ -1,13 +1,11 @@
-executor: cluster-generic
+executor: sascsv-pbs
 
 # Torque's spelling. PBS Pro wants -l select=1:ncpus={threads}:mem={resources.mem_mb}mb.
 # Add -A for an account and -q for a queue.
-cluster-generic-submit-cmd: >-
+sascsv-pbs-submit-cmd: >-
   mkdir -p logs/pbs && qsub -V -N {rule} -j oe
   -o logs/pbs/$(date +%Y%m%dT%H%M%S)-{rule}-{jobid}.log
   -l nodes=1:ppn={threads},mem={resources.mem_mb}mb,walltime=0:{resources.runtime}:00
-cluster-generic-status-cmd: sh profiles/pbs/status.sh
-cluster-generic-cancel-cmd: qdel
 
 default-resources:
   - mem_mb=2000
@@ -16,4 +14,3 @@ default-resources:
 jobs: 200
 retries: 2  # each with more memory and time
 latency-wait: 60
-max-status-checks-per-second: 2

@@ -1,4 +1,4 @@
-executor: slurm
+executor: sascsv-slurm  # Snakemake's Slurm plugin, with our handling of preemption and outages
 
 # The one edit that most clusters need: uncomment and fill in what yours asks for.
 default-resources:
@@ -11,6 +11,6 @@ jobs: 500  # Slurm holds the queue. Past your site's limit on submitted jobs, th
 retries: 2  # each with more memory and time
 latency-wait: 60
 
-slurm-status-command: squeue  # sacct may be absent
-slurm-logdir: logs/slurm
-slurm-keep-successful-logs: true
+sascsv-slurm-status-command: squeue  # sacct may be absent
+sascsv-slurm-logdir: logs/slurm
+sascsv-slurm-keep-successful-logs: true

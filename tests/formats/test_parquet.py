@@ -114,7 +114,8 @@ def test_joining_proves_the_rows():
         sascsv.convert("in.sas7bdat", "whole.csv"),
     )
     assert Path("joined.csv").read_bytes() == expected_csv(built)
-    assert record_of("joined.csv") == record_of("whole.csv") | {"parts": 2}
+    differing = {"parts": 2, "side_file": whole["side_file"] | {"name": "joined.csv.missing"}}
+    assert record_of("joined.csv") == record_of("whole.csv") | differing
     assert joined["checksum"] == whole["checksum"]
     with pytest.raises(sascsv.SasCsvError, match="not part 2/2"):
         join_parts([parts[0], parts[0]], Path("doubled.csv"), Guard([]))

@@ -131,12 +131,12 @@ rule report:
 
 
 def test_a_dry_runs_commands_can_be_pasted(small):
-    said = snakemake("-n", "-p", "-c1")
+    env = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+    said = snakemake("-n", "-p", "-c1", env=env)
     assert not Path("results").exists()
     assert "input: data/a.sas7bdat\n    output: results/csv/a.csv" in said
     commands = re.findall(r"(?m)^(?:Shell command: )?(sascsv .*)", said)
     assert "sascsv convert data/a.sas7bdat -o results/csv/a.csv" in "\n".join(commands)
-    env = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
     subprocess.run(" && ".join(commands), shell=True, check=True, env=env)
     assert [row["ID"] for row in read_dicts("results/queries/hit.csv")] == ["1", "3"]
     assert not rules_run()

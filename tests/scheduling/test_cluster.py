@@ -100,7 +100,7 @@ def test_a_cancelled_job_is_retried_with_more_time_and_memory(cluster, hold):
         ["CANCELLED", "1250M", "6:00"],
         ["COMPLETED", "2500M", "12:00"],
     ]
-    assert Path("starts").read_text().split() == [job for (job,) in cluster.jobs()]
+    assert not Path("starts").exists()  # no job started Snakemake
     first, second = sorted(Path("logs/csv/a").iterdir())
     assert first.name.endswith(f"-job{job}.log")
     assert "done" in second.read_text()
@@ -125,7 +125,7 @@ def test_a_rerun_after_kill_9_while_the_old_job_still_runs(cluster, hold):
     assert cluster.jobs(states="running") == [[orphan]]
     finish(start(cluster))
     assert cluster.jobs(states="cancelled") == [[orphan]]
-    assert sorted(os.listdir("results/csv")) == ["a.csv", "a.csv.json"]
+    assert sorted(os.listdir("results/csv")) == ["a.csv", "a.csv.json", "a.csv.missing"]
     assert "Nothing to be done" in snakemake("--profile", "slurm", env=cluster.env)
 
 

@@ -1,13 +1,11 @@
-"""What a job asks for, and how a scheduler's answers are read."""
+"""What a job asks for."""
 
 import gzip
 import os
 import re
-import subprocess
 from pathlib import Path
 
-import pytest
-from support.commands import ROOT, cli, snakemake
+from support.commands import cli, snakemake
 from support.tables import mixed_file
 
 from sascsv.queries.kinds import MODULES
@@ -44,28 +42,6 @@ def test_a_program_that_was_killed_is_tried_again():
     said = snakemake("--retries", "1", env=os.environ | {"MARK": os.path.abspath("mark")})
     assert "as when it runs out of memory" in said
     assert Path("results/queries/q.csv").exists()
-
-
-@pytest.mark.parametrize(
-    ("plain", "with_x", "server", "verdict"),
-    [
-        ("job_state = R", "", "up", "running"),
-        ("", "job_state = F; Exit_status = 271", "up", "failed"),  # PBS Pro
-        ("", "job_state = F; Exit_status = 0", "up", "success"),
-        ("job_state = C; exit_status = 1", "", "up", "failed"),  # Torque
-        ("", "", "", "running"),
-    ],
-)
-def test_the_pbs_status_script(plain, with_x, server, verdict):
-    Path("qstat").write_text(
-        "#!/bin/sh\n"
-        f'case $1 in -f) said="{plain}";; -x) said="{with_x}";; *) said={server};; esac\n'
-        '[ -n "$said" ] && echo "    $said" | tr ";" "\\n"\n'
-    )
-    Path("qstat").chmod(0o755)
-    env = os.environ | {"PATH": f"{Path.cwd()}:{os.environ['PATH']}"}
-    said = subprocess.check_output(["sh", ROOT / "profiles/pbs/status.sh", "1"], env=env, text=True)
-    assert said == f"{verdict}\n"
 
 
 def test_every_kind_has_a_rule_by_its_name():

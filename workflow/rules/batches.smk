@@ -21,9 +21,10 @@ rule convert_batch:
         runtime=_study.minutes,
         io=_study.io,
     params:
+        sascsv=_study.program,
         config=_study.arguments,
     shell:
-        "sascsv make {output.data:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
+        "{params.sascsv} make {output.data:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
 
 
 # Moves the members into place.

@@ -10,11 +10,14 @@ def _read_study():
     from snakemake.common.configfile import load_configfile
     from snakemake.io import flag
 
+    from sascsv.errors import SasCsvError
     from sascsv.scheduling.origin import origin_of
     from sascsv.scheduling.wiring import Host, Wiring, plain_faults
 
     modifier, verify = workflow.modifier, workflow.modifier.modify_rulename("verify")
     with plain_faults():
+        if workflow.storage_settings.default_storage_provider:
+            raise SasCsvError("a storage provider is not supported. Use a shared file system.")
         origin = origin_of(
             named=list(map(Path, workflow.overwrite_configfiles or [])),
             loaded={Path(file): load_configfile(file) for file in workflow.configfiles},

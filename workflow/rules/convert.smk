@@ -20,9 +20,10 @@ rule convert:
         runtime=_study.minutes,
         io=_study.io,
     params:
+        sascsv=_study.program,
         config=_study.arguments,
     shell:
-        "sascsv convert {input.source:q} -o {output.data:q} --study --threads {threads} {params.config}"
+        "{params.sascsv} convert {input.source:q} -o {output.data:q} --study --threads {threads} {params.config}"
 
 
 # Parquet of just the columns that the queries use, with codes in place of labels.

@@ -13,7 +13,6 @@ def _join_engine(study):
     import os
     import shlex
     import subprocess
-    import sys
     import threading
     from contextlib import ExitStack
 
@@ -24,7 +23,9 @@ def _join_engine(study):
     from snakemake.scheduling.job_scheduler import JobScheduler
     from snakemake.utils import available_cpu_count
 
-    from sascsv.study.runs.lock import JOB_NAME, only_run
+    from sascsv.scheduling.clusters import pbs, slurm
+    from sascsv.scheduling.profiles import refuse_outdated_profile
+    from sascsv.study.runs.lock import only_run
     from sascsv.scheduling.wiring import plain_faults
 
     def ours(rule, outputs):
@@ -56,8 +57,9 @@ def _join_engine(study):
                 each.link_log(step, link)
 
     def unless_ours(trigger):
+        is_by_file = trigger.__name__ != "params_changed"
         return lambda self, job, file=None: (
-            ([False] if file is None else False)
+            ([False] if file is None and is_by_file else False)
             if ours(job.rule, job.output)
             else trigger(self, job, file)
         )
@@ -89,8 +91,9 @@ def _join_engine(study):
         _IOFile.is_newer, _IOFile.remove = is_newer, remove
         Job.has_sascsv, was_local, run_in_shell = True, Job.is_local, local.run_wrapper
         Job.is_local, local.run_wrapper = property(is_local), run_wrapper
-        for trigger in ("input_changed", "code_changed", "software_stack_changed"):
-            setattr(PersistenceBase, trigger, unless_ours(getattr(PersistenceBase, trigger)))
+        for trigger in ("input", "params", "code", "software_stack"):
+            name = f"{trigger}_changed"
+            setattr(PersistenceBase, name, unless_ours(getattr(PersistenceBase, name)))
 
     def execute(executor_plugin, **settings):
         # Our outputs are whole or absent, so a killed run needs no --rerun-incomplete.
@@ -102,13 +105,10 @@ def _join_engine(study):
             return execute_plainly(executor_plugin=executor_plugin, **settings)
         with ExitStack() as stack:
             with plain_faults():
+                refuse_outdated_profile(executor_plugin.name)
                 stack.enter_context(only_run())
-            if executor_plugin.name == "slurm" or JOB_NAME.exists():
-                from sascsv.scheduling import slurm_plugin
-
-                slurm_plugin.cancel_orphans()
-                if executor_plugin.name == "slurm":
-                    executor_plugin.executor = slurm_plugin.Executor
+            slurm.cancel_orphans()
+            pbs.cancel_orphans()
             # The default profile's `cores: all` is this machine's, and would cap a cluster job's.
             if not executor.local_exec and workflow.cores == available_cpu_count():
                 workflow.global_resources["_cores"] = 2**16
@@ -118,8 +118,4 @@ def _join_engine(study):
 
     if not hasattr(workflow, "sascsv_studies"):
         workflow.sascsv_studies, execute_plainly, workflow.execute = [], workflow.execute, execute
-        # Jobs use the sascsv of this Snakemake's environment, even if that is not activated.
-        own, others = os.path.dirname(sys.executable), os.get_exec_path()
-        if own not in others[:1]:
-            os.environ.update(PATH=os.pathsep.join([own, *others]))
     workflow.sascsv_studies.append(study)

@@ -29,9 +29,10 @@ rule query_filter:
         mem_mb=_study.memory_mb,
         runtime=_study.minutes,
     params:
+        sascsv=_study.program,
         config=_study.arguments,
     shell:
-        "sascsv make {output.sql:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
+        "{params.sascsv} make {output.sql:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
 
 
 # Rows that meet a series of conditions, and how many are left after each.
@@ -223,9 +224,10 @@ for _own in _study.admits.with_own_rules():
             nodes=_study.nodes,
             tasks=_study.nodes,
         params:
+            sascsv=_study.program,
             config=_study.arguments,
         shell:
-            "sascsv make {output.sql:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
+            "{params.sascsv} make {output.sql:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
 
 
 # Row-wise kinds scan each dataset apart, so that a new year costs only its own scan.

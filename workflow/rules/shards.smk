@@ -34,9 +34,10 @@ rule join_shards:
         runtime=_study.minutes,
         io=_study.io,
     params:
+        sascsv=_study.program,
         config=_study.arguments,
     shell:
-        "sascsv make {output.data:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
+        "{params.sascsv} make {output.data:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
 
 
 # Parquet shards become a folder.

@@ -59,5 +59,5 @@ def main() -> None:
     \b
     Examples:
       sascsv convert claims.sas7bdat -o claims.csv
-      sascsv init study --input /data/claims && cd study && snakemake --cores 4
+      sascsv init study --input /data/claims && cd study && sascsv run
     """

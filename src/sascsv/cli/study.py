@@ -1,9 +1,10 @@
-"""The commands that work on a study folder: init, check, status, clean, sql and make."""
+"""The commands that work on a study folder: init, check, run, status, clean, sql and make."""
 
 from __future__ import annotations
 
 import csv
 import io
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -51,7 +52,7 @@ def init(folder: Path, inputs: tuple[str, ...]) -> None:
     for finding in findings:
         click.echo(f"\n{finding}")
     click.echo(
-        "\nNext, in that folder: sascsv check, then snakemake --cores 4 (or --profile slurm)."
+        "\nNext, in that folder: sascsv check, then sascsv run (or snakemake --profile slurm)."
     )
 
 
@@ -87,6 +88,23 @@ def check(origin: Callable[[], Origin], renew_profiles: bool, manifest: bool) ->
         )
 
     click.echo(check_study(origin(), click.echo))
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("options", metavar="[SNAKEMAKE OPTIONS]", nargs=-1, type=click.UNPROCESSED)
+def run(options: tuple[str, ...]) -> None:
+    """Run the study with the Snakemake that is installed beside sascsv, and print little.
+
+    It shows a progress bar on a terminal, and otherwise a line for each output.
+
+    \b
+    Examples:
+      sascsv run
+      sascsv run --profile slurm
+      sascsv run results/queries/cohort.csv --cores 4
+    """
+    snakemake = [sys.executable, "-P", "-m", "snakemake"]
+    os.execv(sys.executable, [*snakemake, "--logger=sascsv", *options])
 
 
 @click.command()
@@ -225,4 +243,4 @@ def make(
     make_output(origin(), output, threads, memory_mb)
 
 
-COMMANDS = [init, check, status, clean, sql, make]
+COMMANDS = [init, check, run, status, clean, sql, make]

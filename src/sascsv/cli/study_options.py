@@ -55,20 +55,22 @@ def make_output(
     source: Path | None = None,
 ) -> None:
     """Runs the step that makes `output`, as its job does. What it reads must be made already."""
+    from sascsv.config.model import LoadedConfig
     from sascsv.formats.location import file_of
     from sascsv.parallel import allowed_threads
     from sascsv.report.page import Report
     from sascsv.study.plan import Plan
 
+    # Planning may already unpack a file, and Python then keeps its temporary folder.
+    config = LoadedConfig(origin).config
+    if config.scratch and {"SLURM_JOB_ID", "PBS_JOBID"} & os.environ.keys():
+        os.environ["TMPDIR"] = scratch = os.path.expandvars(config.scratch)
+        with explaining("write", scratch):
+            os.makedirs(scratch, exist_ok=True)
     plan = Plan(origin)
-    config = plan.study.config
     step = Report(plan) if output == plan.study.report else plan.step_for(output)
     if source:
         own = step.files["source"].path if "source" in step.files else Path()
         if source.resolve() != file_of(own).resolve():
             raise SasCsvError(f"{output}: the study does not make this from {source}.")
-    if config.scratch and {"SLURM_JOB_ID", "PBS_JOBID"} & os.environ.keys():
-        os.environ["TMPDIR"] = scratch = os.path.expandvars(config.scratch)
-        with explaining("write", scratch):
-            os.makedirs(scratch, exist_ok=True)
     plan.one_pass.run(step, threads or allowed_threads(), memory_mb or config.query_memory_mb)

@@ -57,7 +57,7 @@ class Config(Settings):
     scratch: str | None = None
     """A folder for a cluster job's temporary files, in place of TMPDIR. It may hold $VARIABLES."""
     query_memory_mb: int = Field(default=4000, ge=600)
-    """The most memory that a query's first attempt asks for."""
+    """The memory for a query's first attempt. Unless you set it, small queries ask for less."""
     person: str | None = None
     """The column that identifies a person, for counts of people and for disclosure control."""
     disclosure: Literal["bands", "exact"] = "bands"

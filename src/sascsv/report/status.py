@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
+import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from sascsv.study.plan import Plan
-from sascsv.study.runs.lock import QUEUE
+from sascsv.study.runs.lock import NEVER_STARTED, QUEUE
 from sascsv.study.runs.logs import Attempt, attempts_at
 from sascsv.study.steps.base import Step
 
@@ -23,11 +25,16 @@ class StepStatus:
     attempt: Attempt | None = None
     reason: str = ""  # why the scheduler holds it back
 
+    @property
+    def cause(self) -> str:
+        """Says why it failed."""
+        return self.attempt.detail if self.attempt else self.reason
+
 
 def statuses(plan: Plan) -> list[StepStatus]:
     """The wanted steps, the unfinished ones that they need, and verifications that were begun."""
     found: dict[Step, StepStatus] = {}
-    queue = _queue()
+    queue, never_started = _reasons(QUEUE, _QUEUE_LASTS_SECONDS), _reasons(NEVER_STARTED)
 
     def visit(step: Step, is_wanted: bool) -> None:
         if step in found or not step.outdated():
@@ -39,6 +46,10 @@ def statuses(plan: Plan) -> list[StepStatus]:
         attempt = next(attempts_at(step), None)
         if reason := queue.get(str(step.output)):
             found[step] = StepStatus(step, "pending", reason=reason)
+        elif (reason := never_started.get(str(step.output))) and not (
+            attempt and attempt.start > NEVER_STARTED.stat().st_mtime
+        ):
+            found[step] = StepStatus(step, "failed", reason=reason)
         elif attempt and attempt.state != "done":
             found[step] = StepStatus(step, attempt.state, attempt)
         else:
@@ -52,14 +63,15 @@ def statuses(plan: Plan) -> list[StepStatus]:
 
 def describe_failures(found: list[StepStatus]) -> str:
     return "\n".join(
-        f"failed   {status.step.name}\n  {status.attempt.detail}\n  log: {status.attempt.path}"
+        f"failed   {status.step.name}\n  {status.cause}"
+        + (f"\n  log: {status.attempt.path}" if status.attempt else "")
         for status in found
-        if status.state == "failed" and status.attempt
+        if status.state == "failed"
     )
 
 
-def _queue() -> dict[str, str]:
+def _reasons(path: Path, lasts_seconds: float = math.inf) -> dict[str, str]:
     with suppress(OSError, ValueError):
-        if time.time() - QUEUE.stat().st_mtime < _QUEUE_LASTS_SECONDS:
-            return dict(json.loads(QUEUE.read_text()))
+        if time.time() - path.stat().st_mtime < lasts_seconds:
+            return dict(json.loads(path.read_text()))
     return {}

@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from sascsv.api import workflow_root
-from sascsv.errors import explaining
+from sascsv.errors import SasCsvError, explaining
 
-_STATUS_SCRIPT = Path("profiles/pbs/status.sh")
-# Lines that earlier profiles had, or that the manual gave. Each slows a run or hides a cause.
-_OUTDATED_LINES = re.compile(
-    r"""(?m)^(max-jobs-per-timespan: 1/1s|quiet: \[reason\]|\s*- tmpdir="'.*'").*\n"""
-)
+# Lines that earlier profiles had, or that the manual gave, and what becomes of each.
+_OF_ALL = {r"""(max-jobs-per-timespan: 1/1s|quiet: \[reason\]|\s*- tmpdir="'.*'").*\n""": ""}
+_OF_EACH = {
+    "slurm": {r"executor: slurm\b": "executor: sascsv-slurm", "slurm-": "sascsv-slurm-"},
+    "pbs": {
+        r"executor: cluster-generic\b": "executor: sascsv-pbs",
+        r"cluster-generic-(status|cancel)-cmd:.*\n": "",
+        "cluster-generic-": "sascsv-pbs-",
+    },
+}
+_REPLACED_EXECUTORS = {"slurm": "slurm", "cluster-generic": "pbs"}
 
 
 def copy_profiles(folder: Path) -> None:
@@ -21,24 +28,36 @@ def copy_profiles(folder: Path) -> None:
         copy = folder / file.relative_to(workflow_root())
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
-    # Snakemake looks for `--profile slurm` here, and not in profiles/.
-    (folder / "slurm").symlink_to("profiles/slurm")
+    # Snakemake looks for `--profile slurm` here. Without links, `--profile profiles/slurm` works.
+    with suppress(OSError):
+        (folder / "slurm").symlink_to("profiles/slurm")
 
 
 def outdated_profiles() -> dict[Path, str]:
-    """Each file that misses a fix, and its renewed text, which keeps the user's own lines."""
+    """Returns each file that misses a fix, and its renewed text, which keeps the user's lines."""
     found = {}
     with explaining("read", "profiles"):
         for path in Path("profiles").glob("*/config.yaml"):
-            if _OUTDATED_LINES.search(text := path.read_text(errors="replace")):
-                found[path] = _OUTDATED_LINES.sub("", text)
-        if _STATUS_SCRIPT.exists() and "-x" not in _STATUS_SCRIPT.read_text(errors="replace"):
-            found[_STATUS_SCRIPT] = (workflow_root() / _STATUS_SCRIPT).read_text()
+            text = renewed = path.read_text(errors="replace")
+            for pattern, new in (_OF_ALL | _OF_EACH.get(path.parent.name, {})).items():
+                renewed = re.sub(f"(?m)^{pattern}", new, renewed)
+            if renewed != text:
+                found[path] = renewed
     return found
 
 
+def refuse_outdated_profile(executor: str) -> None:
+    """An earlier profile names a stock executor, which has none of our protections."""
+    path = Path("profiles", _REPLACED_EXECUTORS.get(executor, ""), "config.yaml")
+    if executor in _REPLACED_EXECUTORS and path in outdated_profiles():
+        raise SasCsvError(
+            f"{path} is from an earlier sascsv, so no job was submitted. To renew it, keeping your "
+            "own lines: sascsv check --renew-profiles"
+        )
+
+
 def renew_profiles() -> list[Path]:
-    """The old text of each stays beside it."""
+    """Rewrites the outdated ones. The old text of each stays beside it."""
     renewed = outdated_profiles()
     for path, text in renewed.items():
         with explaining("write", path):

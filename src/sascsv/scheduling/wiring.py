@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import shutil
 import sys
 import threading
 import time
@@ -18,7 +19,9 @@ from typing import Any
 from sascsv.config.model import Origin
 from sascsv.errors import SasCsvError, explaining
 from sascsv.formats.location import file_of
+from sascsv.formats.records.recipe import digest_of
 from sascsv.formats.records.record import record_path
+from sascsv.interrupts import forwarding_ctrl_c
 from sascsv.parallel import allowed_threads
 from sascsv.report.page import Report
 from sascsv.scheduling import resources
@@ -27,7 +30,7 @@ from sascsv.scheduling.ending import reporting
 from sascsv.scheduling.placement import Placement
 from sascsv.study.plan import Plan
 from sascsv.study.runs.input_states import InputStates
-from sascsv.study.runs.lock import STATE, SUPERSEDED, is_superseded
+from sascsv.study.runs.lock import STATE, SUPERSEDED, is_superseded, refuse_if_running
 from sascsv.study.runs.logs import LOGS
 from sascsv.study.runs.one_pass import can_share
 from sascsv.study.steps.base import Step
@@ -37,6 +40,7 @@ from sascsv.study.steps.upgrades import LETTERS_MOVE
 
 Wildcards = Any  # Snakemake's: their values by name
 _WORTH_A_BATCH = 20
+_PLACEHOLDER = re.compile(r"[{}]|<\w+>")  # Snakemake's wildcards and path variables
 # The output that each set of wildcards stands for, below the output folder.
 _OUTPUTS = {
     ("dataset", "format"): "{format}/{dataset}.{format}",
@@ -86,14 +90,19 @@ class Wiring:
                 raise SasCsvError(SUPERSEDED)
             self.plan = Plan(origin)
             self.config = self.plan.study.config
-            if any(re.search("[{}]", name) for name in (self.config.output, *self.config.queries)):
-                raise SasCsvError("Snakemake allows no braces in `output` or in a query's name.")
+            if any(map(_PLACEHOLDER.search, (self.config.output, *self.config.queries))):
+                raise SasCsvError(
+                    "Snakemake allows no braces, and no word in angle brackets, in `output` or in "
+                    "a query's name."
+                )
+            if host.is_main and any(word.startswith("--delete-") for word in sys.argv):
+                refuse_if_running()  # Snakemake would only warn
             if host.is_main:
                 self.plan.check()
             self._report = Report(self.plan)
             self._steps = self.plan.steps | {self._report.output: self._report}
         self.admits, self.placement = Constraints(self.plan), Placement(self.plan, host.is_main)
-        self.arguments = shlex.join(origin.as_arguments())
+        self.program, self.arguments = _own_program(), shlex.join(origin.as_arguments())
 
     # What the targets are.
 
@@ -153,14 +162,14 @@ class Wiring:
         step = self._step(wildcards)
         return step.size if step else 0
 
-    def threads(self, wildcards: Wildcards, attempt: int) -> int:
+    def threads(self, wildcards: Wildcards) -> int:
         step = self._step(wildcards)
         # Each round of the scheduler visits every ready job, so a crowd goes out in one round.
         if not step or (
             len(self._steps) > CROWD and self.placement.is_small(step) and not step.needs_a_job
         ):
             return 0
-        return resources.threads(step, self.config, attempt)
+        return resources.threads(step, self.config)
 
     def memory_mb(self, wildcards: Wildcards, attempt: int) -> int:
         step = self._step(wildcards)
@@ -207,15 +216,17 @@ class Wiring:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Around a real run."""
-        for step in self.plan.steps.values():
-            if not self._host.only_verifies() and not self._outdated(step):
+        for step in self._steps.values():
+            is_current = step is not self._report and not self._outdated(step)
+            _move_times_into_the_past([record_path(step.output), *self._files_of(step)])
+            if is_current and not self._host.only_verifies():
                 step.renew_records()
         self.plan.one_pass.forget_requests()
         self.is_running = True
         files = InputStates(self.plan)
-        with reporting(self.plan, self._report):
-            yield
-        with plain_faults():
+        with plain_faults(), reporting(self.plan, self._report, self._host.only_verifies()):
+            with forwarding_ctrl_c():
+                yield
             files.check(step.output for step in self._verdicts)
 
     def _step(self, wildcards: Wildcards) -> Step | None:
@@ -261,11 +272,14 @@ class Wiring:
 
     def _timed(self, path: Path, step: Step) -> Any:
         """The records decide what is outdated, so an input's time must not say otherwise."""
-        name = self._without_braces(path)
+        if _PLACEHOLDER.search(name := str(path)):
+            name = self._link_to(path)
         if not self._is_main or not path.exists():
             return name
-        if os.stat(name).st_mtime > time.time():
-            return self._host.ancient(name)  # or Snakemake would fail the job for a skewed clock
+        if path.stat().st_mtime > time.time():
+            # Snakemake fails a job whose output is older than an input. A link has its own time.
+            is_made = path in self._steps or self._host.has_rule_for(name)
+            return self._host.ancient(name if is_made else self._link_to(path))
         if (maker := self._steps.get(path)) and self._is_unaffected(step, maker):
             return self._host.ancient(name)
         # Where a result is missing, Snakemake rightly compares times with what was made from it.
@@ -304,11 +318,8 @@ class Wiring:
             self._reasons.add(path)
         return str(path)
 
-    def _without_braces(self, path: Path) -> str:
-        """Snakemake takes them for wildcards, so it gets a link."""
-        if not re.search("[{}]", str(path)):
-            return str(path)
-        link = STATE / "links" / os.fsencode(path).hex()[-200:]
+    def _link_to(self, path: Path) -> str:
+        link = STATE / "links" / digest_of(os.fsencode(path.absolute()).hex())
         with plain_faults(), explaining("write", link), suppress(FileExistsError):
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(path.absolute())
@@ -323,3 +334,23 @@ class Wiring:
             needed.output,
             *([record_path(needed.output)] if isinstance(step, JoinShards) else []),
         ]
+
+
+def _own_program() -> str:
+    """Returns the command for the sascsv beside this Snakemake, whatever the user's PATH holds."""
+    found, own = shutil.which("sascsv"), Path(sys.executable).with_name("sascsv")
+    if found and os.path.realpath(found) == os.path.realpath(own):
+        return "sascsv"
+    return shlex.join([sys.executable, "-P", "-m", "sascsv"])
+
+
+def _move_times_into_the_past(paths: list[Path]) -> None:
+    """Snakemake cannot redo an output that is dated ahead, or a step that reads one.
+
+    Each gets a later time than the one before it, so an edit after its record stays visible.
+    """
+    now, existing = time.time(), [path for path in paths if path.exists()]
+    if any(path.stat().st_mtime > now for path in existing):
+        for number, path in enumerate(existing):
+            with suppress(OSError):
+                os.utime(path, (moment := now - 3 + min(number, 1), moment))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import duckdb
 
+from sascsv.interrupts import stopped_by
 from sascsv.staging import scratch_folder
 
 Connection = duckdb.DuckDBPyConnection
@@ -28,7 +29,7 @@ def connect(threads: int, memory_mb: int) -> Iterator[Connection]:
             "python_enable_replacements": False,
             "enable_external_file_cache": False,
         }
-        with duckdb.connect(config=settings) as connection:
+        with duckdb.connect(config=settings) as connection, stopped_by(connection.interrupt):
             connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             yield connection
 

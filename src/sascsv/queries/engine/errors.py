@@ -44,6 +44,8 @@ def reworded(
     if _OURS in text:
         message = text.partition(_OURS)[2].partition(_END)[0]
         return WrongGuess() if message == WrongGuess.__name__ else SasCsvError(message)
+    if kind.casefold() == "interrupt":
+        return StorageError(f"query {query}: it was stopped.")
     if kind == "Out of Memory":
         return OutOfMemory(
             f"query {query}: it needs more than {memory_mb:,} MB of memory, or more scratch space. "

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 import duckdb
 from pydantic import Field, PrivateAttr, model_validator
@@ -28,6 +28,7 @@ from sascsv.settings import Names
 
 
 class Sql(Query):
+    runs_long: ClassVar[bool] = True
     from_: Names = Field(default_factory=list, alias="from")
     """Not needed: the SQL names its tables."""
     sql: str | None = None

@@ -26,6 +26,7 @@ _PLACE = '"_$place"'
 
 
 class Transpose(Query):
+    runs_long: ClassVar[bool] = True
     keeps_columns: ClassVar[bool] = False
 
     to: Literal["wide", "long"] = "wide"

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from sascsv.checksum import Checksum
+from sascsv.checksum import Checksum, size_of
 from sascsv.columns import Column
 from sascsv.formats.inputs import dataset_name
 from sascsv.formats.records.guard import Guard
@@ -44,7 +44,7 @@ class _QueryStep(Step):
             definitions.queries[query],
         )
         self.places = definitions.places(query)
-        self.needs_a_job = self.query.runs_long
+        self.needs_a_job = self.query.runs_long or "xlsx" in self.query.formats
         self.nodes, self.engine_mb = self.query.node_count, self.query.engine_mb
 
     @property
@@ -59,6 +59,11 @@ class _QueryStep(Step):
                 if not any(path in files_matching(pattern) for pattern in self.query.files()):
                     found.pop(str(path), None)
         return found
+
+    @cached_property
+    def size(self) -> int:
+        files = {file.path for file in self.files.values()}
+        return super().size + sum(size_of(path) for path in files if path.exists())
 
     @property
     def versions(self) -> dict[str, int]:

@@ -5,17 +5,22 @@ from __future__ import annotations
 import fcntl
 import os
 import shutil
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sascsv.errors import SasCsvError, explaining
+from sascsv.staging import HOST, is_alive
 
 STATE = Path(".snakemake/sascsv")
-JOB_NAME = STATE / "slurm-job-name"  # all Slurm jobs of one run share it
 QUEUE = STATE / "queue.json"  # why jobs are pending, by the paths of their outputs
+NEVER_STARTED = STATE / "never-started.json"  # and why the scheduler could never run some
+_HEARTBEAT = STATE / "heartbeat"  # the live run's host and process, touched while it lasts
+_BEAT_SECONDS, _SILENT_SECONDS = 10, 90
 SUPERSEDED = "a newer run of the workflow has taken this job's place."
+_ANOTHER_RUN = "another snakemake is running in this folder"
 _VARIABLE = "SASCSV_RUN"  # jobs inherit it
 
 
@@ -34,24 +39,67 @@ def is_superseded() -> bool:
 @contextmanager
 def only_run() -> Iterator[None]:
     """Unlike Snakemake's lock, this one ends with the process, so kill -9 needs no --unlock."""
+    with _file_lock():
+        _refuse_if_beating()
+        shutil.rmtree(STATE.parent / "locks", ignore_errors=True)  # a dead run's, if any
+        (STATE.parent / "locks").mkdir()
+        NEVER_STARTED.unlink(missing_ok=True)
+        run = f"{time.time_ns()}-{os.getpid()}"
+        (STATE / "run").write_text(run)
+        os.environ[_VARIABLE] = f"{run} {os.getcwd()}"
+        try:
+            with _beating():
+                yield
+        finally:
+            del os.environ[_VARIABLE]
+
+
+def refuse_if_running() -> None:
+    with _file_lock():
+        _refuse_if_beating()
+
+
+@contextmanager
+def _file_lock() -> Iterator[None]:
     with explaining("write", STATE):
         STATE.mkdir(parents=True, exist_ok=True)
         lock = (STATE / "lock").open("a")
     with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(STATE.parent / "locks", ignore_errors=True)  # a dead run's, if any
-            (STATE.parent / "locks").mkdir()
         except BlockingIOError:
-            raise SasCsvError(
-                "another snakemake is running in this folder. Wait for it, or stop it."
-            ) from None
+            raise SasCsvError(f"{_ANOTHER_RUN}. Wait for it, or stop it.") from None
         except OSError:
-            pass  # some cluster file systems have no locks, and Snakemake's own then counts
-        run = f"{time.time_ns()}-{os.getpid()}"
-        (STATE / "run").write_text(run)
-        os.environ[_VARIABLE] = f"{run} {os.getcwd()}"
-        try:
-            yield
-        finally:
-            del os.environ[_VARIABLE]
+            pass  # the heartbeat decides
+        yield
+
+
+def _refuse_if_beating() -> None:
+    """Some cluster file systems have no locks, or only locks that other nodes do not see."""
+    with suppress(FileNotFoundError, ValueError):
+        host, pid = _HEARTBEAT.read_text().split()
+        (now := STATE / "lock").touch()  # both times then come from the file system's clock
+        is_recent = now.stat().st_mtime - _HEARTBEAT.stat().st_mtime < _SILENT_SECONDS
+        if is_recent and is_alive(host, int(pid)) is not False:
+            raise SasCsvError(
+                f"{_ANOTHER_RUN}, on {host}. Wait for it, or stop it. If it was killed, try again "
+                f"in {_SILENT_SECONDS} seconds."
+            )
+
+
+@contextmanager
+def _beating() -> Iterator[None]:
+    heartbeat, ended = _HEARTBEAT.absolute(), threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(_BEAT_SECONDS):
+            with suppress(OSError):
+                os.utime(heartbeat)
+
+    heartbeat.write_text(f"{HOST} {os.getpid()}")
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        heartbeat.unlink(missing_ok=True)

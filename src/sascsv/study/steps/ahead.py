@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import shutil
 from pathlib import Path
 
 from sascsv.errors import explaining
 from sascsv.formats.records.record import read_record
-from sascsv.staging import move_staged
+from sascsv.staging import move_staged, staged
 from sascsv.study.steps.conversions import Conversion
 from sascsv.study.steps.inputs import watch
 from sascsv.study.steps.ownership import remove
@@ -30,5 +31,10 @@ def adopt(step: Conversion, prepared: Path) -> bool:
     remove(step.output)
     with explaining("write", step.output):
         step.output.parent.mkdir(parents=True, exist_ok=True)
-        move_staged(prepared.parent, step.output.parent)
+        if prepared.stat().st_dev == step.output.parent.stat().st_dev:
+            move_staged(prepared.parent, step.output.parent)
+        else:
+            with staged(step.output) as path:
+                shutil.copytree(prepared.parent, path.parent, dirs_exist_ok=True)
+            shutil.rmtree(prepared.parent)
     return True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 from operator import or_
@@ -17,14 +18,14 @@ from sascsv.formats.location import file_of
 from sascsv.formats.opening import open_source
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import Recipe, as_json
-from sascsv.formats.records.record import Record, record_path, required_record
+from sascsv.formats.records.record import Record, read_record, record_path, required_record
 from sascsv.formats.registry import FORMATS, writer_for
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.shape import Shape
 from sascsv.options import Options
 from sascsv.staging import remove_side_file
 from sascsv.study.steps.base import Step, Task
-from sascsv.study.steps.inputs import Input
+from sascsv.study.steps.inputs import Input, is_same_but_for_precision
 from sascsv.study.steps.ownership import check_output
 from sascsv.study.steps.upgrades import is_now_refused, is_still_right, needs_rewriting
 
@@ -38,7 +39,7 @@ class Conversion(Step):
     ) -> None:
         super().__init__(name, output)
         self.dataset, self.extension, self.options = dataset, extension, options
-        self.size = dataset.size
+        self.size, self.needs_a_job = dataset.size, self.needs_a_job or extension == "xlsx"
         self.whole: Conversion = self
         self.part: tuple[int, int] | None = None
 
@@ -64,6 +65,11 @@ class Conversion(Step):
     @cached_property
     def recipe(self) -> Recipe:
         identities = {name: file.identity() for name, file in self.files.items()}
+        if self.dataset.mtime_ns % 100 == 0:
+            with suppress(SasCsvError, OSError):
+                old = (record := read_record(self.output)) and record.made_from
+                if old and is_same_but_for_precision(old.inputs["source"], identities["source"]):
+                    identities["source"] = old.inputs["source"]
         return Recipe(self.versions, as_json(self.settings), identities)
 
     @property

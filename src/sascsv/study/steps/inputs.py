@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +19,8 @@ from sascsv.formats.records.record import read_record
 
 _START_BYTES, _END_BYTES, _PLACES, _BLOCK_BYTES = 2**18, 2**19, 16, 2**12
 _HASHED_WHOLE = 2**26
+_TIME = re.compile(r"time (-?\d+)")
+_TIME_UNITS = (1, 100, 10**3, 10**6, 10**9, 2 * 10**9)  # in nanoseconds
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,15 @@ class Input:
 
     def state(self) -> FileState | None:
         return state_of(self.path) if self.kind == "file" and self.path.exists() else None
+
+
+def is_same_but_for_precision(recorded: str, now: str) -> bool:
+    """Tells whether a file was only moved to a file system that keeps coarser times."""
+    old, new = (_TIME.split(identity) for identity in (recorded, now))
+    pairs = zip(map(int, old[1::2]), map(int, new[1::2]), strict=True)
+    return old[::2] == new[::2] and all(
+        after in (before // unit * unit for unit in _TIME_UNITS) for before, after in pairs
+    )
 
 
 def watch(

@@ -1,0 +1,129 @@
+"""How a cluster job is started and judged, on any scheduler.
+
+Each submission runs a script of its own, which leaves a marker when it ends. Only that marker makes
+a job a success. Deleting the script keeps a submission that we gave up from starting later.
+"""
+
+from __future__ import annotations
+
+import itertools
+import shlex
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+from typing import Any
+
+Job = Any  # Snakemake's JobExecutorInterface
+Submitted = Any  # and its SubmittedJobInfo
+GONE = "ended unfinished"
+
+_SCRIPT = """\
+trap 'exit 143' TERM  # a cancelled job is killed once its script ends, and must first tidy up
+cd {workdir} || exit 1
+[ -w "$HOME" ] || export XDG_CACHE_HOME={cache}
+if {command}
+then touch {done}
+else touch {failed}; exit 1
+fi
+"""
+# The node may not see yet what another node has just written.
+_AWAIT_INPUTS = """\
+waited=0; for file in {files}; do
+    until [ -e "$file" ] || [ $((waited += 1)) -gt {seconds} ]; do sleep 1; done
+done
+OMP_NUM_THREADS={threads} """
+
+
+class WatchedJobs(ABC):
+    """A base class for a remote executor of Snakemake's, to be named before that executor."""
+
+    workflow: Any
+    tmpdir: str
+    report_job_success: Any
+    report_job_error: Any
+
+    def __init__(self, workflow: Any, logger: Any) -> None:
+        self._scripts: dict[Job, Path] = {}
+        self._numbers, self._asked = itertools.count(), 0.0
+        self._gone_since: dict[Path, float] = {}
+        super().__init__(workflow, logger)  # type: ignore[call-arg]
+        self.next_seconds_between_status_checks = 0.5  # markers cost the scheduler nothing
+
+    @abstractmethod
+    def ended(self, jobs: list[Submitted]) -> Iterator[tuple[Submitted, str]]:
+        """Asks the scheduler, and yields each job that will not finish, with the cause or GONE."""
+
+    @abstractmethod
+    def stop(self, job: Submitted) -> None:
+        """Cancels a job before it is retried, since the scheduler might start it again."""
+
+    @property
+    def cores(self) -> str:
+        """A job uses what its node gives it, however few cores the login node has."""
+        return "all"
+
+    def get_job_exec_suffix(self, job: Job) -> str:
+        return ""
+
+    def format_job_exec(self, job: Job) -> str:
+        self._scripts[job] = script = Path(self.tmpdir, f"job-{next(self._numbers)}.sh")
+        places = {
+            "workdir": self.workflow.workdir_init,
+            "cache": Path(self.tmpdir, "cache"),
+            "done": script.with_suffix(".done"),
+            "failed": script.with_suffix(".failed"),
+        }
+        command = self._own_command(job) or super().format_job_exec(job)  # type: ignore[misc]
+        quoted = {name: shlex.quote(str(path)) for name, path in places.items()}
+        script.write_text(_SCRIPT.format(command=command, **quoted), "utf-8", "surrogateescape")
+        return f"exec sh {shlex.quote(str(script))}"
+
+    def revoke(self, job: Job) -> None:
+        self._scripts[job].unlink(missing_ok=True)
+
+    async def check_active_jobs(self, active_jobs: list[Submitted]) -> AsyncIterator[Submitted]:
+        causes: dict[Job, str] = {}
+        unmarked = [info for info in active_jobs if not self._marker(info.job)]
+        period = self.workflow.remote_execution_settings.seconds_between_status_checks
+        if unmarked and time.monotonic() - self._asked > period:
+            ended = self.ended(unmarked)
+            causes = {
+                info.job: why for info, why in ended if why != GONE or self._is_late(info.job)
+            }
+            self._asked = time.monotonic()
+        for info in active_jobs:
+            if (marker := self._marker(info.job)) == "done":
+                self.report_job_success(info)
+            elif cause := marker or causes.get(info.job):
+                if not marker:
+                    self.revoke(info.job)
+                    self.stop(info)
+                logs = [str(log) for log in [info.aux.get("slurm_logfile")] if log]
+                self.report_job_error(info, f"Job {info.external_jobid} {cause}. ", aux_logs=logs)
+            else:
+                yield info
+
+    def _marker(self, job: Job) -> str | None:
+        ends = ("done", "failed")
+        return next(
+            (end for end in ends if self._scripts[job].with_suffix(f".{end}").exists()), None
+        )
+
+    def _is_late(self, job: Job) -> bool:
+        """A marker may still be on its way through the file system."""
+        since = self._gone_since.setdefault(self._scripts[job], time.monotonic())
+        return bool(time.monotonic() - since > self.workflow.execution_settings.latency_wait)
+
+    def _own_command(self, job: Job) -> str | None:
+        """Returns the command of one of our steps, which needs no Snakemake around it."""
+        if job.is_group() or not job.params.get("sascsv") or job.benchmark or job.is_shadow:
+            return None
+        if self.workflow.deployment_settings.deployment_method:
+            return None
+        waiting = _AWAIT_INPUTS.format(
+            files=shlex.join(map(str, job.input.get("made", []))),
+            seconds=self.workflow.execution_settings.latency_wait,
+            threads=max(1, job.threads),
+        )
+        return f"{waiting}{job.shellcmd}"
