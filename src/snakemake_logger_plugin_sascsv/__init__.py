@@ -6,12 +6,11 @@ import logging
 import re
 import shutil
 import sys
+from pathlib import Path
 from typing import Any
 
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
-
-from sascsv.errors import printable
 
 _BAR = 30  # characters
 _WORTH_SAYING = re.compile(r"Nothing to be done|Job \S+ waits|Slurm job")
@@ -34,7 +33,10 @@ class LogHandler(LogHandlerBase):
         elif event == LogEvent.JOB_INFO:
             self._outputs[facts["jobid"]] = output = _visible(facts["output"])
             if output and self.common_settings.dryrun:
-                self._say(f"would make {output}")
+                self._say(f"would make {output}: {facts['reason']}")
+        elif event == LogEvent.SHELLCMD:
+            if self.common_settings.printshellcmds and facts["shellcmd"]:
+                self._say(facts["shellcmd"])
         elif event == LogEvent.JOB_FINISHED:
             self._latest = self._outputs.get(facts["job_id"], "")
         elif event == LogEvent.PROGRESS:
@@ -42,19 +44,24 @@ class LogHandler(LogHandlerBase):
         elif event == LogEvent.JOB_ERROR:
             output = _visible(facts["output"]) or f"a job of the rule {facts['rule_name']}"
             self._say(f"{output} failed. {facts['rule_msg'] or ''}")
+            for log in filter(Path.is_file, map(Path, facts["log"])):
+                shows = self.common_settings.show_failed_logs
+                self._say(f"  log: {log}\n{log.read_text(errors='replace') if shows else ''}")
         elif record.levelno >= logging.WARNING or _WORTH_SAYING.match(message):
             self._say(message)
         elif not (self._has_started or event or message.startswith("Using ")):
             self._say(message)  # a mode such as --delete-all-output says so what it does
 
     def _show_progress(self, done: int, total: int) -> None:
+        from sascsv.errors import printable  # Snakemake imports this module for any workflow
+
         count = f"{done:>{len(str(total))}}/{total}"
         if self._is_terminal:
             line = f"[{'#' * (_BAR * done // total):-<{_BAR}}] {count} {printable(self._latest)}"
             width = shutil.get_terminal_size().columns - 1
             sys.stderr.write(f"\r\x1b[K{line[:width]}" + "\n" * (done == total))
             sys.stderr.flush()
-        elif self._latest:
+        elif self._latest or done == total:
             self._say(f"{count} {printable(self._latest)}")
 
     def _say(self, text: str) -> None:

@@ -109,7 +109,7 @@ def test_codes_that_match_nothing_are_named_once_at_the_end(study, capsys):
     study.add("a1", {"DX": ["E119"], "OLD": [1]})
     study.add("a2", {"DX": ["I10"]})
     study.query(kind="exact", from_="a?", columns="DX", values=["E119", "I10", "E11.9"])
-    assert capsys.readouterr().err == "q: 1 of its 3 codes match no row: E11.9.\n"
+    assert capsys.readouterr().err.splitlines()[:-1] == ["q: 1 of its 3 codes match no row: E11.9."]
     assert "E11.9" not in Path("results/report.html").read_text()
 
 

@@ -90,7 +90,8 @@ def test_a_column_under_another_name(claims, capsys):
     table = {"datasets": ["inp", "outp"], "columns": {"SVCDATE": {"also": "ADMDATE"}}}
     claims.run(tables={"claims": table}, queries={"dm": DM | {"from": "claims"}, "q": FIRST})
     assert [row["SVCDATE"] for row in claims.result("q")] == ["2014-01-01", "2015-01-01", ""]
-    assert capsys.readouterr().err == "q: 1 rows have no SVCDATE, and so come last.\n"
+    *findings, _ = capsys.readouterr().err.splitlines()
+    assert findings == ["q: 1 rows have no SVCDATE, and so come last."]
 
 
 @pytest.mark.parametrize("where", ["SVCDATE IS NOT NULL", "source_dataset = 'outp'"])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -91,6 +92,50 @@ def test_a_job_that_slurm_took_before_a_time_out_is_not_sent_again():
     answer("squeue", "echo '1|RUNNING|None|main'")
     on_cluster()
     assert len(calls("sbatch")) == 1
+
+
+def test_a_late_submission_is_not_taken_for_the_one_that_timed_out():
+    answer("sbatch", f"{RUNS_AT_ONCE}echo 'error: Socket timed out on send/recv' >&2; exit 1")
+    answer(
+        "squeue", "echo '5|PENDING|None|main|job-9_rule_x'; echo '6|RUNNING|None|main|job-0_rule'"
+    )
+    assert "is Slurm job 6 " in on_cluster()
+
+
+def test_a_killed_runs_jobs_are_not_forgotten_while_slurm_does_not_answer():
+    Path(".snakemake/sascsv").mkdir(parents=True)
+    slurm.SlurmRun("killed").will_use("")
+    for _ in range(2):
+        assert "squeue does not answer" in snakemake(ok=False)
+
+
+def test_a_job_that_is_listed_again_is_not_held_to_an_earlier_absence():
+    answer("sbatch", "echo 1")
+    states = '1 | 5) ;; 7) echo "1|TIMEOUT|None|main";; *) echo "1|RUNNING|None|main"'
+    answer("squeue", f"case $(wc -l < calls/squeue) in {states}; esac")
+    assert "ended as TIMEOUT" in on_cluster(ok=False)
+
+
+def test_a_failed_jobs_log_is_its_own_and_a_tmpdir_is_made():
+    snakemake()
+    os.truncate("data/a.sas7bdat", 5000)
+    answer("sbatch", f"{RUNS_AT_ONCE}echo $id")
+    for options in ([], ["--default-resources", f"tmpdir='{Path.cwd()}/spill'"]):
+        on_cluster(*options, ok=False)
+        assert "cut off" in Path(".snakemake/sascsv/logs/csv/a.log").read_text()
+    assert Path("spill").is_dir()
+
+
+def test_ctrl_c_cancels_pbs_jobs_while_they_are_asked_about():
+    answer("qsub", "echo 1.server")
+    answer("qstat", "sleep 2; echo 'job_state = R'")
+    process = subprocess.Popen(
+        [BIN / "snakemake", "--profile", "profiles/pbs"],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    wait_for(lambda: calls("qstat"))
+    process.send_signal(signal.SIGINT)
+    assert (process.wait(60) != 0, calls("qdel")) == (True, ["1.server"])
 
 
 def test_a_submission_that_was_given_up_cannot_start_later():
@@ -224,9 +269,10 @@ def test_a_killed_runs_pbs_job_is_cancelled_but_not_another_with_its_id():
     killed.wait()
     snakemake()
     assert calls("qdel") == ["1.server"]
-    saved.write_text(text)
-    answer("qstat", "echo 'job_state = R'; echo 'Variable_List = HOME=/home/other'")
-    snakemake()
+    for line in ("Variable_List = HOME=/home/other", "Job_Owner = other@login"):
+        saved.write_text(text)
+        answer("qstat", f"echo 'job_state = R'; echo '{line}'")
+        snakemake()
     assert calls("qdel") == ["1.server"]
 
 

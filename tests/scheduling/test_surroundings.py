@@ -3,6 +3,7 @@
 import gzip
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -152,11 +153,11 @@ def run(*words, **settings):
 
 def test_run_prints_a_line_for_each_output_and_then_the_totals(study):
     study.configure(formats=["csv"], queries=QUERIES, in_place_mb=0)
-    assert "would make results/csv/a.csv" in run("-n")
+    assert re.search("would make results/csv/a.csv: Missing.*\n.*sascsv convert", run("-n", "-p"))
     lines = run("results/csv/a.csv", "--cores", 1).splitlines()
     assert lines[-2:-1] == ["1/1 results/csv/a.csv"]
     lines = run().splitlines()
-    assert len(lines) < 8
+    assert len(lines) < 9
     assert lines[-1].startswith("Made 0 of 1 conversions and 1 of 1 query results in ")
     assert lines[-1].endswith("The report is results/report.html")
     assert "All 2 cells of 1 conversions agree" in run("verify")

@@ -59,7 +59,7 @@ def _join_engine(study):
     def unless_ours(trigger):
         is_by_file = trigger.__name__ != "params_changed"
         return lambda self, job, file=None: (
-            ([False] if file is None and is_by_file else False)
+            ([] if file is None and is_by_file else False)
             if ours(job.rule, job.output)
             else trigger(self, job, file)
         )

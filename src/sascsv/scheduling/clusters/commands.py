@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
+from pathlib import Path
+
+from sascsv.errors import SasCsvError
 
 _HIDING_JOBS = ("SQUEUE_", "SCANCEL_")  # the user's own defaults for these programs
 
@@ -16,3 +20,12 @@ def ask(*command: str) -> list[str] | None:
     except (OSError, subprocess.TimeoutExpired):
         return None
     return None if done.returncode else done.stdout.splitlines()
+
+
+def refuse_unless_absent(program: str, saved: Path) -> None:
+    """For a scheduler that does not answer. A study may also have been copied off its cluster."""
+    if shutil.which(program):
+        raise SasCsvError(
+            f"a run that was killed may have left jobs, and {program} does not answer. Try again "
+            f"later, or delete {saved} if you know that they have ended."
+        )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import getpass
 import re
+import sys
 import time
 from typing import Literal
 
-from sascsv.scheduling.clusters.commands import ask
+from sascsv.scheduling.clusters.commands import ask, refuse_unless_absent
 from sascsv.study.runs.lock import STATE, run_id
 
 _SAVED = STATE / "pbs-jobs"  # a line for each job: its id, and its run
@@ -39,16 +41,24 @@ def cancel_orphans() -> None:
         [line.partition(" ") for line in _SAVED.read_text().splitlines()] if _SAVED.exists() else []
     )
     alive = [job_id for job_id, _, run in saved if _may_belong_to(run, job_id)]
-    while alive := [job_id for job_id in alive if state_of(job_id) == "alive"]:
+    while alive := list(filter(_is_alive, alive)):
+        print(f"Cancelling a killed run's jobs: {' '.join(alive)}", file=sys.stderr)
         ask("qdel", *alive)
-        time.sleep(2)
+        time.sleep(5)
     forget()
 
 
+def _is_alive(job_id: str) -> bool:
+    if (state := state_of(job_id)) is None:
+        refuse_unless_absent("qstat", _SAVED)
+    return state == "alive"
+
+
 def _may_belong_to(run: str, job_id: str) -> bool:
-    """PBS reuses its ids. Our jobs have their run among their variables, where those are shown."""
+    """PBS reuses its ids, so the job must be this user's, and have that run among its variables."""
     report = "".join(_report(job_id).split())
-    return "Variable_List" not in report or run in report
+    is_users = "Job_Owner" not in report or f"Job_Owner={getpass.getuser()}@" in report
+    return is_users and ("Variable_List" not in report or run in report)
 
 
 def _report(job_id: str) -> str:

@@ -7,7 +7,7 @@ import re
 import time
 from dataclasses import dataclass
 
-from sascsv.scheduling.clusters.commands import ask
+from sascsv.scheduling.clusters.commands import ask, refuse_unless_absent
 from sascsv.study.runs.lock import STATE
 
 _SAVED = STATE / "slurm-job-name"  # the name, and then a line for each further cluster
@@ -29,6 +29,7 @@ class Listed:
     state: str
     reason: str
     partitions: list[str]
+    comment: str = ""
 
     @property
     def is_alive(self) -> bool:
@@ -55,10 +56,10 @@ class SlurmRun:
 
     def jobs(self, cluster: str) -> dict[str, Listed] | None:
         """Returns its jobs by their ids, or None if that cluster does not answer."""
-        options = ["-h", "--me", "--all", "--states=all", "-o", "%i|%T|%r|%P"]
+        options = ["-h", "--me", "--all", "--states=all", "-o", "%i|%T|%r|%P|%k"]
         lines = ask("squeue", *options, f"--name={self._name}", *_on(cluster))
-        rows = (line.split("|") for line in lines or [] if line.count("|") == 3)
-        found = {id_: Listed(state, why, where.split(",")) for id_, state, why, where in rows}
+        rows = (line.split("|", 4) for line in lines or [] if line.count("|") >= 3)
+        found = {row[0]: Listed(row[1], row[2], row[3].split(","), *row[4:]) for row in rows}
         return None if lines is None else found
 
     def cancel(self, cluster: str, *ids: str) -> None:
@@ -70,8 +71,10 @@ class SlurmRun:
             self.cancel(cluster)
 
     def has_live_jobs(self) -> bool:
-        listed = (job for own in self._clusters for job in (self.jobs(own) or {}).values())
-        return any(job.is_alive for job in listed)
+        answers = list(map(self.jobs, self._clusters))
+        if None in answers:
+            refuse_unless_absent("squeue", _SAVED)
+        return any(job.is_alive for answer in answers for job in (answer or {}).values())
 
 
 def shorten_to_fit(cluster: str, job_id: str, partitions: list[str], minutes: float) -> str | None:

@@ -28,11 +28,12 @@ else touch {failed}; exit 1
 fi
 """
 # The node may not see yet what another node has just written.
-_AWAIT_INPUTS = """\
+_OWN_COMMAND = """\
 waited=0; for file in {files}; do
     until [ -e "$file" ] || [ $((waited += 1)) -gt {seconds} ]; do sleep 1; done
 done
-OMP_NUM_THREADS={threads} """
+mkdir -p "$(dirname {log})"; rm -f {log}
+OMP_NUM_THREADS={threads} {command} 2>{log} || {{ cat {log} >&2; false; }}"""
 
 
 class WatchedJobs(ABC):
@@ -51,8 +52,8 @@ class WatchedJobs(ABC):
         self.next_seconds_between_status_checks = 0.5  # markers cost the scheduler nothing
 
     @abstractmethod
-    def ended(self, jobs: list[Submitted]) -> Iterator[tuple[Submitted, str]]:
-        """Asks the scheduler, and yields each job that will not finish, with the cause or GONE."""
+    def ask_about(self, jobs: list[Submitted]) -> Iterator[tuple[Submitted, str | None]]:
+        """Yields each job that the scheduler answers for, with why it will not finish, if so."""
 
     @abstractmethod
     def stop(self, job: Submitted) -> None:
@@ -79,6 +80,10 @@ class WatchedJobs(ABC):
         script.write_text(_SCRIPT.format(command=command, **quoted), "utf-8", "surrogateescape")
         return f"exec sh {shlex.quote(str(script))}"
 
+    def submission_of(self, job: Job) -> str:
+        """Returns the name of its latest submission, which is unique in this run."""
+        return self._scripts[job].stem
+
     def revoke(self, job: Job) -> None:
         self._scripts[job].unlink(missing_ok=True)
 
@@ -87,10 +92,11 @@ class WatchedJobs(ABC):
         unmarked = [info for info in active_jobs if not self._marker(info.job)]
         period = self.workflow.remote_execution_settings.seconds_between_status_checks
         if unmarked and time.monotonic() - self._asked > period:
-            ended = self.ended(unmarked)
-            causes = {
-                info.job: why for info, why in ended if why != GONE or self._is_late(info.job)
-            }
+            for info, why in self.ask_about(unmarked):
+                if why != GONE:
+                    self._gone_since.pop(self._scripts[info.job], None)
+                if why and (why != GONE or self._is_late(info.job)):
+                    causes[info.job] = why
             self._asked = time.monotonic()
         for info in active_jobs:
             if (marker := self._marker(info.job)) == "done":
@@ -119,11 +125,13 @@ class WatchedJobs(ABC):
         """Returns the command of one of our steps, which needs no Snakemake around it."""
         if job.is_group() or not job.params.get("sascsv") or job.benchmark or job.is_shadow:
             return None
-        if self.workflow.deployment_settings.deployment_method:
+        has_own_tmpdir = getattr(job.rule.resources.get("tmpdir"), "raw", None) != "system_tmpdir"
+        if self.workflow.deployment_settings.deployment_method or has_own_tmpdir or not job.log:
             return None
-        waiting = _AWAIT_INPUTS.format(
-            files=shlex.join(map(str, job.input.get("made", []))),
+        return _OWN_COMMAND.format(
+            files=shlex.join(map(str, job.input)),
             seconds=self.workflow.execution_settings.latency_wait,
             threads=max(1, job.threads),
+            log=shlex.quote(str(job.log[0])),
+            command=job.shellcmd,
         )
-        return f"{waiting}{job.shellcmd}"

@@ -1,0 +1,53 @@
+"""The executor `sascsv-pbs`: Snakemake's generic one, which also asks `qstat` about its jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import snakemake_executor_plugin_cluster_generic as generic
+
+from sascsv.scheduling.clusters import pbs
+from sascsv.scheduling.clusters.commands import ask
+from sascsv.scheduling.clusters.watched_jobs import GONE, Submitted, WatchedJobs
+
+_AT_ONCE = 20  # each job costs the server a call
+
+
+class PbsExecutor(WatchedJobs, generic.Executor):  # type: ignore[misc]
+    def __init__(self, workflow: Any, logger: Any) -> None:
+        self._last_turn: dict[str, int] = {}  # in which each unfinished job was asked about
+        super().__init__(workflow, logger)
+
+    def report_job_submission(self, job_info: Submitted, register_job: bool = True) -> None:
+        self._last_turn[job_info.external_jobid] = 0
+        pbs.remember(job_info.external_jobid)
+        super().report_job_submission(job_info, register_job)
+
+    def report_job_success(self, job_info: Submitted) -> None:
+        del self._last_turn[job_info.external_jobid]
+        super().report_job_success(job_info)
+
+    def report_job_error(self, job_info: Submitted, msg: str | None = None, **more: Any) -> None:
+        self._last_turn.pop(job_info.external_jobid, None)
+        super().report_job_error(job_info, msg, **more)
+
+    def ask_about(self, jobs: list[Submitted]) -> Iterator[tuple[Submitted, str | None]]:
+        turn = 1 + max(self._last_turn.copy().values())
+        for job in sorted(jobs, key=lambda job: self._last_turn[job.external_jobid])[:_AT_ONCE]:
+            self._last_turn[job.external_jobid] = turn
+            if state := pbs.state_of(job.external_jobid):
+                yield job, {"alive": None, "failed": "was killed", "gone": GONE}[state]
+
+    def stop(self, job: Submitted) -> None:
+        ask("qdel", job.external_jobid)
+
+    def cancel_jobs(self, active_jobs: list[Submitted]) -> None:
+        """Snakemake's own list is empty while the jobs are being asked about."""
+        for job_id in self._last_turn.copy():
+            ask("qdel", job_id)
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        if not self._last_turn:
+            pbs.forget()
