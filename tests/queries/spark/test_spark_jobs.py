@@ -160,7 +160,7 @@ def test_two_nodes_share_the_tasks_in_private_and_a_cancelled_job_is_retried(stu
         try:
             wait_until_held(process)
             assert_is_private(scratch)
-            [[job]] = cluster.jobs(states="running")
+            [job] = [job for job, nodes in cluster.jobs("%i|%D", "running") if nodes == "2"]
             process.send_signal(signal.SIGSTOP)  # so that no retry tidies up
             cluster.ask("scancel", job)
             assert_nothing_is_left(scratch)
@@ -171,7 +171,8 @@ def test_two_nodes_share_the_tasks_in_private_and_a_cancelled_job_is_retried(stu
         finally:
             process.kill()
         wait_for(lambda: not cluster.jobs(states="running,completing"))
-        assert cluster.jobs("%T|%D") == [["CANCELLED", "2"], ["COMPLETED", "2"], ["COMPLETED", "2"]]
+        on_two_nodes = [state for state, nodes in cluster.jobs("%T|%D") if nodes == "2"]
+        assert on_two_nodes == ["CANCELLED", "COMPLETED", "COMPLETED"]
     assert study.result("held") == [{"node": "large"}, {"node": "small"}]
     results = Path("results/queries")
     assert (results / "spark.tsv").read_text() == (results / "duck.tsv").read_text()

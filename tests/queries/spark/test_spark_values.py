@@ -105,8 +105,9 @@ def test_it_equals_duckdb_for_the_same_sql(study, claims):
     study.run(queries=queries, **claims)
     for number, sql in enumerate(SAME):
         assert csv_of(f"spark{number}") == csv_of(f"duck{number}"), sql
+        assert study.result(f"spark{number}") == study.result(f"duck{number}"), sql
     assert [csv_of(f"spark{n}").count("\n") for n in (0, 2, 4)] == [181, 1, 18]
-    assert ",.A," in csv_of("spark4")
+    assert ".A" in [row["COST"] for row in study.result("spark4")]
     assert record_of("results/queries/spark4.csv")["columns"][1]["label"] == "Payment"
 
 
