@@ -32,6 +32,15 @@ def in_pyreadstat(path):
 
 @for_each("sas7bdat", lambda entry: entry["columns"])
 def test_real_files_come_back_equal_in_pyreadstat(entry):
+    assert_comes_back(entry)
+
+
+@for_each("xpt")
+def test_real_files_in_xpt_do_too(entry):
+    assert_comes_back(entry)
+
+
+def assert_comes_back(entry):
     expected = stored_values(CORPUS / entry["path"], special_missing="blank")
     try:
         record = sascsv.convert(CORPUS / entry["path"], "t.xpt")
