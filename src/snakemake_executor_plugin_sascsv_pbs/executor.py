@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,26 +17,25 @@ _AT_ONCE = 20  # each job costs the server a call
 
 class PbsExecutor(WatchedJobs, generic.Executor):  # type: ignore[misc]
     def __init__(self, workflow: Any, logger: Any) -> None:
-        self._last_turn: dict[str, int] = {}  # in which each unfinished job was asked about
+        self._asked_at: dict[str, float] = {}  # when each unfinished job was last asked about
         super().__init__(workflow, logger)
 
     def report_job_submission(self, job_info: Submitted, register_job: bool = True) -> None:
-        self._last_turn[job_info.external_jobid] = 0
+        self._asked_at[job_info.external_jobid] = 0
         pbs.remember(job_info.external_jobid)
         super().report_job_submission(job_info, register_job)
 
     def report_job_success(self, job_info: Submitted) -> None:
-        del self._last_turn[job_info.external_jobid]
+        del self._asked_at[job_info.external_jobid]
         super().report_job_success(job_info)
 
     def report_job_error(self, job_info: Submitted, msg: str | None = None, **more: Any) -> None:
-        self._last_turn.pop(job_info.external_jobid, None)
+        self._asked_at.pop(job_info.external_jobid, None)
         super().report_job_error(job_info, msg, **more)
 
     def ask_about(self, jobs: list[Submitted]) -> Iterator[tuple[Submitted, str | None]]:
-        turn = 1 + max(self._last_turn.copy().values())
-        for job in sorted(jobs, key=lambda job: self._last_turn[job.external_jobid])[:_AT_ONCE]:
-            self._last_turn[job.external_jobid] = turn
+        for job in sorted(jobs, key=lambda job: self._asked_at[job.external_jobid])[:_AT_ONCE]:
+            self._asked_at[job.external_jobid] = time.monotonic()
             if state := pbs.state_of(job.external_jobid):
                 yield job, {"alive": None, "failed": "was killed", "gone": GONE}[state]
 
@@ -44,10 +44,10 @@ class PbsExecutor(WatchedJobs, generic.Executor):  # type: ignore[misc]
 
     def cancel_jobs(self, active_jobs: list[Submitted]) -> None:
         """Snakemake's own list is empty while the jobs are being asked about."""
-        for job_id in self._last_turn.copy():
+        for job_id in self._asked_at.copy():
             ask("qdel", job_id)
 
     def shutdown(self) -> None:
         super().shutdown()
-        if not self._last_turn:
+        if not self._asked_at:
             pbs.forget()

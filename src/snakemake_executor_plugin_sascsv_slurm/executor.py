@@ -23,7 +23,7 @@ import snakemake_executor_plugin_slurm as stock
 from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 
-from sascsv.scheduling.clusters.slurm import LOCAL, Listed, SlurmRun, shorten_to_fit
+from sascsv.scheduling.clusters.slurm import LOCAL, QueueEntry, SlurmRun, shorten_to_fit
 from sascsv.scheduling.clusters.watched_jobs import GONE, Job, Submitted, WatchedJobs
 from sascsv.study.runs.lock import NEVER_STARTED, QUEUE
 
@@ -105,7 +105,7 @@ class SlurmExecutor(WatchedJobs, stock.Executor):  # type: ignore[misc]
         clusters = str(next(filter(None, named), LOCAL))
         log = Path(self.slurm_logdir, f"rule_{job.name}", stock.get_job_wildcards(job), "%j.log")
         log.parent.mkdir(parents=True, exist_ok=True)
-        self._run.will_use(clusters)
+        self._run.remember_clusters(clusters)
         done = subprocess.run(self._sbatch(job, log), shell=True, capture_output=True, text=True)
         if not done.returncode and (printed := _PRINTED_ID.findall(done.stdout)):
             self._accept(job, printed[-1][1] or clusters, printed[-1][0], log)
@@ -157,12 +157,12 @@ class SlurmExecutor(WatchedJobs, stock.Executor):  # type: ignore[misc]
 
     def _accept(self, job: Job, cluster: str, job_id: str, log: Path) -> None:
         self._known.add((cluster, job_id))
-        self._run.will_use(cluster)
+        self._run.remember_clusters(cluster)
         aux = {"cluster": cluster, "slurm_logfile": (log := log.with_name(f"{job_id}.log"))}
         self.logger.info(f"Job {job.jobid} is Slurm job {job_id} (log: {log}).")
         self.report_job_submission(SubmittedJobInfo(job, job_id, aux))
 
-    def _cause(self, job: Submitted, listed: Listed | None) -> str | None:
+    def _cause(self, job: Submitted, listed: QueueEntry | None) -> str | None:
         if listed is None or listed.state == "COMPLETED":
             return GONE
         if listed.state != "PENDING":

@@ -50,7 +50,7 @@ class LogHandler(LogHandlerBase):
         elif record.levelno >= logging.WARNING or _WORTH_SAYING.match(message):
             self._say(message)
         elif not (self._has_started or event or message.startswith("Using ")):
-            self._say(message)  # a mode such as --delete-all-output says so what it does
+            self._say(message)  # the output of a mode such as --delete-all-output
 
     def _show_progress(self, done: int, total: int) -> None:
         from sascsv.errors import printable  # Snakemake imports this module for any workflow

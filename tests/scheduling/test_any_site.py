@@ -104,7 +104,7 @@ def test_a_late_submission_is_not_taken_for_the_one_that_timed_out():
 
 def test_a_killed_runs_jobs_are_not_forgotten_while_slurm_does_not_answer():
     Path(".snakemake/sascsv").mkdir(parents=True)
-    slurm.SlurmRun("killed").will_use("")
+    slurm.SlurmRun("killed").remember_clusters("")
     for _ in range(2):
         assert "squeue does not answer" in snakemake(ok=False)
 
@@ -174,7 +174,7 @@ def test_each_call_names_the_jobs_cluster_and_status_shows_why_it_never_started(
 )
 def test_states_and_reasons(line, is_alive, never):
     state, reason, partitions = line.split()
-    listed = slurm.Listed(state, reason, partitions.split(","))
+    listed = slurm.QueueEntry(state, reason, partitions.split(","))
     assert (listed.is_alive, listed.can_never_start) == (is_alive, never)
 
 
@@ -190,7 +190,7 @@ def test_a_job_is_shortened_only_if_no_partition_fits():
 
 def test_a_killed_runs_jobs_are_cancelled_on_each_cluster():
     Path(".snakemake/sascsv").mkdir(parents=True)
-    slurm.SlurmRun("killed").will_use("b")
+    slurm.SlurmRun("killed").remember_clusters("b")
     answer(
         "squeue", '[ -e calls/scancel ] || case "$*" in *=b) echo "7|RUNNING|None|main"; esac; true'
     )
@@ -224,7 +224,7 @@ def test_an_earlier_profile_must_be_renewed_before_any_job(name, old):
 def test_a_live_run_on_another_node_is_left_alone_where_locks_do_not_reach():
     Path(".snakemake/sascsv").mkdir(parents=True)
     (heartbeat := Path(".snakemake/sascsv/heartbeat")).write_text("login2 4321")
-    slurm.SlurmRun("live").will_use("")
+    slurm.SlurmRun("live").remember_clusters("")
     answer("squeue", "[ -e calls/scancel ] || echo '7|RUNNING|None|main'")
     for options in ([], ["--delete-all-output"]):
         assert "is running in this folder, on login2" in snakemake(*options, ok=False)

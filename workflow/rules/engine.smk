@@ -57,9 +57,8 @@ def _join_engine(study):
                 each.link_log(step, link)
 
     def unless_ours(trigger):
-        is_by_file = trigger.__name__ != "params_changed"
         return lambda self, job, file=None: (
-            ([] if file is None and is_by_file else False)
+            ([] if file is None else False)
             if ours(job.rule, job.output)
             else trigger(self, job, file)
         )
@@ -107,8 +106,8 @@ def _join_engine(study):
             with plain_faults():
                 refuse_outdated_profile(executor_plugin.name)
                 stack.enter_context(only_run())
-            slurm.cancel_orphans()
-            pbs.cancel_orphans()
+                slurm.cancel_orphans()
+                pbs.cancel_orphans()
             # The default profile's `cores: all` is this machine's, and would cap a cluster job's.
             if not executor.local_exec and workflow.cores == available_cpu_count():
                 workflow.global_resources["_cores"] = 2**16

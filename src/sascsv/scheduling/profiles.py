@@ -11,8 +11,8 @@ from sascsv.api import workflow_root
 from sascsv.errors import SasCsvError, explaining
 
 # Lines that earlier profiles had, or that the manual gave, and what becomes of each.
-_OF_ALL = {r"""(max-jobs-per-timespan: 1/1s|quiet: \[reason\]|\s*- tmpdir="'.*'").*\n""": ""}
-_OF_EACH = {
+_FIXES_FOR_ALL = {r"""(max-jobs-per-timespan: 1/1s|quiet: \[reason\]|\s*- tmpdir="'.*'").*\n""": ""}
+_FIXES_BY_PROFILE = {
     "slurm": {r"executor: slurm\b": "executor: sascsv-slurm", "slurm-": "sascsv-slurm-"},
     "pbs": {
         r"executor: cluster-generic\b": "executor: sascsv-pbs",
@@ -39,7 +39,9 @@ def outdated_profiles() -> dict[Path, str]:
     with explaining("read", "profiles"):
         for path in Path("profiles").glob("*/config.yaml"):
             text = renewed = path.read_text(errors="replace")
-            for pattern, new in (_OF_ALL | _OF_EACH.get(path.parent.name, {})).items():
+            for pattern, new in (
+                _FIXES_FOR_ALL | _FIXES_BY_PROFILE.get(path.parent.name, {})
+            ).items():
                 renewed = re.sub(f"(?m)^{pattern}", new, renewed)
             if renewed != text:
                 found[path] = renewed

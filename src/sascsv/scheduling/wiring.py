@@ -216,15 +216,16 @@ class Wiring:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Around a real run."""
+        verifies = self._host.only_verifies()
         for step in self._steps.values():
-            is_current = step is not self._report and not self._outdated(step)
+            renews = not (verifies or step is self._report or self._outdated(step))
             _move_times_into_the_past([record_path(step.output), *self._files_of(step)])
-            if is_current and not self._host.only_verifies():
+            if renews:
                 step.renew_records()
         self.plan.one_pass.forget_requests()
         self.is_running = True
         files = InputStates(self.plan)
-        with plain_faults(), reporting(self.plan, self._report, self._host.only_verifies()):
+        with plain_faults(), reporting(self.plan, self._report, verifies):
             with forwarding_ctrl_c():
                 yield
             files.check(step.output for step in self._verdicts)

@@ -13,6 +13,8 @@ from sascsv.errors import CellError
 from sascsv.formats.values.unusual import Unusual
 from sascsv.sas7bdat.display import DisplayFormat
 
+FIRST_YYYYMMDD = 1000_01_01  # as a count of days it lies far past the year 9999
+
 Numbers = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -74,11 +76,11 @@ def whole_days(array: pa.Array, column: Column, unusual: Unusual) -> pa.Array:
     numbers = as_numpy(array)
     with np.errstate(invalid="ignore"):
         days = np.floor(numbers)
-        has_fraction, is_spelt = days < numbers, (numbers >= 1000_01_01) & (numbers < 1e8)
+        has_fraction, is_yyyymmdd = days < numbers, (numbers >= FIRST_YYYYMMDD) & (numbers < 1e8)
         is_month = (numbers > 1900_00) & (numbers < 2100_00) & (abs(numbers % 100 - 6.5) < 6)
     if DisplayFormat.parse(column.format).type != "date":
-        if is_spelt.any():
-            return as_arrow(_from_calendar_digits(numbers, column))
+        if is_yyyymmdd.any():
+            return as_arrow(_from_calendar_digits(numbers, is_yyyymmdd, column))
         if is_month.any():
             cause = "it looks like a year and month. Keep it a number, or see `partial` for tables."
             raise CellError(int(is_month.argmax()), column.name, cause)
@@ -88,12 +90,10 @@ def whole_days(array: pa.Array, column: Column, unusual: Unusual) -> pa.Array:
     return as_arrow(np.where(has_fraction, days, numbers))
 
 
-def _from_calendar_digits(numbers: Numbers, column: Column) -> Numbers:
+def _from_calendar_digits(numbers: Numbers, is_yyyymmdd: Flags, column: Column) -> Numbers:
     """Reads 20071231 as a date, as it is read from CSV. It is far too large to count days."""
     is_missing = np.isnan(numbers)
-    digits = np.where((numbers >= 1000_01_01) & (numbers < 1e8), numbers, 1960_01_01).astype(
-        np.int64
-    )
+    digits = np.where(is_yyyymmdd, numbers, 1960_01_01).astype(np.int64)
     year, month, day = digits // 10_000, digits // 100 % 100, digits % 100
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     dates = months.astype("datetime64[D]") + (day - 1)

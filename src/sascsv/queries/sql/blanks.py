@@ -8,7 +8,8 @@ from typing import Literal
 from sascsv.queries.sql import syntax
 from sascsv.queries.sql.syntax import Node, become, expression, function_of, text_of
 
-# A "filter" picks rows, so missing and false are the same there.
+# Where a test stands. A "filter" is a whole condition of an ON or WHERE, to which missing and false
+# are the same. A test "in filter" is nested in one, and any other gives a "value".
 Place = Literal["value", "filter", "in filter"]
 
 MEASURES_TEXT = {"length", "len", "strlen", "char_length", "instr", "strpos", "position"}
@@ -39,10 +40,10 @@ def filters_in(tree: Node) -> dict[int, Place]:
     waiting = [n.get(key) for n in syntax.nodes(tree) for key in ("where_clause", "condition")]
     for node in filter(None, waiting):
         inner = list(syntax.nodes(node))
-        own = {
+        in_subqueries = {
             id(n) for each in inner if "subquery" in each for n in syntax.nodes(each["subquery"])
         }
-        found |= {id(each): "in filter" for each in inner if id(each) not in own}
+        found |= {id(each): "in filter" for each in inner if id(each) not in in_subqueries}
     while waiting:
         if node := waiting.pop():
             waiting += node["children"] if node["class"] == "CONJUNCTION" else []

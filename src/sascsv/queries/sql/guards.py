@@ -73,12 +73,12 @@ def guard(connection: Connection, tree: Node, tables: Mapping[str, Relation]) ->
 def guard_subqueries(connection: Connection, sql: str, tables: Mapping[str, Relation]) -> str:
     """For a PIVOT, which has no tree: its conditions all stand in brackets."""
     data, opened, spans = sql.encode(), list[int](), []
-    for at, token in syntax.tokens(sql):
+    for at, token in (unchecked := syntax.tokens(sql)):
         if token.startswith("("):
             opened.append(at + 1)
         elif token.startswith(")") and opened:
             spans.append((opened.pop(), at))
-    done, unchecked = len(data), syntax.tokens(sql)
+    done = len(data)
     for start, stop in sorted(spans, key=lambda span: -span[1]):
         inner = data[start:stop].decode(errors="replace")
         is_query = stop <= done and re.match(r"(?i)\s*(select|from|with)\b", inner)
@@ -145,7 +145,7 @@ class _Guards:
         return list(unbound.values())
 
     def _apply(self, node: Node, scope: int) -> bool:
-        syntax.unchain(node)
+        syntax.rewrite_method_call(node)
         self._scope, function, arguments = scope, function_of(node), arguments_of(node)
         try:
             if node.get("class") == "CAST":

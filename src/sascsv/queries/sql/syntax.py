@@ -116,7 +116,7 @@ def function_of(node: Node) -> str:
     return str(node.get("function_name", "")).lower()
 
 
-def unchain(node: Node) -> None:
+def rewrite_method_call(node: Node) -> None:
     """Rewrites `PAY.round(1)` as `round(PAY, 1)`."""
     *column, name = node.get("qualified_name", {}).get("path", [""]) if function_of(node) else [""]
     if column and column[-1].casefold() != "main":

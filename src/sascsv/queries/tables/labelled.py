@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from sascsv.columns import Column
+from sascsv.queries.aggregator import same_keys
 from sascsv.queries.engine.context import Context
 from sascsv.queries.engine.database import quoted
 from sascsv.queries.tables.relation import Relation, listed
@@ -30,13 +31,12 @@ def grouped_by_labels(context: Context, source: Relation, columns: Sequence[Colu
     for column in dict.fromkeys(columns) if context.scope.writes_labels else ():
         if column.value_labels and not context.checking:
             fields, own = source.fields([column]), f"_$codes{len(codes)}"
-            same = " AND ".join(f"l.{field} IS NOT DISTINCT FROM r.{field}" for field in fields)
             lowest = listed(f"r._$lowest{i} AS {field}" for i, field in enumerate(fields))
             view = context.define(
                 "labelled",
                 f"SELECT l.* REPLACE ({lowest}), l.{fields[0]} AS {own}\n"
                 f"FROM {source.view} AS l\n"
-                f"JOIN {_lowest_codes(context, source, column)} AS r ON {same}",
+                f"JOIN {_lowest_codes(context, source, column)} AS r ON {same_keys(fields)}",
             )
             source, codes[column.name] = replace(source, view=view), own
     return Grouped(source, codes)

@@ -14,6 +14,7 @@ from sascsv.errors import SasCsvError
 from sascsv.formats.source.from_arrow import columns_of
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.source.to_arrow import ARROW_TYPES
+from sascsv.formats.values.sas_numbers import FIRST_YYYYMMDD
 from sascsv.options import Partial
 from sascsv.queries.engine.database import literal, quoted, read_parquet
 from sascsv.queries.tables.casts import (
@@ -38,7 +39,6 @@ from sascsv.value_labels import agreed
 Load = Callable[[Member], MemberFiles]
 # Makes a parser known to DuckDB, and returns its name there.
 Register = Callable[[Member, MemberFiles, str, ColumnType, Partial | None], str]
-_FIRST_SPELT_DATE = 1000_01_01  # as a count of days it lies far past the year 9999
 _NO_SETTING, _MOST_CANDIDATES = ColumnSetting(), 50
 
 
@@ -69,7 +69,7 @@ class _Found:
     held_as: str
     stores_letters: bool
     setting: ColumnSetting
-    spells_dates: bool  # its numbers are years, months and days, not counts of days
+    is_yyyymmdd: bool  # its numbers are years, months and days, not counts of days
 
     @property
     def type(self) -> ColumnType:
@@ -86,7 +86,7 @@ class _Found:
     def expression(self, wanted: str) -> str:
         value, held_as = quoted(self.stored.name), self.held_as
         place = f"column {self.stored.name} of {self.dataset}"
-        if self.spells_dates:
+        if self.is_yyyymmdd:
             value, held_as = from_calendar_digits(value, self.setting.partial, place), "date"
         elif held_as == "number" and wanted in ("date", "datetime"):
             value = within_calendar(
@@ -157,9 +157,11 @@ class Stack:
                 if key in found or key == "file_row_number" or key.startswith(OWN_PREFIX):
                     raise SasCsvError(f"{member.name} has a column {name} whose name is taken.")
                 setting = settings.get(position, _NO_SETTING)
-                may_spell = setting.type in ("date", "datetime") and column.type == "number"
-                if may_spell and setting.type == "datetime":  # seconds since 1963 have 9 digits
-                    may_spell = not stored.reaches(column.name, 10**8)
+                may_be_yyyymmdd = setting.type in ("date", "datetime") and column.type == "number"
+                if (
+                    may_be_yyyymmdd and setting.type == "datetime"
+                ):  # seconds since 1963 have 9 digits
+                    may_be_yyyymmdd = not stored.reaches(column.name, 10**8)
                 found[key] = _Found(
                     table,
                     member.name,
@@ -168,8 +170,8 @@ class Stack:
                     "number" if column.name in doubles else column.type,
                     column.name in letters,
                     setting,
-                    may_spell
-                    and bool(setting.partial or stored.reaches(column.name, _FIRST_SPELT_DATE)),
+                    may_be_yyyymmdd
+                    and bool(setting.partial or stored.reaches(column.name, FIRST_YYYYMMDD)),
                 )
                 self._versions.setdefault(key, []).append(found[key])
             self._layers.append(_Layer(member, stored, found))

@@ -22,8 +22,8 @@ def ask(*command: str) -> list[str] | None:
     return None if done.returncode else done.stdout.splitlines()
 
 
-def refuse_unless_absent(program: str, saved: Path) -> None:
-    """For a scheduler that does not answer. A study may also have been copied off its cluster."""
+def refuse_if_installed(program: str, saved: Path) -> None:
+    """Stops the run for a scheduler that does not answer, unless this machine has none."""
     if shutil.which(program):
         raise SasCsvError(
             f"a run that was killed may have left jobs, and {program} does not answer. Try again "

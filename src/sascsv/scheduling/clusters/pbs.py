@@ -8,7 +8,7 @@ import sys
 import time
 from typing import Literal
 
-from sascsv.scheduling.clusters.commands import ask, refuse_unless_absent
+from sascsv.scheduling.clusters.commands import ask, refuse_if_installed
 from sascsv.study.runs.lock import STATE, run_id
 
 _SAVED = STATE / "pbs-jobs"  # a line for each job: its id, and its run
@@ -50,7 +50,7 @@ def cancel_orphans() -> None:
 
 def _is_alive(job_id: str) -> bool:
     if (state := state_of(job_id)) is None:
-        refuse_unless_absent("qstat", _SAVED)
+        refuse_if_installed("qstat", _SAVED)
     return state == "alive"
 
 

@@ -7,7 +7,7 @@ import re
 import time
 from dataclasses import dataclass
 
-from sascsv.scheduling.clusters.commands import ask, refuse_unless_absent
+from sascsv.scheduling.clusters.commands import ask, refuse_if_installed
 from sascsv.study.runs.lock import STATE
 
 _SAVED = STATE / "slurm-job-name"  # the name, and then a line for each further cluster
@@ -23,7 +23,7 @@ _NEVER_STARTS = re.compile(
 
 
 @dataclass(frozen=True)
-class Listed:
+class QueueEntry:
     """One line of squeue."""
 
     state: str
@@ -46,7 +46,7 @@ class SlurmRun:
     def __init__(self, name: str, clusters: list[str] | None = None) -> None:
         self._name, self._clusters = name, {LOCAL, *(clusters or [])}
 
-    def will_use(self, clusters: str) -> None:
+    def remember_clusters(self, clusters: str) -> None:
         """Saves where its jobs may be, so that the next run can cancel them after a kill."""
         self._clusters |= set(clusters.split(","))
         _SAVED.write_text("\n".join([self._name, *sorted(self._clusters - {LOCAL})]))
@@ -54,12 +54,12 @@ class SlurmRun:
     def forget(self) -> None:
         _SAVED.unlink(missing_ok=True)
 
-    def jobs(self, cluster: str) -> dict[str, Listed] | None:
+    def jobs(self, cluster: str) -> dict[str, QueueEntry] | None:
         """Returns its jobs by their ids, or None if that cluster does not answer."""
         options = ["-h", "--me", "--all", "--states=all", "-o", "%i|%T|%r|%P|%k"]
         lines = ask("squeue", *options, f"--name={self._name}", *_on(cluster))
         rows = (line.split("|", 4) for line in lines or [] if line.count("|") >= 3)
-        found = {row[0]: Listed(row[1], row[2], row[3].split(","), *row[4:]) for row in rows}
+        found = {row[0]: QueueEntry(row[1], row[2], row[3].split(","), *row[4:]) for row in rows}
         return None if lines is None else found
 
     def cancel(self, cluster: str, *ids: str) -> None:
@@ -73,7 +73,7 @@ class SlurmRun:
     def has_live_jobs(self) -> bool:
         answers = list(map(self.jobs, self._clusters))
         if None in answers:
-            refuse_unless_absent("squeue", _SAVED)
+            refuse_if_installed("squeue", _SAVED)
         return any(job.is_alive for answer in answers for job in (answer or {}).values())
 
 

@@ -88,16 +88,8 @@ class WatchedJobs(ABC):
         self._scripts[job].unlink(missing_ok=True)
 
     async def check_active_jobs(self, active_jobs: list[Submitted]) -> AsyncIterator[Submitted]:
-        causes: dict[Job, str] = {}
-        unmarked = [info for info in active_jobs if not self._marker(info.job)]
         period = self.workflow.remote_execution_settings.seconds_between_status_checks
-        if unmarked and time.monotonic() - self._asked > period:
-            for info, why in self.ask_about(unmarked):
-                if why != GONE:
-                    self._gone_since.pop(self._scripts[info.job], None)
-                if why and (why != GONE or self._is_late(info.job)):
-                    causes[info.job] = why
-            self._asked = time.monotonic()
+        causes = self._failures(active_jobs) if time.monotonic() - self._asked > period else {}
         for info in active_jobs:
             if (marker := self._marker(info.job)) == "done":
                 self.report_job_success(info)
@@ -109,6 +101,18 @@ class WatchedJobs(ABC):
                 self.report_job_error(info, f"Job {info.external_jobid} {cause}. ", aux_logs=logs)
             else:
                 yield info
+
+    def _failures(self, jobs: list[Submitted]) -> dict[Job, str]:
+        """Asks the scheduler about the jobs that have no marker, and returns those that failed."""
+        causes: dict[Job, str] = {}
+        if unmarked := [info for info in jobs if not self._marker(info.job)]:
+            for info, why in self.ask_about(unmarked):
+                if why != GONE:
+                    self._gone_since.pop(self._scripts[info.job], None)
+                if why and (why != GONE or self._is_late(info.job)):
+                    causes[info.job] = why
+            self._asked = time.monotonic()
+        return causes
 
     def _marker(self, job: Job) -> str | None:
         ends = ("done", "failed")

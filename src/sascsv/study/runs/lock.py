@@ -5,13 +5,13 @@ from __future__ import annotations
 import fcntl
 import os
 import shutil
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sascsv.errors import SasCsvError, explaining
+from sascsv.parallel import repeating
 from sascsv.staging import HOST, is_alive
 
 STATE = Path(".snakemake/sascsv")
@@ -40,7 +40,7 @@ def is_superseded() -> bool:
 def only_run() -> Iterator[None]:
     """Unlike Snakemake's lock, this one ends with the process, so kill -9 needs no --unlock."""
     with _file_lock():
-        _refuse_if_beating()
+        _refuse_if_heartbeat_is_recent()
         shutil.rmtree(STATE.parent / "locks", ignore_errors=True)  # a dead run's, if any
         (STATE.parent / "locks").mkdir()
         NEVER_STARTED.unlink(missing_ok=True)
@@ -48,7 +48,7 @@ def only_run() -> Iterator[None]:
         (STATE / "run").write_text(run)
         os.environ[_VARIABLE] = f"{run} {os.getcwd()}"
         try:
-            with _beating():
+            with _heartbeat():
                 yield
         finally:
             del os.environ[_VARIABLE]
@@ -56,7 +56,7 @@ def only_run() -> Iterator[None]:
 
 def refuse_if_running() -> None:
     with _file_lock():
-        _refuse_if_beating()
+        _refuse_if_heartbeat_is_recent()
 
 
 @contextmanager
@@ -74,7 +74,7 @@ def _file_lock() -> Iterator[None]:
         yield
 
 
-def _refuse_if_beating() -> None:
+def _refuse_if_heartbeat_is_recent() -> None:
     """Some cluster file systems have no locks, or only locks that other nodes do not see."""
     with suppress(FileNotFoundError, ValueError):
         host, pid = _HEARTBEAT.read_text().split()
@@ -88,18 +88,16 @@ def _refuse_if_beating() -> None:
 
 
 @contextmanager
-def _beating() -> Iterator[None]:
-    heartbeat, ended = _HEARTBEAT.absolute(), threading.Event()
+def _heartbeat() -> Iterator[None]:
+    path = _HEARTBEAT.absolute()
 
-    def beat() -> None:
-        while not ended.wait(_BEAT_SECONDS):
-            with suppress(OSError):
-                os.utime(heartbeat)
+    def touch() -> None:
+        with suppress(OSError):
+            os.utime(path)
 
-    heartbeat.write_text(f"{HOST} {os.getpid()}")
-    threading.Thread(target=beat, daemon=True).start()
+    path.write_text(f"{HOST} {os.getpid()}")
     try:
-        yield
+        with repeating(_BEAT_SECONDS, touch):
+            yield
     finally:
-        ended.set()
-        heartbeat.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)

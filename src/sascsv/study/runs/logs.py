@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Literal
 
 from sascsv.errors import explaining
 from sascsv.formats.records.recipe import as_json, digest_of
+from sascsv.parallel import repeating
 from sascsv.staging import HOST, is_alive
 from sascsv.study.runs.cpu_time import CpuMeter
 from sascsv.study.runs.lock import run_id
@@ -65,22 +65,12 @@ class Log:
     def done(self) -> None:
         self.write(f"done {json.dumps({'cpu_seconds': round(self._cpu.stop(), 3)})}")
 
-    @contextmanager
-    def heartbeat(self, each_beat: Callable[[], None]) -> Iterator[None]:
-        ended = threading.Event()
-
+    def heartbeat(self, each_beat: Callable[[], None]) -> AbstractContextManager[None]:
         def beat() -> None:
-            while not ended.wait(HEARTBEAT_SECONDS):
-                self.write(f"running {self.progress:.0%}" if self.progress else "running")
-                each_beat()
+            self.write(f"running {self.progress:.0%}" if self.progress else "running")
+            each_beat()
 
-        thread = threading.Thread(target=beat, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            ended.set()
-            thread.join()
+        return repeating(HEARTBEAT_SECONDS, beat)
 
 
 @dataclass(frozen=True)
