@@ -11,7 +11,7 @@ rule all:
     default_target: True
     input:
         _study.wanted,
-        _study.path("report.html"),
+        _study.path(_layout.REPORT),
 
 
 include: "workflow/rules/convert.smk"

@@ -13,7 +13,8 @@ WORKFLOW_FILES = [
     "Snakefile",
     "workflow/Snakefile",
     "workflow/rules/*.smk",
-    "workflow/envs/sascsv.yaml",
+    "workflow/scripts/*.py",
+    "workflow/envs/*.yaml",
     "profiles/*/config.yaml",
 ]
 

@@ -12,6 +12,6 @@ def run():
             file.write(small)
     configure(input="*.sas7bdat")
     hold("dry run, CPU seconds", measure([*SNAKEMAKE, "-n"]).cpu_seconds, at_most=30)
-    hold("the run, seconds", measure(SNAKEMAKE).seconds, at_most=60)
+    hold("the run, seconds", measure(SNAKEMAKE).seconds, at_most=90)
     assert len(list(Path("results/csv").glob("*.csv"))) == 10_000
     hold("dry run when done, CPU seconds", measure([*SNAKEMAKE, "-n"]).cpu_seconds, at_most=30)

@@ -58,6 +58,15 @@ def measure(command):
     return Timing(*map(float, done.stdout.split()))
 
 
+def released():
+    """Unpacks and builds version 0.2.0 here, and returns the words that make a command use it."""
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", "12de24e"])
+    subprocess.run(["tar", "-x"], input=archive, check=True)
+    install = ["install", "-q", "--no-deps", "--no-build-isolation", "--target", "released", "."]
+    measure([sys.executable, "-m", "pip", *install])
+    return ["env", f"PYTHONPATH={Path('released').absolute()}"]
+
+
 def python(code, *args):
     return [sys.executable, "-c", code, *args]
 

@@ -9,7 +9,7 @@ from benchmarks import data
 from benchmarks.harness import CORES, ROOT, SNAKEMAKE, configure, hold, link, measure, remove
 from sascsv.config.model import Origin
 from sascsv.report.timeline import last_run
-from sascsv.study.plan import Plan
+from sascsv.study.compile.plan import valid_plan
 from tests.support.slurm import running_cluster, why_unavailable
 
 # How many files there are of each size, in multiples of the claims.
@@ -35,7 +35,7 @@ def run():
 def spread(name, command):
     seconds = measure(command).seconds
     # The work is the conversions' own CPU time in this very run, without any start-up.
-    ideal = last_run(Plan(Origin())).cpu_seconds / CORES
+    ideal = last_run(valid_plan(Origin())).cpu_seconds / CORES
     print(f"  {name}: {seconds:.0f} s, and the ideal is {ideal:.0f} s")
     hold(f"makespan, {name}", seconds / ideal, at_most=1.15)
     remove("results", "logs")

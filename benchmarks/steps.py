@@ -1,12 +1,14 @@
 """Times a query's own steps in this process, so that start-up is left aside."""
 
+from pathlib import Path
+
 import duckdb
 import polars as pl
 from polars.testing import assert_frame_equal
 
 from benchmarks.harness import CORES, QUICK, SNAKEMAKE, measure, seconds_of
 from sascsv.config.model import Origin
-from sascsv.study.plan import Plan
+from sascsv.study.compile.plan import valid_plan
 from sascsv.study.runs.attempts import run_step
 
 MEMORY_MB = 4000
@@ -15,11 +17,12 @@ MEMORY_MB = 4000
 def prepare():
     """Makes every input and result once."""
     measure(SNAKEMAKE)
-    return Plan(Origin())
+    return valid_plan(Origin())
 
 
 def run_query(plan, name):
-    for step in (*plan.results[name].scans, plan.results[name]):
+    result = plan.results[name]
+    for step in (*(plan.by_output[Path(scan.path)] for scan in result.portions), result):
         run_step(step, CORES, MEMORY_MB)
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import click
 import yaml
-from pydantic import TypeAdapter
 
 from sascsv.cli import main
 from sascsv.config.model import Config
+from sascsv.field_docs import field_docs
 from sascsv.options import Options
 from sascsv.queries.code_lists.read import CodeList
 from sascsv.queries.cohorts.measure.entry import Entry
@@ -23,7 +23,7 @@ from sascsv.queries.kinds import MODULES
 from sascsv.queries.kinds.pairs.window import Window
 from sascsv.queries.model import Query
 from sascsv.queries.tables.table import ColumnSetting
-from sascsv.study.queries.datasets import TableSetting
+from sascsv.study.compile.datasets import TableSetting
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "config/README.md", *ROOT.glob("docs/*.md")]
@@ -58,18 +58,18 @@ def choices(annotation):
 
 
 def model_rows(model):
+    docs, common = field_docs(model), {} if model is Query else field_docs(Query)
     if is_dataclass(model):
-        for name, field in TypeAdapter(model).json_schema()["properties"].items():
-            yield name, "", field["description"] + choices(typing.get_type_hints(model)[name])
+        for name in docs:
+            yield name, "", docs[name] + choices(typing.get_type_hints(model)[name])
         return
     model.model_rebuild()
     for name, field in model.model_fields.items():
-        common = Query.model_fields.get(name) if model is not Query else None
-        if issubclass(model, Query) and common and common.description == field.description:
+        if issubclass(model, Query) and common.get(name) == docs[name]:
             continue
         default = field.get_default(call_default_factory=True)
         default = "required" if field.is_required() else "" if name == "options" else shown(default)
-        yield field.alias or name, default, field.description + choices(field.annotation)
+        yield field.alias or name, default, docs[name] + choices(field.annotation)
 
 
 def option_rows():

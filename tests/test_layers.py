@@ -1,4 +1,4 @@
-"""Imports point one way, and the library never imports Snakemake."""
+"""Imports point one way, and only the adapter imports Snakemake."""
 
 import ast
 from graphlib import TopologicalSorter
@@ -13,7 +13,7 @@ LAYERS = [
     "config",
     "study",
     "report",
-    "scheduling",
+    "workflow",
     "commands",
     "cli",
 ]
@@ -35,7 +35,7 @@ def test_imports_point_one_way():
         top = path.relative_to(PACKAGE).parts[0]
         level = LAYERS.index(top) if top in LAYERS else len(LAYERS) if top in ENTRIES else -1
         for package, *rest in imports_of(path):
-            assert not package.startswith("snakemake"), path
+            assert top == "workflow" or not package.startswith("snakemake"), path
             if package == "sascsv" and rest and rest[0] in LAYERS:
                 assert LAYERS.index(rest[0]) <= level, path
 

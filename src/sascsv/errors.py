@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -59,6 +60,15 @@ def explaining(action: str, path: str | PathLike[str]) -> Iterator[None]:
         remedy = _REMEDIES.get(error.errno or 0, "Check the path and its disk.")
         cause = error.strerror or str(error)
         raise StorageError(f"{path}: cannot {action}: {cause}. {remedy}") from error
+
+
+@contextmanager
+def exiting_on_error() -> Iterator[None]:
+    """Ends the process with the message alone, where Python would print a traceback."""
+    try:
+        yield
+    except SasCsvError as error:
+        sys.exit(f"sascsv: {error}")
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str:

@@ -17,7 +17,7 @@ Partial = Literal["first", "last"]
 class Declaration:
     """What the user knows about a column and its file does not say."""
 
-    __pydantic_config__: ClassVar = {"extra": "forbid", "use_attribute_docstrings": True}
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
 
     type: ColumnType | None = None
     label: str | None = None

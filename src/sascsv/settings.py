@@ -13,7 +13,6 @@ class Settings(BaseModel):
         frozen=True,
         defer_build=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
     )
 
 

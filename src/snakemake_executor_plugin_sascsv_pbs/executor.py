@@ -8,9 +8,9 @@ from typing import Any
 
 import snakemake_executor_plugin_cluster_generic as generic
 
-from sascsv.scheduling.clusters import pbs
-from sascsv.scheduling.clusters.commands import ask
-from sascsv.scheduling.clusters.watched_jobs import GONE, Submitted, WatchedJobs
+from sascsv.workflow.clusters import pbs
+from sascsv.workflow.clusters.commands import ask
+from sascsv.workflow.clusters.watched_jobs import GONE, Submitted, WatchedJobs
 
 _AT_ONCE = 20  # each job costs the server a call
 
@@ -26,7 +26,7 @@ class PbsExecutor(WatchedJobs, generic.Executor):  # type: ignore[misc]
         super().report_job_submission(job_info, register_job)
 
     def report_job_success(self, job_info: Submitted) -> None:
-        del self._asked_at[job_info.external_jobid]
+        self._asked_at.pop(job_info.external_jobid, None)
         super().report_job_success(job_info)
 
     def report_job_error(self, job_info: Submitted, msg: str | None = None, **more: Any) -> None:

@@ -23,9 +23,9 @@ import snakemake_executor_plugin_slurm as stock
 from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 
-from sascsv.scheduling.clusters.slurm import LOCAL, QueueEntry, SlurmRun, shorten_to_fit
-from sascsv.scheduling.clusters.watched_jobs import GONE, Job, Submitted, WatchedJobs
 from sascsv.study.runs.lock import NEVER_STARTED, QUEUE
+from sascsv.workflow.clusters.slurm import LOCAL, QueueEntry, SlurmRun, shorten_to_fit
+from sascsv.workflow.clusters.watched_jobs import GONE, Job, Submitted, WatchedJobs
 
 _RETRY_SECONDS = 5
 _PRINTED_ID = re.compile(r"(?m)^(\d+)(?:;(\S+))?\s*$")  # a site may print notices around it
@@ -59,10 +59,8 @@ class SlurmExecutor(WatchedJobs, stock.Executor):  # type: ignore[misc]
         """Without `srun`, a user's job starts Snakemake once, not twice."""
         return ""
 
-    def run_jobs(self, jobs: list[Job]) -> None:
-        for job in sorted(jobs, key=lambda job: -job.priority):
-            self.run_job_pre(job)
-            self._submitter.submit(self.run_job, job)
+    def submit(self, job: Job) -> None:
+        self._submitter.submit(self.run_job, job)
 
     def run_job(self, job: Job) -> None:
         try:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 from support.commands import BIN, ROOT, cli, files_below, read_csv, read_dicts, snakemake
-from support.studies import run_snakemake
 
 import sascsv
 
@@ -139,7 +138,7 @@ def test_a_dry_runs_commands_can_be_pasted(small):
     assert "sascsv convert data/a.sas7bdat -o results/csv/a.csv" in "\n".join(commands)
     subprocess.run(" && ".join(commands), shell=True, check=True, env=env)
     assert [row["ID"] for row in read_dicts("results/queries/hit.csv")] == ["1", "3"]
-    assert not rules_run()
+    assert rules_run() == {"study_report", "study"}  # a script has no command to print
 
 
 def test_summary_dag_and_report(small):
@@ -175,7 +174,17 @@ def test_no_option_deletes_a_file_that_is_not_ours(small, option):
 
 
 def test_a_file_as_the_target_of_the_python_api(small):
-    run_snakemake("results/queries/shape.tsv")
+    program = """
+from pathlib import Path
+from snakemake import api
+from snakemake.settings.types import DAGSettings, ResourceSettings
+for target in ("results/queries/shape.tsv", "results/csv/a.csv"):
+    with api.SnakemakeApi() as snakemake:
+        workflow = snakemake.workflow(ResourceSettings(cores=1), snakefile=Path("Snakefile"))
+        workflow.dag(DAGSettings(targets={target})).execute_workflow()
+"""
+    subprocess.run([BIN / "python", "-c", program], check=True)
+    assert Path("results/csv/a.csv").exists()
     assert Path("results/queries/shape.tsv").exists()
     assert not Path("results/queries/hit.csv").exists()
 
@@ -229,6 +238,16 @@ def test_a_rerun_upstream_reaches_a_query_that_is_due(small):
         snakemake("-c1")
         assert len(read_dicts("results/queries/q.csv")) == rows
         shutil.rmtree("results")
+
+
+def test_a_step_that_is_due_runs_behind_one_that_stays_right(small):
+    queries = {"ids": {"kind": "unique", "from": "a", "columns": "ID"}}
+    for where in ("ID > 1", "ID > 2"):
+        queries["last"] = {"kind": "filter", "from": "ids", "where": where}
+        small.configure(queries=queries)
+        snakemake("-c1", "--omit-from", "study_report")
+        queries["more"] = {"kind": "unique", "from": "a", "columns": "DX"}
+    assert len(read_dicts("results/queries/last.csv")) == 1
 
 
 def test_a_users_rule_is_redone_if_our_output_was_deleted_and_its_input_replaced(small):

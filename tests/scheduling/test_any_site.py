@@ -12,9 +12,12 @@ from support.commands import BIN, cli, snakemake
 from support.slurm import wait_for
 from support.tables import mixed_file
 
-from sascsv.config.model import Config
-from sascsv.scheduling import resources
-from sascsv.scheduling.clusters import pbs, slurm
+from sascsv.config.model import Config, Origin
+from sascsv.study.compile.plan import compile_plan
+from sascsv.study.freshness import Freshness
+from sascsv.study.schedule import Request, Schedule
+from sascsv.workflow.clusters import pbs, slurm
+from sascsv.workflow.resources import Resources
 
 RUNS_AT_ONCE = """
 for word; do case $word in --wrap=*) command=${word#--wrap=};; esac; done
@@ -293,9 +296,10 @@ def test_only_work_that_is_certain_to_be_small_stays_on_the_login_node():
 
 
 def test_a_retry_asks_for_no_more_threads_and_query_memory_mb_counts():
-    step = type("Step", (), {"size": 10, "nodes": 1, "engine_mb": 0, "is_query": True})
-    assert resources.memory_mb(step, Config(input="data")) == 1250
-    assert resources.memory_mb(step, Config(input="data", query_memory_mb=16000), 2) == 32000
+    plan = compile_plan(Origin(overrides={"queries": {"q": {"kind": "filter", "from": "a"}}}))
+    job = Schedule(Freshness(plan), Request()).job(plan.results["q"])
+    assert Resources(job, Config(input="data")).memory_mb() == 1250
+    assert Resources(job, Config(input="data", query_memory_mb=16000)).memory_mb(2) == 32000
     answer("sbatch", "echo 'sbatch: error: Requested node configuration is not available' >&2")
     answer("squeue", "true")
     snakemake("--profile", "slurm", ok=False)

@@ -130,16 +130,18 @@ def test_a_cluster_job_unpacks_in_scratch_while_it_plans(study):
     assert used == f"{Path.cwd()}/spill\n"
 
 
-def test_ctrl_c_stops_a_query_that_runs_inside_snakemake(study):
+def test_ctrl_c_stops_a_query(study):
     endless = "SELECT count(*) AS n FROM a, range(10000000000000) AS r(i) WHERE i % 7 = PAY"
     study.configure(queries={"q": {"kind": "sql", "sql": endless}})
     process = subprocess.Popen(
-        [BIN / "snakemake"], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        [BIN / "snakemake"],
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
         wait_for(Path("logs/queries/q").exists)
         time.sleep(1)
-        process.send_signal(signal.SIGINT)
+        os.killpg(process.pid, signal.SIGINT)
         assert process.wait(60) != 0
     finally:
         process.kill()

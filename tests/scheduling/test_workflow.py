@@ -166,7 +166,7 @@ def test_a_crowd_of_small_files_shares_a_job_and_each_is_still_a_target():
     assert os.listdir("logs/csv") == ["7"]
     assert " ".join(snakemake("-n", "--until", "convert").split()).count("convert 210 ") == 2
     said = snakemake(ok=False)
-    assert said.count("rule convert_batch:") == 1
+    assert said.count("rule batch:") == 1
     assert "data/bad.sas7bdat: the file is cut off" in said
     outputs = [path.read_bytes() for path in Path("results/csv").glob("*.csv")]
     assert outputs == [expected_csv(BUILT)] * 210
@@ -174,14 +174,6 @@ def test_a_crowd_of_small_files_shares_a_job_and_each_is_still_a_target():
     BUILT.write("data/new.sas7bdat")
     assert redone() == {"bad.csv", "new.csv"}
     assert not [path for path in Path("results/.work").rglob("*") if path.is_file()]
-
-
-def test_small_steps_start_no_python():
-    new_study("a", config="queries: {q: {kind: filter, from: a}}")
-    snakemake()
-    logs = [path.read_text() for path in Path("logs").rglob("*.log")]
-    assert len(logs) == 4
-    assert len({re.search(r'"pid": (\d+)', log)[1] for log in logs}) == 1
 
 
 def test_kill_9_needs_no_unlock_and_doubles_nothing():

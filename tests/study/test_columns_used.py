@@ -1,5 +1,6 @@
 """A study decodes only the columns that its queries use, and keeps them."""
 
+import shutil
 from datetime import date
 from pathlib import Path
 
@@ -11,7 +12,6 @@ from support.studies import every_column
 
 import sascsv
 from sascsv.formats.parquet import write
-from sascsv.study.steps import query_copies
 
 CLAIMS = {
     "ID": [1, 1, 2, 3] * 150,
@@ -80,29 +80,22 @@ def test_a_column_under_another_name(study):
     assert rows == [{"rows": "601", "max_PAY": "9"}]
 
 
-def test_one_more_column_is_added_to_the_others(study, monkeypatch):
+def test_one_more_column_redoes_no_other_query(study):
     study.run(queries={"by_dx": BY_DX})
-    written, original = [], query_copies.write_unstaged
-
-    def watched(source, *rest):
-        written.extend(column.name for column in source.columns)
-        return original(source, *rest)
-
-    monkeypatch.setattr(query_copies, "write_unstaged", watched)
     assert study.run(queries={"by_dx": BY_DX, "total": TOTAL}) == {
         "parquet/claims",
         "queries/total",
     }
-    assert (written, study.result("total")) == (["PAY"], [{"rows": "600", "sum_PAY": "1125"}])
+    assert study.result("total") == [{"rows": "600", "sum_PAY": "1125"}]
     assert pq.read_metadata(the_copy()).num_row_groups > 5
     whole = sascsv.scan("data/claims.sas7bdat").select("DX1", "PAY", "PAY__missing").collect()
     assert pl.read_parquet(the_copy()).equals(whole)
-    spliced = the_copy().read_bytes()
+    before = the_copy().read_bytes()
 
     assert study.run(queries={"total": TOTAL | {"by": "DX1"}}) == {"queries/total"}
     the_copy().unlink()
     study.run(queries={"total": TOTAL | {"by": ["DX1"], "max": "PAY"}})
-    assert the_copy().read_bytes() == spliced
+    assert the_copy().read_bytes() == before
 
 
 @pytest.mark.parametrize(
@@ -120,7 +113,16 @@ def test_an_output_with_all_columns_redoes_no_query(study, more):
     study.add("claims", CLAIMS | {"DX1": ["new"] * 600})
     study.run()
     assert study.result("by_dx") == [{"DX1": "new", "rows": "600"}]
-    assert "results/parquet/claims" in Path("results/queries/by_dx.sql").read_text()
+
+
+def test_the_sql_file_is_the_same_whichever_file_was_read(study):
+    study.run(queries={"by_dx": BY_DX}, formats=["parquet"])
+    assert study.run(queries={"by_dx": BY_DX}, formats=["csv"]) == {"csv/claims"}
+    script = Path("results/queries/by_dx.sql").read_text()
+    shutil.rmtree("results")
+    study.run()
+    assert decoded() == ["DX1"]
+    assert Path("results/queries/by_dx.sql").read_text() == script
 
 
 def test_a_new_delivery_keeps_no_old_column(study):

@@ -3,14 +3,17 @@
 import os
 import random
 import shutil
+import time
 from pathlib import Path
 
 import pytest
-from support.commands import cli
+from support.commands import ROOT, cli, snakemake
 
 from sascsv import SasCsvError
 from sascsv.config.model import Origin
-from sascsv.study.plan import Plan
+from sascsv.study.checks import check_plan
+from sascsv.study.compile.plan import compile_plan
+from sascsv.study.freshness import Freshness
 
 
 def sql(text, **settings):
@@ -122,16 +125,16 @@ def test_planning_reads_only_the_start_of_a_csv_input(study):
     Path("data/a.csv").write_text("ID,X\n" + "1,\n" * 10_000_000 + "2,5\n")
     query = {"kind": "filter", "from": "a*", "where": "X > 1"}
     study.configure(input="data/a.csv", queries={"q": query})
-    Plan(Origin()).check()
+    check_plan(Freshness(compile_plan(Origin())))
     before = bytes_read()
-    Plan(Origin()).check()
+    check_plan(Freshness(compile_plan(Origin())))
     assert bytes_read() - before < 3e6
     study.run()
     assert ids(study) == ["2"]
     assert study.run() == set()
     study.configure(input="data/a.csv", output="new", queries={"q": query | {"where": "Y > 1"}})
     with pytest.raises(SasCsvError, match='"Y" not found'):
-        Plan(Origin()).check()
+        check_plan(Freshness(compile_plan(Origin())))
 
 
 def outputs():
@@ -176,9 +179,26 @@ class History:
         else:
             path.write_bytes(bytes(path.stat().st_size))
 
+    def shift_a_clock(self):
+        """Dates the delivery or the outputs as a machine with a wrong clock would have."""
+        folder, shift = self.rng.choice(["data", "results"]), self.rng.choice([-7200, 7200])
+        for path in Path(folder).rglob("*"):
+            os.utime(path, (time.time() + shift,) * 2)
+
     def run(self):
+        self.configure()
+        self.study.run()
+
+    def run_snakemake(self):
+        """Gives the same settings in one of three ways."""
+        self.configure()
+        shutil.copy("config/config.yaml", "other.yaml")
+        ways = [[], ["--configfile", "other.yaml"], ["--config", "max_threads=1"]]
+        return snakemake("-s", ROOT / "Snakefile", *self.rng.choice(ways))
+
+    def configure(self):
         s = self.settings
-        self.study.run(
+        self.study.configure(
             person="ID",
             formats=["csv"],
             tables={"years": {"datasets": "y?", "columns": {"DX1": {"pad": s["pad"]}}}},
@@ -219,11 +239,29 @@ def test_any_history_gives_the_bytes_of_a_fresh_run(study, seed):
             edit()
         history.spoil_output()
     history.run()
+    assert_as_fresh(history)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
+def test_so_does_a_history_through_snakemake_with_any_options_and_clocks(study, seed):
+    history = History(study, seed)
+    edits = [history.write_year, history.remove_year, history.edit_list, history.edit_config]
+    history.run_snakemake()
+    for _ in range(3):
+        history.shift_a_clock()
+        history.rng.choice([*edits, history.spoil_output])()
+        history.run_snakemake()
+        assert "Made 0 of" in (said := history.run_snakemake())
+        assert " and 0 of" in said
+    assert_as_fresh(history)
+
+
+def assert_as_fresh(history):
     found = outputs()
     shutil.rmtree("results")
     history.run()
-    fresh = outputs()
-    for path, data in fresh.items():
+    for path, data in outputs().items():
         assert found.get(path) == data, path
 
 

@@ -1,45 +1,70 @@
-"""A study in the working directory, run by Snakemake through its Python API."""
+"""A study in the working directory, run by a plain loop over its plan."""
 
+import pickle
 import re
+import shutil
+from graphlib import TopologicalSorter
 from pathlib import Path
 from unittest import mock
 
 import yaml
-from snakemake import api, parser
-from snakemake.exceptions import WorkflowError
-from snakemake.scheduling import greedy
-from snakemake.settings import types as settings
 
-import sascsv
-from sascsv.study.queries import scopes
-from sascsv.study.runs.one_pass import OnePass
+from sascsv import SasCsvError
+from sascsv.config.model import Origin
+from sascsv.formats.records.record import record_path
+from sascsv.report.page import report_step
+from sascsv.report.summary import RunSummary
+from sascsv.study.checks import check_plan
+from sascsv.study.compile import scopes
+from sascsv.study.compile.plan import compile_plan
+from sascsv.study.freshness import Freshness
+from sascsv.study.schedule import Request, Schedule
+from sascsv.study.steps.batches import Batch
+from sascsv.study.steps.conversions import JoinShards
 from support.built_files import write_table
 from support.commands import read_dicts
 
-_parsed = {}
+
+def run_plan(threads=2, memory_mb=2000, origin=None):
+    """Runs the jobs that are due, as Snakemake would, and returns the names of their steps."""
+    freshness = Freshness(plan := compile_plan(origin or Origin()))
+    check_plan(freshness)
+    schedule, summary = Schedule(freshness, Request()), RunSummary(plan, lambda path: False)
+    graph, waiting = {}, list(filter(schedule.is_due, [report_step(freshness)]))
+    for step in waiting:
+        if step not in graph:
+            graph[step] = list(filter(schedule.is_due, schedule.waits_for(step)))
+            waiting += graph[step]
+    jobs = {step: pickle.dumps(schedule.job(step)) for step in graph}
+    freshness.save_verdicts()
+    ran, errors = set(), {}
+    for step in TopologicalSorter(graph).static_order():
+        job = pickle.loads(jobs[step])
+        try:
+            for blocking in errors.keys() & graph[step]:
+                raise errors[blocking]
+            ran |= {each.name for each in (*job.step.parts, step) if not isinstance(each, Batch)}
+            _delete(step.output, *step.further_outputs)
+            job.run(threads, memory_mb)
+            if isinstance(step, JoinShards):
+                _delete(*step.needs.values())
+        except SasCsvError as error:
+            errors[step] = error
+    _delete(*(batch.output for batch in plan.batches))
+    shutil.rmtree(plan.study.output / ".work/prebuilt", ignore_errors=True)
+    summary.print(verifies=False)
+    if errors:
+        raise next(iter(errors.values()))
+    summary.refuse_replaced_inputs()
+    return ran - {"report"}
 
 
-def parse_once(path, workflow, linemap, rulecount):
-    """Our rules stay the same, and to parse them takes longer than a small study does."""
-    if (key := (path.get_path_or_uri(secret_free=True), rulecount)) not in _parsed:
-        _parsed[key] = parser.parse(path, workflow, linemap, rulecount=rulecount), linemap
-    linemap.update(_parsed[key][1])
-    return _parsed[key][0]
-
-
-@mock.patch("snakemake.workflow.parse", parse_once)
-def run_snakemake(*targets, **config):
-    quiet = settings.OutputSettings(quiet={settings.Quietness.ALL})
-    with api.SnakemakeApi(quiet) as snakemake:
-        workflow = snakemake.workflow(
-            settings.ResourceSettings(cores=1),
-            settings.ConfigSettings(config=config),
-            snakefile=sascsv.workflow_root() / "Snakefile",
-        )
-        workflow.dag(settings.DAGSettings(targets=set(targets))).execute_workflow(
-            scheduling_settings=settings.SchedulingSettings(scheduler="greedy"),
-            scheduler_settings=greedy.SchedulerSettings(),
-        )
+def _delete(*outputs):
+    for path in (*outputs, *map(record_path, outputs)):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 def every_column():
@@ -67,24 +92,7 @@ class StudyFolder:
         """Runs what is outdated, and returns those steps' names. Faults raise SasCsvError."""
         if text or config:
             self.configure(text, **config)
-        ran, faults = set(), []
-
-        def watched(self, step, *_, run=OnePass.run):
-            ran.add(step.name)
-            try:
-                run(self, step, threads, memory_mb)
-            except Exception as error:
-                faults.append(error)
-                raise
-
-        try:
-            with mock.patch.object(OnePass, "run", watched):
-                run_snakemake(in_place_mb=10**6)
-        except SystemExit as stop:  # a fault that was found while planning
-            raise sascsv.SasCsvError(str(stop).removeprefix("sascsv: ")) from None
-        except WorkflowError as error:
-            raise (faults or [error])[0] from None
-        return ran - {"report"}
+        return run_plan(threads, memory_mb)
 
     def query(self, threads=2, config=None, **settings):
         """Runs one query, named q, and returns its rows. `from_` stands for `from`."""

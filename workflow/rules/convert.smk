@@ -1,17 +1,17 @@
-# One CSV file for each SAS7BDAT file, and one in each other format of the config.
-# Formats that are due together share one read: the first one's job makes the others ahead.
+# One CSV file for each SAS7BDAT file, as results/csv/claims.csv, and one in each other format.
+# Formats that are due together share one read: the first one's job prebuilds the others.
 rule convert:
     input:
         unpack(_study.inputs),
     output:
-        data=_study.path("{format}/{dataset}.{format}"),
-        record=_study.path("{format}/{dataset}.{format}.json"),
+        data=_study.path(_layout.CONVERSION),
+        record=_study.path(_layout.CONVERSION, ".json"),
     log:
         _study.log("{format}/{dataset}"),
     wildcard_constraints:
-        format=_study.admits.unsharded(),
+        format=_study.constraints.unsharded(),
         dataset=".+",
-    priority: _study.size
+    priority: _study.priority
     conda:
         "../envs/sascsv.yaml"
     threads: _study.threads
@@ -19,18 +19,19 @@ rule convert:
         mem_mb=_study.memory_mb,
         runtime=_study.minutes,
         io=_study.io,
+        on_login_node=_study.on_login_node,
     params:
         sascsv=_study.program,
         config=_study.arguments,
     shell:
-        "{params.sascsv} convert {input.source:q} -o {output.data:q} --study --threads {threads} {params.config}"
+        "{params.sascsv} convert {input.source:q} -o {output.data:q} --study --threads {threads} --log {log:q} {params.config}"
 
 
 # Parquet of just the columns that the queries use, with codes in place of labels.
 use rule convert as copy_for_queries with:
     output:
-        data=_study.path(".work/tables/{table}.parquet"),
-        record=_study.path(".work/tables/{table}.parquet.json"),
+        data=_study.path(_layout.COPY),
+        record=_study.path(_layout.COPY, ".json"),
     log:
         _study.log("tables/{table}"),
     wildcard_constraints:

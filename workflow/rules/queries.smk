@@ -1,220 +1,82 @@
-# A query's inputs are its tables, code lists and SQL files. Its result is a CSV file.
+# A query's inputs are its tables, code lists and SQL files. Its result is a CSV file, as
+# results/queries/cohort.csv, with its SQL beside it and a typed copy for later queries.
 
-_QUERY = _study.path("queries/{query}")
-_TYPED = _study.path(".work/results/{query}.parquet")  # the copy that later queries read
 _RESULT = {
-    "csv": [f"{_QUERY}.csv", f"{_QUERY}.csv.json"],
-    "sql": f"{_QUERY}.sql",  # what was run
-    "typed": [_TYPED, f"{_TYPED}.json"],
+    "csv": [_study.path(_layout.QUERY, ".csv"), _study.path(_layout.QUERY, ".csv.json")],
+    "sql": _study.path(_layout.QUERY, ".sql"),
+    "typed": [_study.path(_layout.TYPED_RESULT), _study.path(_layout.TYPED_RESULT, ".json")],
 }
-_HITS = [f"{_QUERY}.hits.csv", f"{_QUERY}.hits.csv.json"]  # how often each code matched
-_FIGURE = report(f"{_QUERY}.svg", category="Figures", labels={"query": "{query}"})
 
 
-# Rows that meet a condition.
-rule query_filter:
+# Rows where a column equals a code, and how often each code matched.
+rule query_exact:
     input:
         unpack(_study.inputs),
     output:
         **_RESULT,
+        hits=[_study.path(_layout.QUERY, ".hits.csv"), _study.path(_layout.QUERY, ".hits.csv.json")],
     log:
-        _study.log("queries/{query}"),
+        _study.log(_layout.QUERY),
     wildcard_constraints:
-        query=_study.admits.queries("filter"),
-    priority: _study.size
+        query=_study.constraints.queries("exact"),
+    priority: _study.priority
     conda:
         "../envs/sascsv.yaml"
     threads: _study.threads
     resources:
         mem_mb=_study.memory_mb,
         runtime=_study.minutes,
+        on_login_node=_study.on_login_node,
     params:
         sascsv=_study.program,
         config=_study.arguments,
     shell:
-        "{params.sascsv} make {output.sql:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
-
-
-# Rows that meet a series of conditions, and how many are left after each.
-use rule query_filter as query_steps with:
-    output:
-        **_RESULT,
-        attrition=[f"{_QUERY}.attrition.csv", f"{_QUERY}.attrition.csv.json"],
-    wildcard_constraints:
-        query=_study.admits.queries("steps"),
-
-
-# Rows where a column equals a code.
-use rule query_filter as query_exact with:
-    output:
-        **_RESULT,
-        hits=_HITS,
-    wildcard_constraints:
-        query=_study.admits.queries("exact"),
+        "{params.sascsv} make {output.sql:q} --threads {threads} --memory-mb {resources.mem_mb} --log {log:q} {params.config}"
 
 
 # Rows where a column contains a code.
 use rule query_exact as query_substring with:
     wildcard_constraints:
-        query=_study.admits.queries("substring"),
-
-
-# A row for each group of codes that a row's columns match.
-use rule query_exact as query_tag with:
-    wildcard_constraints:
-        query=_study.admits.queries("tag"),
-
-
-# Intervals, merged into spells.
-use rule query_filter as query_episodes with:
-    wildcard_constraints:
-        query=_study.admits.queries("episodes"),
-
-
-# Facts about each person, in windows around an index date.
-use rule query_filter as query_measure with:
-    wildcard_constraints:
-        query=_study.admits.queries("measure"),
-
-
-# Table 1.
-use rule query_filter as query_describe with:
-    wildcard_constraints:
-        query=_study.admits.queries("describe"),
+        query=_study.constraints.queries("substring"),
 
 
 # Rows with no match in another table.
-use rule query_filter as query_except with:
+use rule query_exact as query_except with:
+    output:
+        **_RESULT,
     wildcard_constraints:
-        query=_study.admits.queries("except"),
+        query=_study.constraints.queries("except"),
 
 
 # Rows paired with another table's, by keys and perhaps by a window of days.
-use rule query_filter as query_join with:
+use rule query_except as query_join with:
     wildcard_constraints:
-        query=_study.admits.queries("join"),
+        query=_study.constraints.queries("join"),
 
 
-# Where codes occur.
-use rule query_filter as query_search with:
-    wildcard_constraints:
-        query=_study.admits.queries("search"),
-
-
-# The first row of each group.
-use rule query_filter as query_first with:
-    wildcard_constraints:
-        query=_study.admits.queries("first"),
-
-
-# Distinct combinations.
-use rule query_filter as query_unique with:
-    wildcard_constraints:
-        query=_study.admits.queries("unique"),
-
-
-# Counts and statistics by group.
-use rule query_filter as query_summary with:
-    wildcard_constraints:
-        query=_study.admits.queries("summary"),
-
-
-# Any DuckDB query.
-use rule query_filter as query_sql with:
-    wildcard_constraints:
-        query=_study.admits.queries("sql"),
-
-
-# Spark SQL or a PySpark script, on one node or several.
-use rule query_filter as query_spark with:
-    wildcard_constraints:
-        query=_study.admits.queries("spark"),
-    resources:
-        mem_mb=_study.memory_mb,
-        runtime=_study.minutes,
-        nodes=_study.nodes,
-        tasks=_study.nodes,
-
-
-# Long to wide, or wide to long.
-use rule query_filter as query_transpose with:
-    wildcard_constraints:
-        query=_study.admits.queries("transpose"),
-
-
-# Map and reduce with the user's own programs.
-use rule query_filter as query_stream with:
-    wildcard_constraints:
-        query=_study.admits.queries("stream"),
-
-
-# A file for each value of a column.
-use rule query_filter as query_split with:
-    output:
-        **_RESULT,
-        folder=directory(_QUERY),
-    wildcard_constraints:
-        query=_study.admits.queries("split"),
-
-
-# What each column holds, dataset by dataset.
-use rule query_filter as query_profile with:
-    output:
-        **_RESULT,
-        figure=_FIGURE,
-    wildcard_constraints:
-        query=_study.admits.queries("profile"),
-
-
-# A correlation matrix.
-use rule query_profile as query_correlate with:
-    wildcard_constraints:
-        query=_study.admits.queries("correlate"),
-
-
-# A density for each group.
-use rule query_profile as query_density with:
-    wildcard_constraints:
-        query=_study.admits.queries("density"),
-
-
-# Codes that occur together.
-use rule query_profile as query_associations with:
-    wildcard_constraints:
-        query=_study.admits.queries("associations"),
-
-
-# A mixture of regressions.
-use rule query_filter as query_mixture with:
-    output:
-        **_RESULT,
-        figure=_FIGURE,
-        models=[f"{_QUERY}.models.csv", f"{_QUERY}.models.csv.json"],
-    wildcard_constraints:
-        query=_study.admits.queries("mixture"),
-
-
-# A query gets a rule of its own if it has other `formats`, and in each variant that changes it.
-for _own in _study.admits.with_own_rules():
-    _stem = _study.path("variants/{variant}/{query}") if _own.variant else _QUERY
-    _typed = _study.path(".work/variants/{variant}/{query}.parquet") if _own.variant else _TYPED
-    _figure = report(f"{_stem}.svg", category="Figures", labels={"query": _own.rule})
+# Each other kind gets a rule of the same form, such as `query_describe`. So does each query that
+# has other `formats`, and each that a variant changes.
+for _rule in _study.constraints.query_rules(written_out=["exact", "substring", "except", "join"]):
+    _stem = _study.path(_rule.stem)
+    _figure = report(
+        f"{_stem}.svg", category="Figures", labels={"query": "{query}", "rule": _rule.name}
+    )
 
     rule:
         name:
-            _own.rule
+            _rule.name
         input:
             unpack(_study.inputs),
         output:
-            [{"": directory(_stem), ".svg": _figure}.get(end, _stem + end) for end in _own.ends],
+            [{"": directory(_stem), ".svg": _figure}.get(s, f"{_stem}{s}") for s in _rule.suffixes],
             sql=f"{_stem}.sql",
-            typed=[_typed, f"{_typed}.json"],
+            typed=[_study.path(_rule.typed), _study.path(_rule.typed, ".json")],
         log:
-            _study.log("variants/{variant}/{query}" if _own.variant else "queries/{query}"),
+            _study.log(_rule.stem),
         wildcard_constraints:
-            query=_own.query,
-            variant=_own.variant,
-        priority: _study.size
+            query=_rule.query,
+            variant=_rule.variant,
+        priority: _study.priority
         conda:
             "../envs/sascsv.yaml"
         threads: _study.threads
@@ -223,19 +85,20 @@ for _own in _study.admits.with_own_rules():
             runtime=_study.minutes,
             nodes=_study.nodes,
             tasks=_study.nodes,
+            on_login_node=_study.on_login_node,
         params:
             sascsv=_study.program,
             config=_study.arguments,
         shell:
-            "{params.sascsv} make {output.sql:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
+            "{params.sascsv} make {output.sql:q} --threads {threads} --memory-mb {resources.mem_mb} --log {log:q} {params.config}"
 
 
-# Row-wise kinds scan each dataset apart, so that a new year costs only its own scan.
+# A row-wise kind scans each large dataset in a job of its own, and the small ones in the query's.
 use rule join_shards as scan_dataset with:
     output:
-        data=_study.path(".work/pieces/{portion}"),
-        record=_study.path(".work/pieces/{portion}.json"),
+        data=_study.path(_layout.SCAN),
+        record=_study.path(_layout.SCAN, ".json"),
     log:
-        _study.log("portions/{portion}"),
+        _study.log("scans/{scan}"),
     wildcard_constraints:
-        portion=".+[.](?:parquet|zst)",
+        scan=".+[.](?:parquet|zst)",

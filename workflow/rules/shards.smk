@@ -3,8 +3,8 @@
 
 use rule convert as shard with:
     output:
-        data=temp(_study.path(".work/shards/{format}/{dataset}.{format}/{part}.{format}")),
-        record=temp(_study.path(".work/shards/{format}/{dataset}.{format}/{part}.{format}.json")),
+        data=temp(_study.path(_layout.SHARD)),
+        record=temp(_study.path(_layout.SHARD, ".json")),
     log:
         _study.log("shards/{format}/{dataset}/{part}"),
     wildcard_constraints:
@@ -18,14 +18,14 @@ rule join_shards:
     input:
         unpack(_study.inputs),
     output:
-        data=_study.path("{format}/{dataset}.{format}"),
-        record=_study.path("{format}/{dataset}.{format}.json"),
+        data=_study.path(_layout.CONVERSION),
+        record=_study.path(_layout.CONVERSION, ".json"),
     log:
         _study.log("{format}/{dataset}"),
     wildcard_constraints:
-        format=_study.admits.sharded(as_folder=False),
+        format=_study.constraints.sharded(as_folder=False),
         dataset=".+",
-    priority: _study.size
+    priority: _study.priority
     conda:
         "../envs/sascsv.yaml"
     threads: _study.threads
@@ -33,18 +33,19 @@ rule join_shards:
         mem_mb=_study.memory_mb,
         runtime=_study.minutes,
         io=_study.io,
+        on_login_node=_study.on_login_node,
     params:
         sascsv=_study.program,
         config=_study.arguments,
     shell:
-        "{params.sascsv} make {output.data:q} --threads {threads} --memory-mb {resources.mem_mb} {params.config}"
+        "{params.sascsv} make {output.data:q} --threads {threads} --memory-mb {resources.mem_mb} --log {log:q} {params.config}"
 
 
 # Parquet shards become a folder.
 use rule join_shards as join_parquet_shards with:
     output:
-        data=directory(_study.path("{format}/{dataset}.{format}")),
-        record=_study.path("{format}/{dataset}.{format}.json"),
+        data=directory(_study.path(_layout.CONVERSION)),
+        record=_study.path(_layout.CONVERSION, ".json"),
     wildcard_constraints:
-        format=_study.admits.sharded(as_folder=True),
+        format=_study.constraints.sharded(as_folder=True),
         dataset=".+",

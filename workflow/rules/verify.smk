@@ -6,8 +6,8 @@ rule verify:
 
 use rule join_shards as verify_output with:
     output:
-        data=_study.path(".work/verified/{checked}.txt"),
-        record=_study.path(".work/verified/{checked}.txt.json"),
+        data=_study.path(_layout.VERIFICATION),
+        record=_study.path(_layout.VERIFICATION, ".json"),
     log:
         _study.log("verify/{checked}"),
     wildcard_constraints:

@@ -16,6 +16,14 @@ from sascsv.errors import NotChecked, SasCsvError
 from sascsv.version import VERSION
 
 
+class _WithoutPandas:
+    """No command needs pandas. PyArrow would load it for its first array, which doubles a start."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def _start_quickly() -> None:
     """A study starts this command once for each job, and most jobs are short."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its idle threads
@@ -30,6 +38,8 @@ class _Commands(click.Group):
             if signal.getsignal(number) is not signal.SIG_IGN:
                 signal.signal(number, lambda number, _: sys.exit(128 + number))
         _start_quickly()
+        sys.meta_path.insert(0, finder := _WithoutPandas())
+        context.call_on_close(lambda: sys.meta_path.remove(finder))
         try:
             result = super().invoke(context)
             sys.stdout.flush()

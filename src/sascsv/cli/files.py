@@ -18,7 +18,7 @@ from sascsv.cli.conversion_options import (
     to_options,
 )
 from sascsv.cli.display import print_letters_left_out, print_unusual, progress_bar
-from sascsv.cli.study_options import make_output, study_options
+from sascsv.cli.study_options import log_option, study_options
 from sascsv.errors import SasCsvError, printable
 from sascsv.formats.convert import convert_file, files_read, stream_csv
 from sascsv.formats.location import file_of
@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 )
 @click.option("--study", is_flag=True, help="OUT is the study's: take the options from its config.")
 @study_options
+@log_option
 @conversion_options
 def convert(
     sources: tuple[str, ...],
@@ -55,6 +56,7 @@ def convert(
     to: str | None,
     study: bool,
     origin: Callable[[], Origin],
+    log: Path | None,
     **settings: Any,
 ) -> None:
     """Convert by extension, in any direction.
@@ -77,7 +79,9 @@ def convert(
     if study:
         if several or to or options.to_json():
             raise SasCsvError("--study takes one file, and no option but --threads.")
-        make_output(origin(), Path(output), options.threads, None, first)
+        from sascsv.commands.make import make
+
+        make(origin, Path(output), options.threads, log=log, source=first)
     elif output == "-":
         if several or to not in (None, "csv", "tsv"):
             raise SasCsvError("standard output takes one file, as CSV or TSV.")

@@ -17,7 +17,7 @@ import click
 
 from sascsv.cli.conversion_options import reading_options, to_options
 from sascsv.cli.display import print_letters_left_out, print_table
-from sascsv.cli.study_options import make_output, study_options
+from sascsv.cli.study_options import log_option, study_options
 from sascsv.errors import SasCsvError, printable, some_of
 from sascsv.formats.convert import save, stream_csv
 from sascsv.formats.source.base import Piece, Source
@@ -68,13 +68,13 @@ def check(origin: Callable[[], Origin], renew_profiles: bool, manifest: bool) ->
       sascsv check && snakemake --profile slurm
     """
     from sascsv.commands.check import check_study
-    from sascsv.scheduling import profiles
+    from sascsv.workflow import profiles
 
     if manifest:
         from sascsv.report.manifest import differences
-        from sascsv.study.plan import Plan
+        from sascsv.study.compile.plan import valid_plan
 
-        if found := list(differences(Plan(origin()))):
+        if found := list(differences(valid_plan(origin()))):
             raise SasCsvError("\n".join(found))
         click.echo("The config, and every file that the manifest names, are as it says.")
         return
@@ -120,10 +120,12 @@ def status(origin: Callable[[], Origin], list_all: bool) -> None:
       sascsv status
     """
     from sascsv.report.status import describe_failures, statuses
-    from sascsv.study.plan import Plan
+    from sascsv.study.checks import visible_leftovers
+    from sascsv.study.compile.plan import valid_plan
+    from sascsv.study.freshness import Freshness
 
-    plan = Plan(origin())
-    found = statuses(plan)
+    plan = valid_plan(origin())
+    found = statuses(Freshness(plan))
     for entry in found:
         if entry.state == "running" and entry.attempt:
             click.echo(
@@ -133,7 +135,7 @@ def status(origin: Callable[[], Origin], list_all: bool) -> None:
             click.echo(f"pending  {entry.step.name}  {entry.reason}")
         elif entry.state != "failed" and (list_all or len(found) <= _ROWS_ON_A_TERMINAL):
             click.echo(f"{entry.state:8} {entry.step.name}")
-    if left := plan.visible_leftovers:
+    if left := visible_leftovers(plan):
         click.echo(f"The config no longer makes {some_of(left, 20)}. See `sascsv clean`.")
     counts = Counter(entry.state for entry in found)
     counts["waiting"] += counts["pending"]
@@ -159,10 +161,11 @@ def clean(origin: Callable[[], Origin], yes: bool) -> None:
     Example:
       sascsv clean --yes
     """
-    from sascsv.study.plan import Plan
+    from sascsv.study.checks import leftovers_of
+    from sascsv.study.compile.plan import valid_plan
     from sascsv.study.steps.ownership import remove
 
-    found = Plan(origin()).leftovers
+    found = leftovers_of(valid_plan(origin()))
     for left in found:
         remark = " (changed since, so yours to delete)" if left.is_changed else ""
         click.echo(printable(str(left.path)) + remark)
@@ -229,8 +232,13 @@ def _preview(source: Source) -> None:
 @study_options
 @click.option("--threads", type=click.IntRange(0), metavar="N", help="Default: all.")
 @click.option("--memory-mb", type=int, metavar="N", help="Default: query_memory_mb.")
+@log_option
 def make(
-    output: Path, origin: Callable[[], Origin], threads: int | None, memory_mb: int | None
+    output: Path,
+    origin: Callable[[], Origin],
+    threads: int | None,
+    memory_mb: int | None,
+    log: Path | None,
 ) -> None:
     """Run the one step of the study that makes OUTPUT. The rules call this.
 
@@ -240,7 +248,9 @@ def make(
     Example:
       sascsv make results/queries/cohort.csv
     """
-    make_output(origin(), output, threads, memory_mb)
+    from sascsv.commands.make import make
+
+    make(origin, output, threads, memory_mb, log)
 
 
 COMMANDS = [init, check, run, status, clean, sql, make]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from sascsv.commands.encodings import Doubt, doubt_about, sentence
@@ -15,14 +15,16 @@ from sascsv.formats.inputs import Dataset
 from sascsv.formats.opening import open_source
 from sascsv.formats.registry import FORMATS
 from sascsv.report.status import statuses
-from sascsv.study.plan import Plan
+from sascsv.study.checks import check_plan, files_left_out
+from sascsv.study.compile.plan import compile_plan
+from sascsv.study.freshness import Freshness
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.conversions import Conversion, Shard
 
 
 def check_study(origin: Origin, say: Callable[[str], None] = print) -> str:
     """Raises with every fault, or returns a summary. What is no fault is said on the way."""
-    plan, faults, csv_bytes = Plan(origin), [], {}
+    plan, faults, csv_bytes = compile_plan(origin), [], {}
     study, doubts = plan.study, dict[Doubt, list[str]]()
     for dataset in study.datasets.values():
         try:
@@ -34,24 +36,15 @@ def check_study(origin: Origin, say: Callable[[str], None] = print) -> str:
             faults.append(str(error))
     for doubt, names in doubts.items():
         (faults.append if doubt.stops_the_run else say)(sentence(names, doubt))
-    for line in plan.left_out():
+    for line in files_left_out(plan):
         say(line)
     try:
-        plan.check()
+        check_plan(freshness := Freshness(plan))
     except SasCsvError as error:
         raise SasCsvError("\n".join([str(error), *faults])) from None
-    if plan.definitions:
-        from sascsv.study.queries.trial import Trial
-
-        Trial(plan.definitions).stack_unused_tables()
-        for name, query in plan.definitions.queries.items():
-            with plan.definitions.noting(f"queries.{name}"):
-                query.check_installed()
-        faults += plan.definitions.faults
-        for name, files in plan.definitions.files.items():
-            absent = (path for path in files.plain if not path.exists())
-            faults += [f"queries.{name}: {path}: there is no such file." for path in absent]
-    steps = [status.step for status in statuses(plan) if status.state != "done"]
+    if plan.results or plan.unused_tables:
+        faults += _errors_of_queries(freshness)
+    steps = [status.step for status in statuses(freshness) if status.state != "done"]
     needed = sum(_disk_space(step, csv_bytes) for step in steps)
     output = study.output.absolute()
     folder = next(path for path in (output, *output.parents) if path.exists())
@@ -71,6 +64,21 @@ def check_study(origin: Origin, say: Callable[[str], None] = print) -> str:
         f"{len(study.config.queries):,} queries. {len(steps):,} steps are to do; their conversions "
         f"need about {_amount(needed)}, and {_amount(free)} is free."
     )
+
+
+def _errors_of_queries(freshness: Freshness) -> Iterator[str]:
+    """Yields those that a run would find late, or not at all."""
+    from sascsv.study.schema_check import SchemaCheck
+
+    yield from SchemaCheck(freshness).errors_in_unused_tables()
+    for name, result in freshness.plan.results.items():
+        if not result.variant:
+            try:
+                result.query.check_installed()
+            except SasCsvError as error:
+                yield f"queries.{name}: {error}"
+            absent = dict.fromkeys(f.path for f in result.files.values() if not f.path.exists())
+            yield from (f"queries.{name}: {path}: there is no such file." for path in absent)
 
 
 def _disk_space(step: Step, csv_bytes: dict[str, float]) -> float:

@@ -21,7 +21,7 @@ from sascsv.options import Options
 from sascsv.queries.tables.stack import Stack
 from sascsv.queries.tables.table import Member, MemberFiles, Table
 from sascsv.sas7bdat.display import zero_pad
-from sascsv.scheduling.profiles import copy_profiles
+from sascsv.workflow.profiles import copy_profiles
 
 _CONFIG = """\
 # Run `sascsv check`, then `snakemake --cores 4` or `snakemake --profile slurm`.

@@ -59,11 +59,10 @@ def answer(
     read = [file for pattern in query.files() for file in files_matching(pattern)]
     memory_mb = _MEMORY_MB
     if origin:
-        from sascsv.commands.study_tables import StudyTables
+        from sascsv.commands.study_tables import tables_for
 
-        study = StudyTables(origin, say)
-        scope = study.scope_for(query, without=paths)
-        read, memory_mb = [*read, *study.files_read()], study.memory_mb
+        study = tables_for(query, origin, say, without=paths)
+        scope, read, memory_mb = study.scope, [*read, *study.files_read], study.memory_mb
     elif unknown := set(query.reads([])) - set(paths):
         raise SasCsvError(
             f"there is no file {min(unknown)!r}, and no study here to have such a table. Name a "

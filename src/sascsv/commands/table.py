@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from sascsv.commands.study_tables import StudyTables
+from sascsv.commands.study_tables import tables_for
 from sascsv.config.model import Origin
 from sascsv.errors import explaining
 from sascsv.formats.dataframes.metadata import remember
@@ -28,8 +28,9 @@ _BATCH_ROWS = 2**17
 
 def scan_table(name: str, folder: Path) -> pl.LazyFrame:
     with explaining("read", folder), chdir(folder):
-        study = StudyTables(Origin(), partial(print, file=sys.stderr))
-        scope = study.scope_for(Query.model_validate({"kind": "", "from": [name]}))
+        query = Query.model_validate({"kind": "", "from": [name]})
+        study = tables_for(query, Origin(), partial(print, file=sys.stderr))
+        scope = study.scope
         table = scope.tables[name.casefold()]
         members = [m.model_copy(update={"path": os.path.abspath(m.path)}) for m in table.members]
         scope.tables[name.casefold()] = table.model_copy(update={"members": members})

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import unicodedata
-from dataclasses import dataclass
 from pathlib import Path
 
 from sascsv.columns import matches_any
+from sascsv.config import layout
 from sascsv.config.model import LoadedConfig, Origin
 from sascsv.errors import SasCsvError, about, explaining, nearest
 from sascsv.formats.convert import files_read
@@ -15,36 +15,13 @@ from sascsv.formats.registry import split_input
 from sascsv.formats.text_files import read_lines
 
 
-@dataclass(frozen=True)
-class Places:
-    """Where the queries of the main analysis write, or those of one variant."""
-
-    name: str  # of their folder, and the start of their steps' names
-    results: Path
-    typed: Path  # the copies that later queries read
-    portions: Path
-
-    def stored(self, query: str) -> Path:
-        return self.typed / f"{query}.parquet"
-
-
-def places_in(output: Path, variant: str = "") -> Places:
-    work = output / ".work"
-    if not variant:
-        return Places("queries", output / "queries", work / "results", work / "pieces")
-    name = f"variants/{variant}"
-    return Places(name, output / name, work / name, work / "pieces" / f".{name}")
-
-
 class Study:
     def __init__(self, origin: Origin) -> None:
         loaded = LoadedConfig(origin)
         self.config, self.options_for = loaded.config, loaded.options_for
-        self.config_files = origin.paths
+        self.origin, self.config_files = origin, origin.paths
         self.output = Path(self.config.output).expanduser()
-        self.work = self.output / ".work"
-        self.manifest = self.output / "manifest.json"
-        self.report = self.output / "report.html"
+        self.manifest, self.report = self.path(layout.MANIFEST), self.path(layout.REPORT)
 
         self.delivery = found = find_datasets(self.config.input, self.output, may_be_absent=True)
         self.datasets = (
@@ -56,8 +33,12 @@ class Study:
                     f"datasets.{pattern}: no dataset matches.{nearest(pattern, found)}"
                 )
 
+    def path(self, pattern: str, **wildcards: str) -> Path:
+        """Fills in one of the patterns of `layout`."""
+        return self.output / pattern.format(**wildcards)
+
     def output_of(self, dataset: str, extension: str) -> Path:
-        return self.output / extension / f"{dataset}.{extension}"
+        return self.path(layout.CONVERSION, format=extension, dataset=dataset)
 
     def below_output(self, path: Path) -> str:
         return path.relative_to(self.output).as_posix()
@@ -67,9 +48,6 @@ class Study:
         found = (files_read(d.path, self.options_for(d.name)) for d in self.delivery.values())
         only = [Path(self.config.only).expanduser()] if self.config.only else []
         return [*self.config_files, *only, *(file for files in found for file in files)]
-
-    def places(self, variant: str = "") -> Places:
-        return places_in(self.output, variant)
 
 
 def _only(datasets: dict[str, Dataset], path: Path) -> dict[str, Dataset]:

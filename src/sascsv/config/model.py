@@ -53,7 +53,7 @@ class Config(Settings):
     max_minutes: int | None = Field(default=None, ge=1)
     """The most time that any attempt asks the scheduler for."""
     in_place_mb: float = Field(default=32, ge=0)
-    """A step on less input than this runs inside Snakemake, not as a job of its own."""
+    """On a cluster, a step on less input than this runs on the login node."""
     scratch: str | None = None
     """A folder for a cluster job's temporary files, in place of TMPDIR. It may hold $VARIABLES."""
     query_memory_mb: int = Field(default=4000, ge=600)

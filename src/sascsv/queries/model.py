@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import re
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -181,15 +180,6 @@ class Query(Settings):
 
     def expressions(self) -> list[str]:
         return [*self.row_expressions(), *(column.sql for column in self.compute.values())]
-
-    def fixes(self) -> list[str]:
-        """Names the fixes since 0.2.0 that may change its result. One that it gains redoes it."""
-        typed = " ".join(self.expressions()).casefold()
-        is_changed = self.compute or re.search(
-            r"[/%|]|\b(round|f?mod|f?div|select|(str)?len|char_len|instr|strpos|position)",
-            re.sub("'.*?'", "", typed),
-        )
-        return ["SQL's meaning"] if is_changed else []
 
     def files(self) -> list[str]:
         """Globs for the files that it may read, and whose change must redo it."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from sascsv.columns import Column
-from sascsv.formats.records.record import Record, read_record
+from sascsv.formats.records.record import Record
 from sascsv.formats.registry import WRITTEN
 from sascsv.formats.values.unusual import MEANINGS
 from sascsv.queries.disclosure.ranges import Ranges
-from sascsv.study.plan import Plan
+from sascsv.study.freshness import Freshness
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,16 @@ class DatasetRows:
 
 
 class Datasets:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, freshness: Freshness) -> None:
+        plan = freshness.plan
+        by_name = {step.name: step for step in reversed(plan.steps)}
         self._least = Ranges(plan.threshold).least
         self.rows: list[DatasetRows] = []
         self.unusual: list[tuple[str, str, int | None, str]] = []  # dataset, column, count, meaning
         self.columns: list[tuple[str, Column]] = []
         for name, dataset in plan.study.datasets.items():
-            records = current_records(plan, name)
+            steps = {key: by_name.get(f"{key}/{name}") for key in WRITTEN}
+            records = {key: freshness.current_record(step) for key, step in steps.items() if step}
             made = [record for record in records.values() if record]
             rows_in = made[0].source["rows"] if made else None
             rows_out = {key: record.rows if record else None for key, record in records.items()}
@@ -51,13 +54,3 @@ class Datasets:
                 (name, "", None, f"no encoding is declared, so {assumed} was assumed")
             )
         self.columns += [(name, column) for column in made[0].source_columns or made[0].columns]
-
-
-def current_records(plan: Plan, dataset: str) -> dict[str, Record | None]:
-    """By format. None where the output is missing or outdated."""
-    steps = {key: plan.steps_by_name.get(f"{key}/{dataset}") for key in WRITTEN}
-    return {
-        key: None if step.outdated() else read_record(step.output)
-        for key, step in steps.items()
-        if step
-    }

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from sascsv.config.layout import QueryFolders
 from sascsv.errors import some_of
 from sascsv.formats.records.record import required_record
 from sascsv.formats.values.unusual import Unusual, describe_unusual
 from sascsv.queries.disclosure.ranges import Ranges
+from sascsv.study.checks import visible_leftovers
 from sascsv.study.plan import Plan
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.conversions import Conversion, Shard
@@ -31,8 +33,10 @@ def findings(plan: Plan, done: Sequence[Step]) -> Iterator[str]:
         names = [name for name, found in by_dataset.items() if any(k == kind for k, _ in found)]
         yield f"{some_of(names, 3)}: {sentence}"
     if plan.study.config.variants:
-        folders = [plan.study.places(name).results for name in plan.study.config.variants]
-        if stale := [path for path in plan.visible_leftovers if Path(path).parent in folders]:
+        folders = [
+            QueryFolders(plan.study.output, name).results for name in plan.study.config.variants
+        ]
+        if stale := [path for path in visible_leftovers(plan) if Path(path).parent in folders]:
             yield f"{some_of(stale)}: left over from other parameters. See `sascsv clean`."
     if any(result in done for result in plan.results.values()):
         yield from _of_results(plan, done, ranges)
@@ -46,7 +50,7 @@ def _of_results(plan: Plan, done: Sequence[Step], ranges: Ranges) -> Iterator[st
         if result in done:
             record = required_record(result.output)
             # A list that the study made holds data.
-            is_typed = not result.definitions.files[result.query_name].made
+            is_typed = not result.made_files
             yield from (f"{name}: {notice}" for notice in notices(record, ranges, is_typed))
             for table, note in rounded_tables(name, record).items():
                 rounded.setdefault(note, []).append(table)

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import base64
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sascsv.checksum import Json
 from sascsv.columns import Column
-from sascsv.formats.records.record import Record, read_record
+from sascsv.formats.records.record import Record
 from sascsv.queries.disclosure.ranges import Ranges
-from sascsv.study.plan import Plan
+from sascsv.study.freshness import Freshness
 
 if TYPE_CHECKING:
-    from sascsv.study.queries.definitions import Definitions
-    from sascsv.study.queries.steps import QueryResult
+    from sascsv.study.steps.queries import QueryResult
 
 
 @dataclass(eq=False)
@@ -44,17 +44,16 @@ class Attrition:
 
 
 class Flow:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, freshness: Freshness) -> None:
+        self._freshness, plan = freshness, freshness.plan
         self.nodes: dict[str, Node] = {}
         self.ranges = Ranges(plan.threshold)
         self.rounded: dict[str, list[str]] = {}  # the tables that each note is about
         self.attritions: list[Attrition] = []
         self.variants: list[Node] = []  # the results that a variant changes
         self.columns: list[tuple[str, Column]] = []  # of the results
-        self._steps = plan.steps
-        if plan.definitions:
-            self._add_queries(plan.definitions)
-            self._lay_out(plan.definitions)
+        self._add_queries(result for result in plan.results.values() if not result.variant)
+        self._lay_out(plan.study.config.queries)
         for name, result in plan.results.items():
             self._add_result(name, result)
 
@@ -63,14 +62,13 @@ class Flow:
         return any(node.figure for node in self.nodes.values())
 
     def _record(self, path: str | Path) -> Record | None:
-        step = self._steps.get(Path(path))
-        return read_record(Path(path)) if step and not step.outdated() else None
+        return self._freshness.current_record(self._freshness.plan.by_output[Path(path)])
 
-    def _add_queries(self, definitions: Definitions) -> None:
-        for name, query in definitions.queries.items():
-            tables = definitions.inputs[name]
+    def _add_queries(self, results: Iterable[QueryResult]) -> None:
+        for result in results:
+            name, query, tables = result.scope.name, result.query, result.scope.tables
             for table in (table for table in tables.values() if table.name not in self.nodes):
-                paths = (definitions.copies.located(member).path for member in table.members)
+                paths = (member.path for member in table.members)
                 counts = [r.rows if (r := self._record(path)) else None for path in paths]
                 rows = None if None in counts else sum(filter(None, counts))
                 names = [member.name for member in table.members]
@@ -94,8 +92,8 @@ class Flow:
             self.rounded.setdefault(note, []).append(table)
         if lines := record.notes.get("attrition"):
             self.attritions.append(Attrition(name, lines, f"{name}.attrition" in rounded))
-        if not result.definitions.variant:
-            figure = result.places.results / f"{name}.svg"
+        if not result.variant:
+            figure = Path(result.scope.folder, f"{name}.svg")
             if ".svg" in query.also_writes and self.ranges.threshold and not query.is_protected:
                 node.figure_file = str(figure)
             elif ".svg" in query.also_writes:
@@ -104,7 +102,7 @@ class Flow:
             if query.has_fixed_columns and not any(m.named_by_data for m in result.scope.members):
                 self.columns += [(name, column) for column in record.columns]
 
-    def _lay_out(self, definitions: Definitions) -> None:
+    def _lay_out(self, queries: Iterable[str]) -> None:
         """A line for each node, in the config's order. It keeps its lane up to its last reader."""
         placed: dict[str, Node] = {}
 
@@ -114,7 +112,7 @@ class Flow:
                     place(source)
                 node.line, placed[node.name] = len(placed), node
 
-        for name in definitions.study.config.queries:
+        for name in queries:
             if name in self.nodes:  # one with a fault has none
                 place(self.nodes[name])
         self.nodes = placed

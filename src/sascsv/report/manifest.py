@@ -17,8 +17,9 @@ from sascsv.formats.records.guard import SIGNATURE
 from sascsv.formats.records.recipe import as_json, digest_of
 from sascsv.formats.records.record import Record, required_record
 from sascsv.params import params_in
+from sascsv.study.freshness import Freshness
 from sascsv.study.plan import Plan
-from sascsv.study.steps.conversions import Conversion
+from sascsv.study.steps.conversions import Conversion, Shard
 from sascsv.version import library_versions
 
 # They change no result.
@@ -28,8 +29,8 @@ _QUICK_TO_READ = 2**26
 
 
 class Manifest:
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._study = plan, plan.study
+    def __init__(self, freshness: Freshness) -> None:
+        self._freshness, self._plan, self._study = freshness, freshness.plan, freshness.plan.study
 
     @cached_property
     def settings(self) -> Json:
@@ -50,9 +51,9 @@ class Manifest:
     @cached_property
     def files(self) -> list[Path]:
         """Each code list, SQL file and other file that steers a result."""
-        steps, only = self._plan.steps.values(), self._study.config.only
+        steps, only = self._plan.steps, self._study.config.only
         paths = {f.path for step in steps for f in step.files.values() if f.kind != "source"}
-        paths |= set(self._plan.definitions.code_files() if self._plan.definitions else ())
+        paths |= set(self._plan.code_files)
         paths |= {Path(only).expanduser()} if only else set()
         return sorted(path for path in paths if path.is_file())
 
@@ -69,7 +70,7 @@ class Manifest:
             "inputs": {name: self._input(own) for name, own in self._study.datasets.items()},
             "results": dict(self._results()),
         }
-        if unfinished := [step.name for step in self._plan.wanted if step.outdated()]:
+        if unfinished := [step.name for step in self._plan.wanted if self._freshness.reason(step)]:
             whole["unfinished"] = unfinished
         return json.dumps(whole, indent=1, ensure_ascii=False) + "\n"
 
@@ -77,11 +78,11 @@ class Manifest:
     def _checksums(self) -> dict[str, Checksum]:
         """Of the datasets that have been read."""
         found = {}
-        for step in self._plan.steps.values():
-            if isinstance(step, Conversion) and step.whole is step:
+        for step in self._plan.steps:
+            if isinstance(step, Conversion) and not isinstance(step, Shard):
                 with suppress(SasCsvError):
                     record = required_record(step.output)
-                    if record.source_checksum and record.made_from == step.recipe:
+                    if record.source_checksum and record.made_from == self._freshness.recipe(step):
                         found[step.dataset.name] = record.source_checksum
         return found
 
@@ -97,7 +98,7 @@ class Manifest:
 
     def _results(self) -> Iterator[tuple[str, Json]]:
         for name, step in self._plan.results.items():
-            if step.outdated():
+            if self._freshness.reason(step):
                 continue
             record, query = required_record(step.output), step.query
             # Anyone can try all the counts that a small table may hold against its checksum.
@@ -123,7 +124,7 @@ def differences(plan: Plan) -> Iterator[str]:
             expected, settings = list(_expected(stated)), stated["config"]["settings"]
         except (ValueError, LookupError, TypeError, AttributeError):
             raise SasCsvError("this is not a manifest of sascsv's.") from None
-    if settings != Manifest(plan).settings:
+    if settings != Manifest(Freshness(plan)).settings:
         yield "the config has changed."
     if unfinished := stated.get("unfinished"):
         yield f"when it was written, {some_of(unfinished)} did not match the inputs that it names."

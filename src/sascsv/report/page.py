@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.recipe import Recipe, digest_of
+from sascsv.formats.records.record import Record
 from sascsv.report.datasets import Datasets
 from sascsv.report.dictionary import dictionary
 from sascsv.report.flow import Flow
@@ -15,53 +17,62 @@ from sascsv.report.manifest import Manifest
 from sascsv.report.status import statuses
 from sascsv.report.timeline import last_run
 from sascsv.staging import staged
+from sascsv.study.checks import visible_leftovers
+from sascsv.study.freshness import Freshness
 from sascsv.study.plan import Plan
 from sascsv.study.steps.base import Step, Task, write_text
 from sascsv.study.steps.inputs import Input
+from sascsv.study.steps.ownership import check_report
+from sascsv.study.steps.reasons import Reason
 from sascsv.version import VERSION
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Report(Step):
-    def __init__(self, plan: Plan) -> None:
-        super().__init__("report", plan.study.report)
-        self._plan = plan
-
-    @property
-    def needs(self) -> list[Step]:
-        return self._plan.wanted
-
-    @property
-    def further_outputs(self) -> list[Path]:
-        return [self._plan.study.manifest]
+    plan: Plan
+    follows_other_work: bool  # some step is out of date, even if only because a file was deleted
 
     @property
     def inputs(self) -> dict[str, Input]:
+        """Its settings have one digest in place of all the steps' recipes."""
         return {}
 
-    @cached_property
-    def settings(self) -> dict[str, Any]:
-        digests = [step.recipe.digest for step in self.needs]
-        facts = [list(self._plan.study.datasets), digests, self._plan.visible_leftovers]
-        manifest = Manifest(self._plan)
-        files = [Input("source", dataset.path) for dataset in self._plan.study.datasets.values()]
-        files += [Input("file", path) for path in manifest.files]
-        return {"study": digest_of([*facts, manifest.settings, *map(Input.identity, files)])}
+    def defect(self, record: Record) -> Reason | None:
+        return Reason.INPUT if self.follows_other_work else None
 
     def check(self, guard: Guard) -> None:
-        self._plan.check_report(guard)
+        check_report(self.plan.study.output, guard)
 
     def run(self, task: Task) -> None:
-        self.write(task.made_from())
+        write_report(self.plan, task.made_from())
 
-    def write(self, made_from: Recipe | None) -> None:
-        # A fresh plan, since a rule of the user's may have changed the inputs.
-        plan = Plan(self._plan.origin)
-        with staged(plan.study.manifest, is_small=True) as path:
-            path.write_text(Manifest(plan).text(), "utf-8", "backslashreplace")
-        write_text(self.output, render_report(plan), made_from)
+
+def report_step(freshness: Freshness) -> Report:
+    plan, manifest = freshness.plan, Manifest(freshness)
+    files = [Input("source", dataset.path) for dataset in plan.study.datasets.values()]
+    files += [Input("file", path) for path in manifest.files]
+    digests = [freshness.recipe(step).digest for step in plan.wanted]
+    facts = [list(plan.study.datasets), digests, visible_leftovers(plan), manifest.settings]
+    return Report(
+        name="report",
+        output=plan.study.report,
+        further_outputs=[plan.study.manifest],
+        needs={step.name: step.output for step in plan.wanted},
+        settings={"study": digest_of([*facts, *map(Input.identity, files)])},
+        plan=plan,
+        follows_other_work=any(map(freshness.reason, plan.wanted)),
+    )
+
+
+def write_report(plan: Plan, made_from: Recipe | None) -> None:
+    """Writes the manifest and the page, from the records as they are now."""
+    freshness = Freshness(plan)
+    with staged(plan.study.manifest, is_small=True) as path:
+        path.write_text(Manifest(freshness).text(), "utf-8", "backslashreplace")
+    write_text(plan.study.report, render_report(freshness), made_from)
 
 
 @cache
@@ -78,10 +89,9 @@ def template() -> Template:
     return environment.get_template("page.jinja")
 
 
-def render_report(plan: Plan) -> str:
-    found = statuses(plan)
-    flow = Flow(plan)
-    datasets = Datasets(plan)
+def render_report(freshness: Freshness) -> str:
+    plan, found = freshness.plan, statuses(freshness)
+    flow, datasets = Flow(freshness), Datasets(freshness)
     return template().render(
         version=VERSION,
         failures=[status for status in found if status.state == "failed"],
@@ -89,7 +99,7 @@ def render_report(plan: Plan) -> str:
         flow=flow,
         timeline=last_run(plan),
         ranges=flow.ranges,
-        leftovers=plan.visible_leftovers,
+        leftovers=visible_leftovers(plan),
         datasets=datasets.rows,
         formats=datasets.formats,
         unusual=datasets.unusual,

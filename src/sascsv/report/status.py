@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from sascsv.study.plan import Plan
+from sascsv.study.freshness import Freshness
 from sascsv.study.runs.lock import NEVER_STARTED, QUEUE
 from sascsv.study.runs.logs import Attempt, attempts_at
 from sascsv.study.steps.base import Step
@@ -31,17 +31,17 @@ class StepStatus:
         return self.attempt.detail if self.attempt else self.reason
 
 
-def statuses(plan: Plan) -> list[StepStatus]:
+def statuses(freshness: Freshness) -> list[StepStatus]:
     """The wanted steps, the unfinished ones that they need, and verifications that were begun."""
-    found: dict[Step, StepStatus] = {}
+    plan, found = freshness.plan, dict[Step, StepStatus]()
     queue, never_started = _reasons(QUEUE, _QUEUE_LASTS_SECONDS), _reasons(NEVER_STARTED)
 
     def visit(step: Step, is_wanted: bool) -> None:
-        if step in found or not step.outdated():
+        if step in found or not freshness.reason(step):
             if is_wanted:
                 found.setdefault(step, StepStatus(step, "done"))
             return
-        for needed in step.needs:
+        for needed in plan.needs(step):
             visit(needed, is_wanted=False)
         attempt = next(attempts_at(step), None)
         if reason := queue.get(str(step.output)):

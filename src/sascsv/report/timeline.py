@@ -32,7 +32,7 @@ class Timeline:
 
 
 def last_run(plan: Plan) -> Timeline | None:
-    attempts = [attempt for step in plan.steps.values() for attempt in attempts_at(step)]
+    attempts = [attempt for step in plan.steps for attempt in attempts_at(step)]
     if not attempts:
         return None
     run = max(attempts, key=lambda attempt: attempt.start).run

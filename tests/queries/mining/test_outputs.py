@@ -86,7 +86,7 @@ def test_text_for_a_number_is_refused_before_any_job(study, kind):
 def test_planning_draws_nothing_and_imports_no_mining_library(study):
     study.add("a", columns(30))
     study.configure(queries=queries())
-    script = "from sascsv.study.plan import Origin, Plan; Plan(Origin()).check()"
+    script = "from sascsv.commands.check import Origin, check_study; check_study(Origin())"
     script += "; import sys; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "sascsv.queries.mining.mixture.query" in modules

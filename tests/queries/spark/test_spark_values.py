@@ -20,7 +20,6 @@ from sascsv import SasCsvError
 from sascsv.queries.kinds.spark import query
 from sascsv.queries.kinds.spark.installation import find_spark
 from sascsv.queries.kinds.spark.launch import RIGHT_VALUES
-from sascsv.scheduling.placement import Placement
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("spark")]
 
@@ -46,7 +45,6 @@ def shared_spark(session, monkeypatch):
     from sascsv.queries.kinds.spark.driver import attempt
 
     monkeypatch.setattr(query, "run_driver", lambda _, work, *__: attempt(session, work))
-    monkeypatch.setattr(Placement, "runs_in_place", lambda *_: True)
     monkeypatch.setattr(sys, "path", [*sys.path])
 
 

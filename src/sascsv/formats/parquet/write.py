@@ -41,7 +41,7 @@ def write(
 
 
 def join(parts: Sequence[Path], records: Sequence[Record], folder: Path) -> Written:
-    from sascsv.formats.parquet.splice import join_as_folder
+    from sascsv.formats.parquet.join import join_as_folder
 
     return join_as_folder(parts, records, folder)
 

@@ -19,13 +19,6 @@ class Recipe:
     def digest(self) -> str:
         return digest_of([self.versions, self.settings, sorted(self.inputs.items())])
 
-    def difference(self, old: Recipe) -> str | None:
-        if old.versions != self.versions:
-            return "an older sascsv made it"
-        if old.digest == self.digest:
-            return None
-        return "an input has changed" if old.settings == self.settings else "its settings changed"
-
 
 def as_json(value: Any) -> Any:
     return json.loads(json.dumps(value, default=str))

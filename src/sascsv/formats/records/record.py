@@ -18,8 +18,7 @@ from sascsv.formats.values.unusual import Unusual
 from sascsv.value_labels import ValueLabels
 
 RECORD_VERSION = 1
-# Raise it with a fix that changes only a few outputs, which study/steps/upgrades.py then finds.
-REVISION = 1
+REVISION = 2  # the number of migrations in study/migrations.py; a new record needs none of them
 _ALWAYS_STATED = ("name", "type", "label", "format", "length")
 _OF_EVERY_CONVERSION = (
     "version",
@@ -46,7 +45,7 @@ class Record:
     unusual: Unusual = field(default_factory=Counter)
     parts: int | None = None
     side_file: SideFile | None = None
-    revision: int | None = None  # of the rules that converted it; see REVISION
+    revision: int | None = None  # see REVISION
 
     # In a study.
     made_from: Recipe | None = None

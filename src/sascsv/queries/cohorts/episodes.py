@@ -57,9 +57,6 @@ class Episodes(Query):
     def uses_person(self) -> bool:
         return not self.by
 
-    def fixes(self) -> list[str]:
-        return [*super().fixes(), *["days past 9999"] * bool(self.stockpile or self.length)]
-
     def build(self, context: Context) -> Result:
         source = self.source(context)
         if not (self.by or context.scope.person):

@@ -339,6 +339,10 @@ class Context:
         """DuckDB's errors as ours. Those about the data quote it, so they are reworded."""
         try:
             yield
+        except RuntimeError as error:
+            if "interrupted" not in str(error):
+                raise
+            raise KeyboardInterrupt from None  # DuckDB has swallowed the signal's own exception
         except (duckdb.Error, OSError) as error:
             if getattr(error, "errno", None):
                 raise

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import duckdb
 
-from sascsv.interrupts import stopped_by
 from sascsv.staging import scratch_folder
 
 Connection = duckdb.DuckDBPyConnection
@@ -29,7 +28,7 @@ def connect(threads: int, memory_mb: int) -> Iterator[Connection]:
             "python_enable_replacements": False,
             "enable_external_file_cache": False,
         }
-        with duckdb.connect(config=settings) as connection, stopped_by(connection.interrupt):
+        with duckdb.connect(config=settings) as connection:
             connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             yield connection
 

@@ -20,6 +20,7 @@ from sascsv.formats.opening import open_source
 from sascsv.formats.records.guard import SIGNATURE
 from sascsv.formats.records.recipe import Recipe
 from sascsv.formats.records.record import (
+    REVISION,
     Record,
     record_path,
     required_record,
@@ -44,6 +45,7 @@ from sascsv.version import library_versions
 _NOT_COPIED = ("hits", "attrition", COUNTS_ROUNDED)  # notes for a file of their own
 # Its name differs from run to run, and the .sql file should not.
 _SCRATCH_FILE = re.compile(r"read_parquet\('[^']*/sascsv [^'/]*/[^'/]*")
+_FILE_READ = re.compile(r"read_parquet\('(?:[^']|'')*', hive_partitioning = false\)")
 
 
 def check_query(query: Query, context: Context) -> MemberFiles:
@@ -88,7 +90,10 @@ class QueryRun:
                 context.among = self.query.shared_with_portions(columns)
             with staged(target) as path:
                 record = self.query.write_portion(context, path)
-                script = [*_script(context), f"-- Those rows are kept as {str(target)!r}."]
+                script = [
+                    *_script(context, portion.members),
+                    f"-- Those rows are kept as {str(target)!r}.",
+                ]
                 write_record(path, replace(self._noted(context, record), script=script))
 
         self._attempt(make, list(map(str, files_behind(portion.members))))
@@ -185,7 +190,9 @@ class QueryRun:
             notes[key] = dict(counts)
         warnings = [self._discreet(context, warning) for warning in context.warnings]
         notes |= {"absent_columns": absent} if absent else {}
-        return replace(record, notes=notes, warnings=warnings, made_from=self.made_from())
+        return replace(
+            record, notes=notes, warnings=warnings, made_from=self.made_from(), revision=REVISION
+        )
 
     def _publish(
         self, context: Context, stored: Path, record: Record, portions: Sequence[Member]
@@ -270,8 +277,15 @@ def _count_people(context: Context, rows: str, names: list[str]) -> int | None:
     return None
 
 
-def _script(context: Context) -> list[str]:
-    return [_SCRATCH_FILE.sub("read_parquet('(scratch)", line) for line in context.script]
+def _script(context: Context, more: Sequence[Member] = ()) -> list[str]:
+    """Returns the SQL that was run, without the paths that depend on earlier runs."""
+    outputs = {
+        read_parquet(Path(member.path)): read_parquet(Path(member.stands_for))
+        for member in (*context.scope.members, *more)
+        if member.stands_for
+    }
+    lines = (_FILE_READ.sub(lambda m: outputs.get(m[0], m[0]), line) for line in context.script)
+    return [_SCRATCH_FILE.sub("read_parquet('(scratch)", line) for line in lines]
 
 
 def _ended(statement: str) -> str:

@@ -62,9 +62,6 @@ class Filter(ProtectedQuery):
         )
         return source_of_table(table, Path("(attrition)"), Options(threads=1))
 
-    def fixes(self) -> list[str]:
-        return [*super().fixes(), *["notes on steps"] * bool(self.steps)]
-
     def row_expressions(self) -> list[str]:
         return [*super().row_expressions(), *self.steps.values()]
 

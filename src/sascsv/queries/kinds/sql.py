@@ -89,9 +89,6 @@ class Sql(Query):
         named = filter(syntax.looks_like_path, syntax.paths_named("", tree) if tree else [])
         return [*named, *super().needed_files()]
 
-    def fixes(self) -> list[str]:
-        return ["SQL's meaning"]
-
     def typed(self) -> str:
         return f"{super().typed()} {self.text()}"
 

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from copy import deepcopy
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -31,8 +31,7 @@ def _database() -> Connection:
 
 def parse(sql: str) -> Node | None:
     """The tree of one SELECT, or None for a PIVOT, whose columns depend on the data."""
-    [(text,)] = parser().execute("SELECT json_serialize_sql(?::VARCHAR)", [sql]).fetchall()
-    parsed = json.loads(text)
+    parsed = json.loads(_serialized(sql))
     if parsed["error"] and parsed["error_type"] == "parser":
         raise SasCsvError(f"the SQL is not valid: {parsed['error_message']}.")
     if parsed["error"] and "pivot" in sql.lower() and _is_an_expression(sql):
@@ -41,6 +40,12 @@ def parse(sql: str) -> Node | None:
         raise SasCsvError("the SQL must be one query, such as a SELECT.")
     node: Node = parsed["statements"][0]["node"]
     return node
+
+
+@lru_cache(1024)
+def _serialized(sql: str) -> str:
+    [(text,)] = parser().execute("SELECT json_serialize_sql(?::VARCHAR)", [sql]).fetchall()
+    return str(text)
 
 
 def _is_an_expression(sql: str) -> bool:

@@ -46,6 +46,7 @@ class Member(Settings):
 
     name: str
     path: str
+    stands_for: str | None = None  # the dataset's Parquet output, if this is a copy in its place
     date_order: Literal["dmy", "mdy"] | None = None  # for text that a table makes dates of
     named_by_data: bool = False  # its columns' names may be values, as after a transpose
     used: list[str] | None = None  # if the query needs only the columns that these texts name

@@ -28,17 +28,17 @@ def run_step(
 
 
 @contextmanager
-def attempt(step: Step, threads: int, memory_mb: int, is_ahead: bool = False) -> Iterator[Task]:
-    """One that `is_ahead` is part of another step's job, and does not write the output itself."""
+def attempt(step: Step, threads: int, memory_mb: int, is_prebuild: bool = False) -> Iterator[Task]:
+    """An attempt that `is_prebuild` runs in another step's job, and writes to a hidden folder."""
     if is_superseded():
         raise SasCsvError(SUPERSEDED)
     log = Log(step, threads)
     try:
         guard, origin = step.own_guard(), watch(step.versions, step.settings, step.inputs)
         step.check(guard)
-        if not is_ahead:
+        if not is_prebuild:
             discard_unfinished(step)
-        heartbeat = nullcontext() if is_ahead else log.heartbeat(_stop_if_superseded)
+        heartbeat = nullcontext() if is_prebuild else log.heartbeat(_stop_if_superseded)
         with heartbeat, explaining("write", step.output):
             yield Task(threads, memory_mb, log.write, log.set_progress, guard, origin)
     except BaseException as error:

@@ -14,8 +14,6 @@ class CpuMeter:
     _shared_until = 0.0
 
     def __init__(self) -> None:
-        # Inside Snakemake, the child processes are other jobs.
-        self._is_a_job = threading.current_thread() is threading.main_thread()
         self._seconds = -self._of_children()
         with self._lock:
             self._share_out()
@@ -29,7 +27,7 @@ class CpuMeter:
 
     def _of_children(self) -> float:
         times = os.times()
-        return (times.children_user + times.children_system) * self._is_a_job
+        return times.children_user + times.children_system
 
     @classmethod
     def _share_out(cls) -> None:

@@ -17,6 +17,7 @@ from sascsv.staging import HOST, is_alive
 STATE = Path(".snakemake/sascsv")
 QUEUE = STATE / "queue.json"  # why jobs are pending, by the paths of their outputs
 NEVER_STARTED = STATE / "never-started.json"  # and why the scheduler could never run some
+HANDED_JOBS = STATE / "jobs"
 _HEARTBEAT = STATE / "heartbeat"  # the live run's host and process, touched while it lasts
 _BEAT_SECONDS, _SILENT_SECONDS = 10, 90
 SUPERSEDED = "a newer run of the workflow has taken this job's place."
@@ -37,20 +38,20 @@ def is_superseded() -> bool:
 
 
 @contextmanager
-def only_run() -> Iterator[None]:
-    """Unlike Snakemake's lock, this one ends with the process, so kill -9 needs no --unlock."""
+def only_run() -> Iterator[bool]:
+    """Holds a lock that ends with the process, and yields whether the last run was killed."""
     with _file_lock():
         _refuse_if_heartbeat_is_recent()
-        shutil.rmtree(STATE.parent / "locks", ignore_errors=True)  # a dead run's, if any
-        (STATE.parent / "locks").mkdir()
+        was_killed = _HEARTBEAT.exists()
         NEVER_STARTED.unlink(missing_ok=True)
         run = f"{time.time_ns()}-{os.getpid()}"
         (STATE / "run").write_text(run)
         os.environ[_VARIABLE] = f"{run} {os.getcwd()}"
         try:
             with _heartbeat():
-                yield
+                yield was_killed
         finally:
+            shutil.rmtree(HANDED_JOBS, ignore_errors=True)
             del os.environ[_VARIABLE]
 
 

@@ -1,188 +1,151 @@
-"""The steps that convert a dataset: one, or a step for each shard and one to join them."""
+"""The steps that convert a dataset: whole, in shards, or only the columns that queries use."""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property, partial, reduce
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from operator import or_
 from pathlib import Path
-from typing import Any
 
-from sascsv.config.folder import Study
 from sascsv.errors import SasCsvError
-from sascsv.formats.convert import save
+from sascsv.formats.convert import save, write_unstaged
 from sascsv.formats.inputs import Dataset
-from sascsv.formats.location import file_of
 from sascsv.formats.opening import open_source
 from sascsv.formats.records.guard import Guard
-from sascsv.formats.records.recipe import Recipe, as_json
-from sascsv.formats.records.record import Record, read_record, record_path, required_record
+from sascsv.formats.records.recipe import Recipe
+from sascsv.formats.records.record import Record, read_record, required_record, write_record
 from sascsv.formats.registry import FORMATS, writer_for
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.shape import Shape
-from sascsv.options import Options
-from sascsv.staging import remove_side_file
+from sascsv.options import Options, SpecialMissing
+from sascsv.queries.tables.used_columns import used_among
+from sascsv.staging import remove_side_file, staged
 from sascsv.study.steps.base import Step, Task
-from sascsv.study.steps.inputs import Input, is_same_but_for_precision
-from sascsv.study.steps.ownership import check_output
-from sascsv.study.steps.upgrades import is_now_refused, is_still_right, needs_rewriting
-
-MAX_SHARDS = 10_000
-MORE_COLUMNS = "a query needs more columns"
+from sascsv.study.steps.inputs import Input
+from sascsv.study.steps.reasons import Reason
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Conversion(Step):
-    def __init__(
-        self, name: str, output: Path, dataset: Dataset, extension: str, options: Options
-    ) -> None:
-        super().__init__(name, output)
-        self.dataset, self.extension, self.options = dataset, extension, options
-        self.size, self.needs_a_job = dataset.size, self.needs_a_job or extension == "xlsx"
-        self.whole: Conversion = self
-        self.part: tuple[int, int] | None = None
+    dataset: Dataset
+    extension: str
+    options: Options
 
     @property
-    def further_outputs(self) -> list[Path]:
-        has_program = self.options.sas_program and self.extension in ("csv", "tsv")
-        return [self.output.with_suffix(".sas")] if has_program else []
-
-    @property
-    def files(self) -> dict[str, Input]:
-        files = {"source": Input("source", self.dataset.path)}
-        if FORMATS[self.dataset.format].is_typed_by_record:
-            files["record"] = Input("file", record_path(self.dataset.path))  # it gives the types
-        if self.options.catalog:
-            files["catalog"] = Input("file", file_of(Path(self.options.catalog)))
-        return files
-
-    @property
-    def inputs(self) -> dict[str, Input]:
-        """An output is the same whether or not it went through shards."""
+    def inputs(self) -> Mapping[str, Input]:
+        """An output has the same recipe whether or not it went through shards."""
         return self.files
 
-    @cached_property
-    def recipe(self) -> Recipe:
-        identities = {name: file.identity() for name, file in self.files.items()}
-        if self.dataset.mtime_ns % 100 == 0:
-            with suppress(SasCsvError, OSError):
-                old = (record := read_record(self.output)) and record.made_from
-                if old and is_same_but_for_precision(old.inputs["source"], identities["source"]):
-                    identities["source"] = old.inputs["source"]
-        return Recipe(self.versions, as_json(self.settings), identities)
-
     @property
-    def settings(self) -> dict[str, Any]:
-        return self.options.deciding_values(self.extension)
+    def can_share_read(self) -> bool:
+        """Tells whether it reads its input once, in the same pieces as other formats do."""
+        is_streamed = FORMATS[self.extension].shard_mb and not (
+            self.options.rows or self.options.sas_program
+        )
+        is_plain = is_read_by_kernel(self.dataset, self.options) and not self.dataset.is_packed
+        return bool(is_streamed and is_plain and not self.needs)
 
-    @property
-    def versions(self) -> dict[str, int]:
-        return {
-            f"{self.dataset.format} reader": FORMATS[self.dataset.format].reader_version,
-            f"{self.extension} writer": FORMATS[self.extension].writer_version,
-        }
-
-    @property
-    def decodes_pages(self) -> bool:
-        """Whether the kernel reads its input: then any columns get the same pieces."""
-        return self.dataset.format in ("sas7bdat", "xpt") and self.options.reader == "native"
-
-    def difference(self, record: Record) -> str | None:
-        is_kept = record.stamp and is_still_right(record, self.recipe, self.dataset.path)
-        difference = None if is_kept else super().difference(record)
-        is_text = FORMATS[self.dataset.format].is_delimited
-        if not difference and is_text and is_now_refused(record, self.dataset.path, self.options):
-            return "an older sascsv made it"
-        return difference or needs_rewriting(record, self.options.letters_in_csv)
-
-    def lacks_columns(self, record: Record) -> bool:
-        return False
+    def defect(self, record: Record) -> Reason | None:
+        return misplaced_letters(record, self.options.letters_in_csv)
 
     def check(self, guard: Guard) -> None:
-        check_output(self.output, guard)
+        super().check(guard)
         guard.check_all(self.further_outputs)
 
     def run(self, task: Task) -> None:
         self.convert(self.output, task)
 
     def convert(self, target: Path, task: Task) -> None:
-        origin = task.made_from()
+        made_from = task.made_from()
         with self._open(task) as source:
-            save(source, target, origin, guard=task.guard)
+            save(source, target, made_from, guard=task.guard)
 
     def _open(self, task: Task) -> Source:
-        options = replace(self.options, threads=task.threads, part=self.part)
-        source = open_source(self.dataset.path, options)
+        source = open_source(self.dataset.path, replace(self.options, threads=task.threads))
         source.on_progress, source.sharer = task.progress, task.sharer
         return source
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Shard(Conversion):
-    needs_a_job = True
-
-    def __init__(self, joined: JoinShards, folder: Path, part: tuple[int, int]) -> None:
-        name = "{}-of-{}".format(*part)
-        output = folder / f"{name}.{joined.extension}"
-        super().__init__(
-            f"{joined.name}/part-{name}", output, joined.dataset, joined.extension, joined.options
-        )
-        self.whole, self.part, self.size = joined, part, joined.size // part[1]
+    """Converts the range of pages that `options.part` names."""
 
     def convert(self, target: Path, task: Task, least: Shape | None = None) -> None:
-        origin, writer = task.made_from(), writer_for(self.extension)
+        made_from, writer = task.made_from(), writer_for(self.extension)
         if self.extension == "parquet":  # with no survey of the whole file
             writer = partial(writer, least=least or Shape())
         with self._open(task) as source:
-            save(source, target, origin, writer, task.guard)
+            save(source, target, made_from, writer, task.guard)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class JoinShards(Conversion):
-    def __init__(self, whole: Conversion, folder: Path, count: int) -> None:
-        super().__init__(whole.name, whole.output, whole.dataset, whole.extension, whole.options)
-        self._shards = [Shard(self, folder, (n, count)) for n in range(1, count + 1)]
-
-    @property
-    def needs(self) -> list[Step]:
-        return list(self._shards)
+    shards: Sequence[Shard]
 
     def run(self, task: Task) -> None:
         from sascsv.formats.shards import join_parts
 
         if self.extension == "parquet":
             self._agree_on_types(task)
-        join_parts([shard.output for shard in self._shards], self.output, task.guard)
-        for shard in self._shards:  # Snakemake removes only the files that rules declare
+        join_parts([shard.output for shard in self.shards], self.output, task.guard)
+        for shard in self.shards:  # Snakemake removes only the files that rules declare
             remove_side_file(shard.output)
 
     def _agree_on_types(self, task: Task) -> None:
         """A date that is no date in one shard must stay a number in all of them."""
-        found = [Shape.needed_for(required_record(s.output).unusual, False) for s in self._shards]
+        found = [Shape.needed_for(required_record(s.output).unusual, False) for s in self.shards]
         shared = reduce(or_, found)
-        for shard, own in zip(self._shards, found, strict=True):
+        for shard, own in zip(self.shards, found, strict=True):
             if own != shared:
                 shard.convert(shard.output, task, shared)
 
 
-def conversion(study: Study, dataset: Dataset, extension: str) -> Conversion:
-    """The step that makes a dataset's output in a format."""
-    name, options = f"{extension}/{dataset.name}", study.options_for(dataset.name)
-    whole = Conversion(name, study.output_of(dataset.name, extension), dataset, extension, options)
-    count = math.ceil(dataset.size / (_shard_mb(study, extension) * 1e6))
-    # A packed input would be unpacked whole by every shard.
-    can_shard = (
-        dataset.format == "sas7bdat" and not dataset.is_packed and FORMATS[extension].shard_mb
-    )
-    if count <= 1 or not can_shard or options.rows or options.sas_program:
-        return whole
-    if count > MAX_SHARDS:
-        raise SasCsvError(
-            f"shard_mb would cut {dataset.name} into over {MAX_SHARDS:,} shards. Raise it."
-        )
-    return JoinShards(whole, study.work / "shards" / f"{name}.{extension}", count)
+@dataclass(frozen=True, eq=False, kw_only=True)
+class QueryCopy(Conversion):
+    """Makes Parquet of only the columns that queries use.
+
+    Its recipe is that of all the columns, so one more of them outdates no result.
+    """
+
+    uses: Sequence[Sequence[str]]  # for each query, the texts that name its columns
+
+    def defect(self, record: Record) -> Reason | None:
+        wanted = self._wanted([column.name for column in record.source_columns])
+        return None if wanted <= {c.name for c in record.columns} else Reason.MORE_COLUMNS
+
+    def convert(self, target: Path, task: Task) -> None:
+        from sascsv.formats.parquet.write import write
+
+        made_from = task.made_from()
+        with self._open(task) as source, staged(target) as path:
+            names = self._wanted([c.name for c in source.columns]) | self._held(made_from)
+            view = source.narrowed([n for n, c in enumerate(source.columns) if c.name in names])
+            record = write_unstaged(view, path, made_from, partial(write, is_quick=True))
+            write_record(path, replace(record, source_columns=source.columns))
+
+    def _wanted(self, names: list[str]) -> set[str]:
+        if not is_read_by_kernel(self.dataset, self.options):
+            return set(names)
+        return {name for texts in self.uses for name in used_among(names, texts)}
+
+    def _held(self, made_from: Recipe) -> set[str]:
+        """Returns the columns that the old copy has, since `sascsv sql` may want them again."""
+        with suppress(SasCsvError):
+            if (old := read_record(self.output)) and old.made_from == made_from:
+                return {column.name for column in old.columns}
+        return set()
 
 
-def _shard_mb(study: Study, extension: str) -> float:
-    """Formats that come from one read must be cut alike."""
-    defaults = (FORMATS[key].shard_mb or 0 for key in (extension, *study.config.formats))
-    return study.config.shard_mb or max(defaults) or math.inf
+def is_read_by_kernel(dataset: Dataset, options: Options) -> bool:
+    """Tells whether the kernel decodes its pages. It can then skip columns at no cost."""
+    return dataset.format in ("sas7bdat", "xpt") and options.reader == "native"
+
+
+def misplaced_letters(record: Record, wanted: SpecialMissing) -> Reason | None:
+    """Finds special missing values that are in CSV cells and belong aside, or the reverse."""
+    has_some = any(kind == "special_missing" for kind, _ in +record.unusual)
+    is_misplaced = wanted != "blank" and bool(record.side_file) != (wanted == "aside")
+    is_wrong = FORMATS[record.format].is_delimited and has_some and is_misplaced
+    return Reason.SPECIAL_MISSING if is_wrong else None

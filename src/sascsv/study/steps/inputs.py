@@ -33,6 +33,7 @@ class Input:
     kind: Literal["source", "file", "named", "made"]
     path: Path
     meaning: Callable[[], Any] | None = None  # what counts in it, if not all its bytes do
+    is_optional: bool = False
 
     def identity(self) -> str:
         """Of what is there now."""

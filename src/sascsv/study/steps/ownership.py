@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sascsv.checksum import Checksum
-from sascsv.config.folder import Places, places_in
+from sascsv.config import layout
+from sascsv.config.layout import QueryFolders
 from sascsv.errors import SasCsvError, about, explaining
 from sascsv.formats.records.guard import (
     SIGNATURE,
@@ -43,13 +44,16 @@ class Leftover:
 
 def check_output(output: Path, guard: Guard) -> None:
     """Raises unless it is absent, or the study's own."""
-    if ".work" in output.parts:
+    if layout.WORK in output.parts:
         guard.check(output, "ours" if output.is_file() else _of_output(output))
     else:
         guard.check(output, _of_output(output))
 
 
-def check_manifest(path: Path, guard: Guard) -> None:
+def check_report(folder: Path, guard: Guard) -> None:
+    """Raises unless the report and the manifest in that output folder are the study's own."""
+    guard.check(folder / layout.REPORT)
+    path = folder / layout.MANIFEST
     with explaining("write", path):
         is_ours = path.is_file() and SIGNATURE.encode() in start_of(path, 100)
     guard.check(path, "ours" if is_ours else "foreign" if path.exists() else "absent")
@@ -71,14 +75,13 @@ def remove_query_files(stored: Path, paths: Collection[Path]) -> None:
 
 def leftovers(folder: Path, planned: Collection[Path], guard: Guard) -> list[Leftover]:
     found: dict[Path, Ownership] = {}
-    queries = set[tuple[Places, str]]()
+    queries = set[tuple[QueryFolders, str]]()
     for output, record in _records(folder, planned):
-        is_in_variant = output.parent.parent in (folder / "variants", folder / ".work/variants")
-        places = places_in(folder, output.parent.name if is_in_variant else "")
-        if output.parent == places.typed:
-            queries.add((places, output.stem))
-        elif output.parent == places.results and (query := record.source.get("query")):
-            queries.add((places, query))
+        for places in (QueryFolders(folder), QueryFolders(folder, output.parent.name)):
+            if output == places.stored(output.stem):
+                queries.add((places, output.stem))
+            elif output.parent == places.results and (query := record.source.get("query")):
+                queries.add((places, query))
         found[output] = ownership_of(output)
         if record.options.get("sas_program"):
             found[output.with_suffix(".sas")] = ownership_of(output.with_suffix(".sas"))
@@ -111,7 +114,7 @@ def remove(output: Path) -> None:
 
 
 def _files_below(folder: Path, suffix: str) -> Iterator[Path]:
-    for top in (*WRITTEN, "queries", "variants", ".work"):
+    for top in (*WRITTEN, "queries", "variants", layout.WORK):
         for parent, _, names in os.walk(folder / top):
             yield from (Path(parent, name) for name in names if name.endswith(suffix))
 

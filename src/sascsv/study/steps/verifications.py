@@ -2,39 +2,30 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from sascsv.checksum import Checksum
 from sascsv.errors import SasCsvError, about, explaining
 from sascsv.formats.records.changes import state_of
-from sascsv.formats.records.guard import Guard
 from sascsv.formats.records.record import Record, required_record
 from sascsv.options import Options
 from sascsv.study.steps.base import Step, Task, write_text
 from sascsv.study.steps.conversions import Conversion
-from sascsv.study.steps.ownership import check_output
+from sascsv.study.steps.reasons import Reason
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Verification(Step):
-    """Of a conversion, every cell against a second reader. Of a result, each file's checksum."""
+    """Compares a conversion's cells with a second reader, or a result's files with checksums."""
 
-    def __init__(self, checked: Step, folder: Path) -> None:
-        super().__init__(f"verify/{checked.name}", folder / f"{checked.name}.txt")
-        self._checked = checked
+    checked: Step
 
-    @property
-    def needs(self) -> list[Step]:
-        return [self._checked]
-
-    def difference(self, record: Record) -> str | None:
-        is_untouched = record.watched == self._states()
-        return super().difference(record) or (None if is_untouched else "an input has changed")
-
-    def check(self, guard: Guard) -> None:
-        check_output(self.output, guard)
+    def defect(self, record: Record) -> Reason | None:
+        return None if record.watched == self._states() else Reason.INPUT
 
     def run(self, task: Task) -> None:
-        checked, watched = self._checked, self._states()
+        checked, watched = self.checked, self._states()
         if isinstance(checked, Conversion):
             from sascsv.formats.verify import verify_file
 
@@ -54,7 +45,7 @@ class Verification(Step):
         write_text(self.output, verdict + "\n", task.made_from(), watched)
 
     def _files(self) -> dict[Path, Checksum | None]:
-        return self._checked.files_made(required_record(self._checked.output))
+        return self.checked.files_made(required_record(self.checked.output))
 
     def _states(self) -> dict[str, list[int]]:
         return {str(path): list(state_of(path)) for path in self._files()}

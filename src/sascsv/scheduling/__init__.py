@@ -1,1 +1,0 @@
-"""What Snakemake and the cluster are told about the steps."""

@@ -1,1 +1,0 @@
-"""What our Slurm and PBS executors know of those schedulers. Nothing here imports Snakemake."""

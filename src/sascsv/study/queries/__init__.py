@@ -1,1 +1,0 @@
-"""A study's tables, code lists and queries, and their steps."""

@@ -1,0 +1,123 @@
+"""Turns a plan into one run's jobs: which steps run, which share a job, and what each waits for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from sascsv.config import layout
+from sascsv.study.freshness import Freshness
+from sascsv.study.runs.jobs import Job
+from sascsv.study.steps.base import Step
+from sascsv.study.steps.batches import Batch
+from sascsv.study.steps.conversions import Conversion
+
+
+@dataclass(frozen=True)
+class Request:
+    """Says what the run was asked for, and what the user's own rules do."""
+
+    wants_everything: bool = True
+    forces_all: bool = False
+    # Options such as --forcerun and --until name rules, so each step then has a job of its own.
+    names_jobs: bool = False
+    is_made_by_user: Callable[[Path], bool] = lambda path: False
+    may_be_read_by_user: Callable[[Path], bool] = lambda path: False
+
+
+class Schedule:
+    """Its answers depend only on the plan, the records and the request."""
+
+    def __init__(self, freshness: Freshness, request: Request) -> None:
+        self.freshness, self.plan, self.request = freshness, freshness.plan, request
+        self.follows_users_rule: Callable[[Step], bool] = cache(self._follows_users_rule)
+
+    def is_due(self, step: Step) -> bool:
+        return self.request.forces_all or self.freshness.reason(step) is not None
+
+    def may_run(self, step: Step) -> bool:
+        """Tells whether it is due, or Snakemake may find a reason of its own to run it."""
+        return self.is_due(step) or self.request.names_jobs or self.follows_users_rule(step)
+
+    def job(self, step: Step) -> Job:
+        study = self.plan.study
+        return Job(
+            step=replace(step, parts=self.parts(step)) if step.parts else step,
+            followers=self._followers.get(step, []),
+            prebuilt=study.path(layout.PREBUILT),
+            replaces_folder=isinstance(step, Conversion) and step.output.is_dir(),
+            memory_mb=study.config.query_memory_mb,
+            scratch=study.config.scratch,
+        )
+
+    def parts(self, step: Step) -> list[Step]:
+        """Returns the steps that run inside this one's job."""
+        if self.request.names_jobs or not self.may_run(step):
+            return []
+        return list(filter(self._may_batch if isinstance(step, Batch) else self.is_due, step.parts))
+
+    def waits_for(self, step: Step) -> list[Step]:
+        """Returns the steps whose jobs must end before this one's starts."""
+        if not self.may_run(step):
+            # Snakemake would pass their reruns on, but the record shows that it stays right.
+            return [needed for needed in self.plan.needs(step) if not self.is_due(needed)]
+        own = dict.fromkeys([*self.parts(step), step])
+        needs = [needed for each in own for needed in self.plan.needs(each) if needed not in own]
+        leaders = [self._leaders[each] for each in own if each in self._leaders]
+        return self.jobs_for([*needs, *leaders])
+
+    def jobs_for(self, steps: Iterable[Step]) -> list[Step]:
+        """Returns the steps, with its batch in place of each that has one in this run."""
+        return list(dict.fromkeys(self._batch_of.get(step, step) for step in steps))
+
+    @cached_property
+    def _needed(self) -> dict[Step, None]:
+        """Holds the due steps that the targets lead to. A deleted copy may not be among them."""
+        found = list(filter(self.is_due, [*self.plan.wanted, *self.plan.verifications]))
+        needed = dict.fromkeys(found)
+        for step in found:
+            new = [n for n in self.plan.needs(step) if n not in needed and self.is_due(n)]
+            needed |= dict.fromkeys(new)
+            found += new
+        return needed
+
+    def _may_batch(self, part: Step) -> bool:
+        """An output that another rule asks for must have its own job, and no second writer."""
+        is_hidden = layout.WORK in part.output.parts
+        is_asked_for = not is_hidden and self.request.may_be_read_by_user(part.output)
+        return part in self._needed and not (is_asked_for or self.follows_users_rule(part))
+
+    @cached_property
+    def _batch_of(self) -> dict[Step, Step]:
+        unasked = set() if self.request.wants_everything else set(self.plan.conversions)
+        return {
+            part: batch
+            for batch in self.plan.batches
+            if len(parts := self.parts(batch)) > 1 and parts[0] not in unasked
+            for part in parts
+        }
+
+    @cached_property
+    def _followers(self) -> dict[Step, list[Conversion]]:
+        """Formats that are due together come from one read, in the job of the first."""
+        together: dict[object, list[Conversion]] = {}
+        if self.request.wants_everything and not self.request.names_jobs:
+            for step in self._needed:
+                if isinstance(step, Conversion) and step.can_share_read:
+                    together.setdefault((step.dataset.name, step.options.part), []).append(step)
+        return {
+            leader: followers
+            for leader, *followers in together.values()
+            if leader not in self._batch_of and not self.follows_users_rule(leader)
+        }
+
+    @cached_property
+    def _leaders(self) -> dict[Step, Step]:
+        return {each: leader for leader, others in self._followers.items() for each in others}
+
+    def _follows_users_rule(self, step: Step) -> bool:
+        """Such a step's inputs may still change, so its job compiles the study again."""
+        is_made = any(self.request.is_made_by_user(file.path) for file in step.files.values())
+        return is_made or any(map(self.follows_users_rule, self.plan.needs(step)))

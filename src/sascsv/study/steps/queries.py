@@ -1,0 +1,78 @@
+"""The steps that run a query: one for its result, and for some kinds one for each dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from sascsv.checksum import Checksum
+from sascsv.columns import Column
+from sascsv.formats.records.guard import Guard
+from sascsv.formats.records.record import Record, required_record
+from sascsv.options import SpecialMissing
+from sascsv.queries.engine.run import QueryRun
+from sascsv.queries.engine.scope import Scope
+from sascsv.queries.model import Query
+from sascsv.queries.tables.table import Member, Table, portions_of
+from sascsv.study.steps.base import Step, Task
+from sascsv.study.steps.conversions import misplaced_letters
+from sascsv.study.steps.ownership import check_query_file, remove_query_files
+from sascsv.study.steps.reasons import Reason
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class QueryStep(Step):
+    is_query: ClassVar[bool] = True
+
+    query: Query
+    scope: Scope
+    made_files: Sequence[Path]  # the study's outputs that it reads as files, not as tables
+
+    def _start(self, task: Task) -> QueryRun:
+        return QueryRun(
+            self.query, self.scope, task.threads, task.memory_mb, task.log, task.made_from
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DatasetScan(QueryStep):
+    """Makes one dataset's portion of a result, so that a new year redoes no other year's."""
+
+    table: Table  # with that dataset as its only member
+    shared_columns: Sequence[Column] | None  # of all datasets, unless only their values can tell
+
+    def run(self, task: Task) -> None:
+        self._start(task).make_portion(self.table, self.shared_columns, self.output)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class QueryResult(QueryStep):
+    """Its output is the typed copy that later queries read. The user's files are further ones."""
+
+    variant: str  # empty in the main analysis
+    portions: Sequence[Member]  # the outputs of its scans, if it has any
+    earlier_outputs: Sequence[Path]  # what another kind or format may have left under its name
+    read_as_files: Collection[Path]  # those of its files that other queries read
+
+    def defect(self, record: Record) -> Reason | None:
+        mode: SpecialMissing = "keep" if self.scope.keeps_letters else "aside"
+        paths = (Path(self.scope.folder, name) for name, total in record.files.items() if not total)
+        found = (misplaced_letters(required_record(p), mode) for p in paths if p.exists())
+        return next(filter(None, found), None)
+
+    def files_made(self, record: Record) -> dict[Path, Checksum | None]:
+        stored = [self.output, *(Path(m.path) for m in portions_of(self.output, record))]
+        published = {Path(self.scope.folder, name): total for name, total in record.files.items()}
+        return dict.fromkeys(stored) | published
+
+    def check(self, guard: Guard) -> None:
+        super().check(guard)
+        for path in self.further_outputs:
+            # One that another query reads as a list may have been edited on purpose.
+            check_query_file(path, self.output, Guard([]) if path in self.read_as_files else guard)
+
+    def run(self, task: Task) -> None:
+        remove_query_files(self.output, self.earlier_outputs)
+        self._start(task).make_result(self.portions, self.output)

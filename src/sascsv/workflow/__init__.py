@@ -1,0 +1,1 @@
+"""The adapter between a plan and Snakemake, and what the executors know of their clusters."""

@@ -1,0 +1,1 @@
+"""What our Slurm and PBS executors know of those schedulers."""

@@ -1,0 +1,15 @@
+"""Writes the study's report and its manifest, from the outputs' records and the steps' logs."""
+
+from pathlib import Path
+
+from sascsv.commands.make import make
+from sascsv.config.model import Origin
+from sascsv.errors import exiting_on_error
+
+with exiting_on_error():
+    make(
+        lambda: Origin(**snakemake.params.origin),
+        Path(snakemake.output.page),
+        snakemake.threads,
+        log=Path(snakemake.log[0]),
+    )
