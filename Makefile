@@ -26,7 +26,7 @@ test-oldest:
 	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/bounds .
 	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/bounds hypothesis pandas pytest-xdist scikit-learn
 	$(OLDEST)/bin/pytest -n auto --skip-slow -k "not real_files" \
-		tests/formats tests/queries/test_sql*.py tests/queries/mining tests/study/test_sample.py
+		tests/formats tests/*/test_sql*.py tests/kinds/mining tests/study/test_sample.py
 
 # Half a gigabyte, so nothing else installs it.
 spark: .venv/pinned

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import yaml
 
-from sascsv.parallel import allowed_threads
+from sascsv.core.parallel import allowed_threads
 
 ROOT = Path(__file__).resolve().parents[1]
 WORK = Path(os.environ.get("SASCSV_BENCH", ROOT / "build" / "bench")).absolute()

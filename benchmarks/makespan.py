@@ -7,9 +7,9 @@ import shutil
 
 from benchmarks import data
 from benchmarks.harness import CORES, ROOT, SNAKEMAKE, configure, hold, link, measure, remove
-from sascsv.config.model import Origin
-from sascsv.report.timeline import last_run
+from sascsv.publish.timeline import last_run
 from sascsv.study.compile.plan import valid_plan
+from sascsv.study.config.model import Origin
 from tests.support.slurm import running_cluster, why_unavailable
 
 # How many files there are of each size, in multiples of the claims.

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from benchmarks.harness import BIN, CORES, ROOT, hold, measure, released, remove
-from sascsv.config.model import Origin
 from sascsv.study.compile.plan import valid_plan
+from sascsv.study.config.model import Origin
 from sascsv.study.freshness import Freshness
 from sascsv.study.runs.jobs import hand_over
 from sascsv.study.schedule import Request, Schedule

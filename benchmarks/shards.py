@@ -6,8 +6,8 @@ from pathlib import Path
 import sascsv
 from benchmarks import data
 from benchmarks.harness import convert, race, remove, seconds_of
-from sascsv.formats.records.guard import Guard
 from sascsv.formats.shards import join_parts
+from sascsv.records.guard import Guard
 
 
 def run():

@@ -5,7 +5,7 @@ from pathlib import Path
 from benchmarks import data
 from benchmarks.harness import BIN, CORES, ROOT, SNAKEMAKE, configure, link, measure, remove
 from sascsv import SasCsvError
-from sascsv.queries.kinds.spark.installation import find_spark
+from sascsv.kinds.spark.installation import find_spark
 from tests.support.slurm import running_cluster, why_unavailable
 
 YEARS, MEMORY_MB = 5, 8000

@@ -7,8 +7,8 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from benchmarks.harness import CORES, QUICK, SNAKEMAKE, measure, seconds_of
-from sascsv.config.model import Origin
 from sascsv.study.compile.plan import valid_plan
+from sascsv.study.config.model import Origin
 from sascsv.study.runs.attempts import run_step
 
 MEMORY_MB = 4000

@@ -13,17 +13,17 @@ import click
 import yaml
 
 from sascsv.cli import main
-from sascsv.config.model import Config
-from sascsv.field_docs import field_docs
-from sascsv.options import Options
-from sascsv.queries.code_lists.read import CodeList
-from sascsv.queries.cohorts.measure.entry import Entry
-from sascsv.queries.engine.compute import Computed
-from sascsv.queries.kinds import MODULES
-from sascsv.queries.kinds.pairs.window import Window
-from sascsv.queries.model import Query
-from sascsv.queries.tables.table import ColumnSetting
+from sascsv.core.field_docs import field_docs
+from sascsv.core.options import Options
+from sascsv.engine.code_lists.read import CodeList
+from sascsv.engine.run.compute import Computed
+from sascsv.engine.tables.table import ColumnSetting
+from sascsv.kinds import MODULES
+from sascsv.kinds.base import Query
+from sascsv.kinds.cohorts.measure.entry import Entry
+from sascsv.kinds.pairs.window import Window
 from sascsv.study.compile.datasets import TableSetting
+from sascsv.study.config.model import Config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "config/README.md", *ROOT.glob("docs/*.md")]

@@ -15,7 +15,7 @@ from support.studies import every_column, run_snakemake
 
 import sascsv
 from sascsv.cli import main
-from sascsv.queries.kinds import MODULES
+from sascsv.kinds import MODULES
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "config/README.md"]
 SAMPLES = ["config/config.yaml", "examples/kinds/config.yaml", "examples/spark/config.yaml"]

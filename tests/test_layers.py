@@ -7,12 +7,14 @@ from support.commands import ROOT
 
 PACKAGE = ROOT / "src" / "sascsv"
 LAYERS = [
-    "sas7bdat",
+    "core",
+    "records",
     "formats",
-    "queries",
-    "config",
+    "engine",
+    "disclosure",
+    "kinds",
     "study",
-    "report",
+    "publish",
     "workflow",
     "commands",
     "cli",
@@ -50,4 +52,4 @@ def test_no_modules_import_each_other_in_a_circle():
         for name, path in names.items()
     }
     order = list(TopologicalSorter(graph).static_order())
-    assert order.index("sascsv.columns") < order.index("sascsv.formats.convert")
+    assert order.index("sascsv.core.columns") < order.index("sascsv.formats.convert")

@@ -1,7 +1,7 @@
 """SAS7BDAT to CSV and Parquet and back, with queries, as a Snakemake workflow."""
 
 from sascsv.api import convert, info, scan, table, workflow_root, write
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
 from sascsv.version import VERSION
 
 __version__ = VERSION

@@ -17,17 +17,17 @@ def convert(source: StrPath, output: StrPath, **options: Any) -> dict[str, Any]:
 
     >>> sascsv.convert("claims.sas7bdat", "claims.parquet", columns=["ENROLID", "DX*"])
     """
+    from sascsv.core.options import Options
     from sascsv.formats.convert import convert_file
-    from sascsv.options import Options
 
     return convert_file(Path(source), Path(output), Options.checked(options)).to_json()
 
 
 def info(source: StrPath, **options: Any) -> dict[str, Any]:
     """A file's rows, columns, encoding and compression. For SAS7BDAT, from the metadata alone."""
+    from sascsv.core.options import Options
     from sascsv.formats.convert import describe
     from sascsv.formats.opening import open_source
-    from sascsv.options import Options
 
     with open_source(Path(source), Options.checked(options)) as opened:
         return describe(opened)
@@ -39,8 +39,8 @@ def scan(source: StrPath, *, survey_all: bool = False, **options: Any) -> pl.Laz
     Which columns need a `__missing` companion, or hold dates that are no dates, is decided from the
     first 256 MB. A later value that does not fit is an error; `survey_all` looks at all of them.
     """
+    from sascsv.core.options import Options
     from sascsv.formats.dataframes.scan import scan_file
-    from sascsv.options import Options
 
     return scan_file(Path(source), Options.checked(options), survey_all)
 
@@ -65,8 +65,8 @@ def write(
 
     >>> sascsv.write(frame, "cohort.sas7bdat", declare={"PAY": {"format": "DOLLAR10.2"}})
     """
+    from sascsv.core.options import Options
     from sascsv.formats.dataframes.write import write_frame
-    from sascsv.options import Options
 
     model = Path(like) if like else None
     return write_frame(table, Path(output), label, model, Options.checked(options)).to_json()

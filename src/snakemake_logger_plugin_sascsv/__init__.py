@@ -53,7 +53,7 @@ class LogHandler(LogHandlerBase):
             self._say(message)  # the output of a mode such as --delete-all-output
 
     def _show_progress(self, done: int, total: int) -> None:
-        from sascsv.errors import printable  # Snakemake imports this module for any workflow
+        from sascsv.core.errors import printable  # Snakemake imports this module for any workflow
 
         count = f"{done:>{len(str(total))}}/{total}"
         if self._is_terminal:

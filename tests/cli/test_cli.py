@@ -17,7 +17,7 @@ from support.commands import BIN, cli, files_below, read_csv, record_of
 from support.tables import expected_csv, mixed_file
 
 from sascsv.cli import main
-from sascsv.parallel import allowed_threads, cpu_quotas
+from sascsv.core.parallel import allowed_threads, cpu_quotas
 
 
 @pytest.fixture
@@ -224,7 +224,7 @@ def test_converting_imports_nothing_heavy(built, output, unwanted):
 
 def test_threads_default_to_what_the_process_is_allowed(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(6))
-    monkeypatch.setattr("sascsv.parallel.cpu_quotas", list)
+    monkeypatch.setattr("sascsv.core.parallel.cpu_quotas", list)
     assert allowed_threads() == 6
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")
     assert allowed_threads() == 3

@@ -17,7 +17,7 @@ from support.commands import cli, record_of, snakemake
 
 import sascsv
 from sascsv.commands.diff import compare
-from sascsv.options import Options
+from sascsv.core.options import Options
 
 
 def table(path, formats=None, **columns):

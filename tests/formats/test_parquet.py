@@ -15,8 +15,8 @@ from support.tables import expected_csv, mixed_file
 import sascsv
 from sascsv.formats.dataframes import scan
 from sascsv.formats.parquet import write
-from sascsv.formats.records.guard import Guard
 from sascsv.formats.shards import join_parts
+from sascsv.records.guard import Guard
 
 TYPED = [
     Var("n", label="A number"),

@@ -11,8 +11,8 @@ from support.corpus import FORMATS_CORPUS, for_each
 from support.stored_tables import stored_values
 
 import sascsv
+from sascsv.core.options import Options
 from sascsv.formats.opening import open_source
-from sascsv.options import Options
 
 
 def each(kind, keep=lambda entry: True):

@@ -18,8 +18,8 @@ from support.commands import ROOT, cli, read_csv, record_of, require, side_lette
 from support.stored_tables import stored_values
 
 import sascsv
-from sascsv.formats.records.guard import Guard
 from sascsv.formats.shards import join_parts
+from sascsv.records.guard import Guard
 
 TABLE = {"ID": [1, 2, 3], "NOTE": ["a", "b", "c"], "PAY": [1.5, ".R", None], "N": ["._", 2, ".Z"]}
 SAMPLE = ROOT / "examples/data"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 @contextlib.contextmanager
 def as_file(data, ending):
-    from sascsv.errors import SasCsvError
+    from sascsv.core.errors import SasCsvError
 
     with (
         tempfile.NamedTemporaryFile(buffering=0, suffix=ending) as file,
@@ -23,8 +23,8 @@ def as_file(data, ending):
 
 
 def read_all(path, is_lenient, member=None):
+    from sascsv.core.options import Options
     from sascsv.formats.opening import open_source
-    from sascsv.options import Options
 
     options = Options(member, threads=1, invalid_text="replace" if is_lenient else "error")
     with open_source(path, options) as source:
@@ -43,11 +43,11 @@ def xpt(data):
 
 
 def catalog(data):
-    from sascsv.errors import SasCsvError
+    from sascsv.core.errors import SasCsvError
+    from sascsv.core.value_labels import ValueLabels
     from sascsv.formats.catalogs.definition import Resolver, Unusable
     from sascsv.formats.catalogs.sas7bcat import SasCatalog
-    from sascsv.sas7bdat.text import Codec
-    from sascsv.value_labels import ValueLabels
+    from sascsv.formats.sas7bdat.text import Codec
 
     with contextlib.suppress(SasCsvError):
         opened = SasCatalog(data, Codec.for_file(20, None, len(data) % 2))

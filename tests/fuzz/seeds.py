@@ -9,9 +9,9 @@ from support.built_files import rdc, rle
 from support.built_xpt import library, member
 from support.tables import LAYOUTS, mixed_file
 
-from sascsv.file_bytes import FileBytes
-from sascsv.sas7bdat.metadata import read_metadata
-from sascsv.sas7bdat.reader import SasFile
+from sascsv.core.file_bytes import FileBytes
+from sascsv.formats.sas7bdat.metadata import read_metadata
+from sascsv.formats.sas7bdat.reader import SasFile
 
 
 def as_pages(data):

@@ -10,9 +10,9 @@ import pytest
 from support.commands import ROOT, cli, snakemake
 
 from sascsv import SasCsvError
-from sascsv.config.model import Origin
 from sascsv.study.checks import check_plan
 from sascsv.study.compile.plan import compile_plan
+from sascsv.study.config.model import Origin
 from sascsv.study.freshness import Freshness
 
 

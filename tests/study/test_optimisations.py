@@ -11,8 +11,8 @@ from unittest import mock
 import pytest
 from support.studies import every_column
 
-from sascsv.queries.code_lists.row_match import RowMatch
-from sascsv.queries.kinds.filter import Filter
+from sascsv.kinds.codes.row_match import RowMatch
+from sascsv.kinds.filter import Filter
 
 CODES = ["E119", "E110", "I10", "0389", "389", ""]
 CONDITIONS = [

@@ -13,7 +13,7 @@ from support.tables import mixed_file
 
 import sascsv
 from sascsv import SasCsvError
-from sascsv.file_bytes import FileBytes
+from sascsv.core.file_bytes import FileBytes
 
 CONFIG = """
 params: {least: 2, codes: [a, b], factor: 1}
@@ -161,7 +161,7 @@ def test_an_inputs_checksum_costs_no_extra_read(study, monkeypatch, settings):
         original(self, buffer, offset)
 
     monkeypatch.setattr(FileBytes, "_read_into", counted)
-    monkeypatch.setattr("sascsv.report.manifest._QUICK_TO_READ", 0)
+    monkeypatch.setattr("sascsv.publish.manifest._QUICK_TO_READ", 0)
     study.run(input="data/*", formats=["csv"], **settings)
     assert "options" in settings or len(data) < sum(read) < 1.5 * len(data)
     assert [own["checksum"] for own in manifest()["inputs"].values()] == [

@@ -23,7 +23,7 @@ _IMPORTED = [
     "sascsv.commands.check",
     "sascsv.commands.init",
     "sascsv.commands.sql",
-    "sascsv.queries.mining.drawing",
+    "sascsv.kinds.mining.drawing",
     "sascsv.study.compile.analyses",
     "sascsv.study.schema_check",
     "sascsv.workflow.rules",
@@ -62,8 +62,8 @@ def _serve():
     from snakemake import cli
 
     import sascsv.cli
-    from sascsv.queries.kinds import MODULES
-    from sascsv.report.page import template
+    from sascsv.kinds import MODULES
+    from sascsv.publish.page import template
     from sascsv.version import library_versions
 
     for name in [*_IMPORTED, *MODULES.values()]:

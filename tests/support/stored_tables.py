@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from sascsv.core.options import Options
 from sascsv.formats.opening import open_source
 from sascsv.formats.values.sas_numbers import as_numpy, letters_of
-from sascsv.options import Options
 
 
 def stored_values(path, **options):

@@ -10,13 +10,13 @@ from unittest import mock
 import yaml
 
 from sascsv import SasCsvError
-from sascsv.config.model import Origin
-from sascsv.formats.records.record import record_path
-from sascsv.report.page import report_step
-from sascsv.report.summary import RunSummary
+from sascsv.publish.page import report_step
+from sascsv.publish.summary import RunSummary
+from sascsv.records.record import record_path
 from sascsv.study.checks import check_plan
 from sascsv.study.compile import scopes
 from sascsv.study.compile.plan import compile_plan
+from sascsv.study.config.model import Origin
 from sascsv.study.freshness import Freshness
 from sascsv.study.schedule import Request, Schedule
 from sascsv.study.steps.batches import Batch

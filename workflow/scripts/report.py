@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from sascsv.commands.make import make
-from sascsv.config.model import Origin
-from sascsv.errors import exiting_on_error
+from sascsv.core.errors import exiting_on_error
+from sascsv.study.config.model import Origin
 
 with exiting_on_error():
     make(

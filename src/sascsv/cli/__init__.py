@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from sascsv.cli import files, look, study
-from sascsv.errors import NotChecked, SasCsvError
+from sascsv.core.errors import NotChecked, SasCsvError
 from sascsv.version import VERSION
 
 

@@ -8,8 +8,8 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from sascsv.columns import ColumnType
-from sascsv.options import Declaration, Options, Partial, SpecialMissing
+from sascsv.core.columns import ColumnType
+from sascsv.core.options import Declaration, Options, Partial, SpecialMissing
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _EXAMPLES = {"type": "ZIP=text", "label": "PAY=Payment", "format": "PAY=DOLLAR10.2"}

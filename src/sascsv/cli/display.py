@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sascsv.errors import printable, some_of
-from sascsv.formats.values.unusual import Unusual, describe_unusual
+from sascsv.core.errors import printable, some_of
+from sascsv.core.unusual import Unusual, describe_unusual
 
 if TYPE_CHECKING:
     from sascsv.commands.diff import Difference

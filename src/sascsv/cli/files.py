@@ -19,16 +19,16 @@ from sascsv.cli.conversion_options import (
 )
 from sascsv.cli.display import print_letters_left_out, print_unusual, progress_bar
 from sascsv.cli.study_options import log_option, study_options
-from sascsv.errors import SasCsvError, printable
+from sascsv.core.errors import SasCsvError, printable
+from sascsv.core.options import Options
 from sascsv.formats.convert import convert_file, files_read, stream_csv
 from sascsv.formats.location import file_of
 from sascsv.formats.opening import open_source
-from sascsv.formats.records.guard import Guard
 from sascsv.formats.registry import WRITTEN, written_format
-from sascsv.options import Options
+from sascsv.records.guard import Guard
 
 if TYPE_CHECKING:
-    from sascsv.config.model import Origin
+    from sascsv.study.config.model import Origin
 
 
 @click.command()

@@ -16,11 +16,11 @@ from sascsv.cli.conversion_options import (
     to_options,
 )
 from sascsv.cli.display import print_difference, print_table
-from sascsv.errors import SasCsvError, printable
+from sascsv.core.errors import SasCsvError, printable
+from sascsv.core.options import Options
 from sascsv.formats.convert import describe
 from sascsv.formats.opening import open_source
 from sascsv.formats.registry import FORMATS
-from sascsv.options import Options
 
 
 @click.command()

@@ -18,12 +18,12 @@ import click
 from sascsv.cli.conversion_options import reading_options, to_options
 from sascsv.cli.display import print_letters_left_out, print_table
 from sascsv.cli.study_options import log_option, study_options
-from sascsv.errors import SasCsvError, printable, some_of
+from sascsv.core.errors import SasCsvError, printable, some_of
 from sascsv.formats.convert import save, stream_csv
 from sascsv.formats.source.base import Piece, Source
 
 if TYPE_CHECKING:
-    from sascsv.config.model import Origin
+    from sascsv.study.config.model import Origin
 
 _ROWS_ON_A_TERMINAL = 40
 
@@ -71,7 +71,7 @@ def check(origin: Callable[[], Origin], renew_profiles: bool, manifest: bool) ->
     from sascsv.workflow import profiles
 
     if manifest:
-        from sascsv.report.manifest import differences
+        from sascsv.publish.manifest import differences
         from sascsv.study.compile.plan import valid_plan
 
         if found := list(differences(valid_plan(origin()))):
@@ -119,7 +119,7 @@ def status(origin: Callable[[], Origin], list_all: bool) -> None:
     Example:
       sascsv status
     """
-    from sascsv.report.status import describe_failures, statuses
+    from sascsv.publish.status import describe_failures, statuses
     from sascsv.study.checks import visible_leftovers
     from sascsv.study.compile.plan import valid_plan
     from sascsv.study.freshness import Freshness

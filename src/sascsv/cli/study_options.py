@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from sascsv.config.model import Origin
+    from sascsv.study.config.model import Origin
 
 _OPTIONS = [
     click.option(
@@ -35,7 +35,7 @@ def study_options(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_origin(files: tuple[Path, ...], config: Any, override: Any, **others: Any) -> None:
         def origin() -> Origin:
-            from sascsv.config.model import Origin
+            from sascsv.study.config.model import Origin
 
             return Origin(files, config or override or {}, uses_default=config is None)
 

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from sascsv.commands.encodings import Doubt, doubt_about, sentence
-from sascsv.config.folder import Study
-from sascsv.config.model import Origin
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
 from sascsv.formats.inputs import Dataset
 from sascsv.formats.opening import open_source
 from sascsv.formats.registry import FORMATS
-from sascsv.report.status import statuses
+from sascsv.publish.status import statuses
 from sascsv.study.checks import check_plan, files_left_out
 from sascsv.study.compile.plan import compile_plan
+from sascsv.study.config.folder import Study
+from sascsv.study.config.model import Origin
 from sascsv.study.freshness import Freshness
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.conversions import Conversion, Shard

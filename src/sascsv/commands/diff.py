@@ -10,17 +10,17 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from sascsv.columns import Column, find_columns
-from sascsv.errors import SasCsvError, about
+from sascsv.core.columns import Column, find_columns
+from sascsv.core.errors import SasCsvError, about
+from sascsv.core.options import Options
+from sascsv.core.parallel import allowed_threads
+from sascsv.engine.database import Connection, connect
+from sascsv.engine.errors import reworded
+from sascsv.engine.tables.relation import listed
 from sascsv.formats.opening import open_source
 from sascsv.formats.source.base import Source
 from sascsv.formats.values.labels import as_text
 from sascsv.formats.values.sas_numbers import as_arrow, as_numpy, with_unix_missings
-from sascsv.options import Options
-from sascsv.parallel import allowed_threads
-from sascsv.queries.engine.database import Connection, connect
-from sascsv.queries.engine.errors import reworded
-from sascsv.queries.tables.relation import listed
 
 _MEMORY_MB = 1000
 

@@ -10,10 +10,10 @@ from itertools import islice
 
 import pyarrow.compute as pc
 
-from sascsv.errors import some_of
+from sascsv.core.errors import some_of
+from sascsv.core.options import Options
 from sascsv.formats.inputs import Dataset
 from sascsv.formats.opening import open_source
-from sascsv.options import Options
 
 _PLACES, _BYTES_PER_PLACE = 8, 2**19
 

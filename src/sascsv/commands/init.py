@@ -10,17 +10,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sascsv.api import workflow_root
-from sascsv.columns import matches_any, unique_names
-from sascsv.config.model import DEFAULT_FILE
-from sascsv.errors import SasCsvError, explaining, some_of
+from sascsv.core.columns import matches_any, unique_names
+from sascsv.core.errors import SasCsvError, explaining, some_of
+from sascsv.core.options import Options
+from sascsv.engine.tables.stack import Stack
+from sascsv.engine.tables.table import Member, MemberFiles, Table
 from sascsv.formats.inputs import Dataset, find_datasets
 from sascsv.formats.left_out import taking_all
 from sascsv.formats.opening import open_source
 from sascsv.formats.registry import FORMATS
-from sascsv.options import Options
-from sascsv.queries.tables.stack import Stack
-from sascsv.queries.tables.table import Member, MemberFiles, Table
-from sascsv.sas7bdat.display import zero_pad
+from sascsv.formats.sas7bdat.display import zero_pad
+from sascsv.study.config.model import DEFAULT_FILE
 from sascsv.workflow.profiles import copy_profiles
 
 _CONFIG = """\

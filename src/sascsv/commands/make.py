@@ -8,14 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sascsv.errors import SasCsvError, nearest
+from sascsv.core.errors import SasCsvError, nearest
+from sascsv.core.parallel import allowed_threads
 from sascsv.formats.location import file_of
-from sascsv.parallel import allowed_threads
 from sascsv.study.runs.jobs import Job, handed_job, use_scratch
 from sascsv.study.runs.logs import LOGS
 
 if TYPE_CHECKING:
-    from sascsv.config.model import Origin
+    from sascsv.study.config.model import Origin
 
 
 def make(
@@ -41,9 +41,9 @@ def make(
 
 def _compiled_job(origin: Origin, output: Path) -> Job:
     """Serves a typed command, and a step whose input a rule of the user's has just made."""
-    from sascsv.config.model import LoadedConfig
-    from sascsv.report.page import report_step
+    from sascsv.publish.page import report_step
     from sascsv.study.compile.plan import compile_plan
+    from sascsv.study.config.model import LoadedConfig
     from sascsv.study.freshness import Freshness
     from sascsv.study.plan import raise_errors
     from sascsv.study.schedule import Request, Schedule

@@ -9,28 +9,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sascsv.columns import UnknownColumn
-from sascsv.errors import SasCsvError, explaining, nearest
+from sascsv.core.columns import UnknownColumn
+from sascsv.core.errors import SasCsvError, explaining, nearest
+from sascsv.core.options import Options
+from sascsv.core.parallel import allowed_threads
+from sascsv.core.ranges import Ranges
+from sascsv.core.staging import scratch_folder
+from sascsv.engine.database import files_matching
+from sascsv.engine.run.context import open_context
+from sascsv.engine.run.notices import notices
+from sascsv.engine.run.save_result import keep
+from sascsv.engine.run.scope import Scope
+from sascsv.engine.sql import syntax
+from sascsv.engine.tables.files import file_table, names_files
 from sascsv.formats.location import file_of
-from sascsv.formats.records.guard import Guard
-from sascsv.formats.records.record import write_record
 from sascsv.formats.source.base import Source
-from sascsv.options import Options
-from sascsv.parallel import allowed_threads
-from sascsv.queries.disclosure.ranges import Ranges
-from sascsv.queries.engine.context import open_context
-from sascsv.queries.engine.database import files_matching
-from sascsv.queries.engine.notices import notices
-from sascsv.queries.engine.run import open_result
-from sascsv.queries.engine.save_result import keep
-from sascsv.queries.engine.scope import Scope
-from sascsv.queries.kinds.sql import Sql
-from sascsv.queries.sql import syntax
-from sascsv.queries.tables.files import file_table, names_files
-from sascsv.staging import scratch_folder
+from sascsv.kinds.execute import open_result
+from sascsv.kinds.sql import Sql
+from sascsv.records.guard import Guard
+from sascsv.records.record import write_record
 
 if TYPE_CHECKING:
-    from sascsv.config.model import Origin
+    from sascsv.study.config.model import Origin
 
 _MEMORY_MB = 4000
 

@@ -6,16 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from sascsv.config.folder import Study
-from sascsv.config.model import Origin
-from sascsv.errors import SasCsvError
-from sascsv.formats.records.guard import Guard
-from sascsv.parallel import allowed_threads
-from sascsv.queries.engine.scope import Scope
-from sascsv.queries.model import Query
-from sascsv.report.findings import findings
+from sascsv.core.errors import SasCsvError
+from sascsv.core.parallel import allowed_threads
+from sascsv.engine.run.scope import Scope
+from sascsv.kinds.base import Query
+from sascsv.publish.findings import findings
+from sascsv.records.guard import Guard
 from sascsv.study.compile.analyses import Analyses
 from sascsv.study.compile.plan import plan_of
+from sascsv.study.config.folder import Study
+from sascsv.study.config.model import Origin
 from sascsv.study.freshness import Freshness
 from sascsv.study.plan import Plan, raise_errors
 from sascsv.study.runs.attempts import run_step

@@ -14,14 +14,14 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from sascsv.commands.study_tables import tables_for
-from sascsv.config.model import Origin
-from sascsv.errors import explaining
+from sascsv.core.errors import explaining
+from sascsv.core.parallel import allowed_threads
+from sascsv.engine.database import quoted
+from sascsv.engine.run.context import open_context
+from sascsv.engine.tables.relation import ROW, listed
 from sascsv.formats.dataframes.metadata import remember
-from sascsv.parallel import allowed_threads
-from sascsv.queries.engine.context import open_context
-from sascsv.queries.engine.database import quoted
-from sascsv.queries.model import Query
-from sascsv.queries.tables.relation import ROW, listed
+from sascsv.kinds.base import Query
+from sascsv.study.config.model import Origin
 
 _BATCH_ROWS = 2**17
 

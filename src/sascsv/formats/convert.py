@@ -7,22 +7,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from sascsv.checksum import Checksum, Json
-from sascsv.errors import PlacedError, about, explaining
+from sascsv.core.checksum import Checksum, Json
+from sascsv.core.errors import PlacedError, about, explaining
+from sascsv.core.options import Options
+from sascsv.core.staging import staged
 from sascsv.formats.csv.write import fill_delimited
 from sascsv.formats.location import content_checksum, file_of
 from sascsv.formats.opening import open_source
-from sascsv.formats.records.guard import Guard
-from sascsv.formats.records.recipe import Recipe
-from sascsv.formats.records.record import (
-    REVISION,
-    Record,
-    Written,
-    columns_to_json,
-    record_path,
-    write_record,
-)
-from sascsv.formats.records.side_file import SideFileWriter
 from sascsv.formats.registry import (
     FORMATS,
     WRITTEN,
@@ -32,8 +23,17 @@ from sascsv.formats.registry import (
 )
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.ordered_file import OrderedFile
-from sascsv.options import Options
-from sascsv.staging import staged
+from sascsv.records.guard import Guard
+from sascsv.records.recipe import Recipe
+from sascsv.records.record import (
+    REVISION,
+    Record,
+    Written,
+    columns_to_json,
+    record_path,
+    write_record,
+)
+from sascsv.records.side_file import SideFileWriter
 from sascsv.version import VERSION
 
 Progress = Callable[[float], None]

@@ -11,12 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sascsv.errors import PlacedError, SasCsvError, explaining
+from sascsv.core.errors import PlacedError, SasCsvError, explaining
 from sascsv.formats.location import Location, datasets_in_zip, file_of, locate
-from sascsv.formats.records.record import is_from_a_study
 from sascsv.formats.registry import split_input
+from sascsv.formats.sas7bdat.header import HEADER_BYTES, parse_header
 from sascsv.formats.xpt.listing import member_sizes
-from sascsv.sas7bdat.header import HEADER_BYTES, parse_header
+from sascsv.records.record import is_from_a_study
 
 _USUAL_PACKING = 4
 _USUAL_NAME = re.compile(r"(?is).*\.(sas7bdat|sas7bdat\.gz|zip)")  # what a folder stands for

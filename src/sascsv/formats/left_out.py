@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sascsv.errors import SasCsvError, some_of
+from sascsv.core.errors import SasCsvError, some_of
 from sascsv.formats.inputs import (
     Dataset,
     NoDatasets,

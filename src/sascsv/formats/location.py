@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from sascsv.checksum import Checksum
-from sascsv.errors import SasCsvError, about, explaining, nearest
-from sascsv.file_bytes import FileBytes
+from sascsv.core.checksum import Checksum
+from sascsv.core.errors import SasCsvError, about, explaining, nearest
+from sascsv.core.file_bytes import FileBytes
 from sascsv.formats.registry import split_input
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from contextlib import ExitStack
 from pathlib import Path
 
-from sascsv.errors import SasCsvError, about, explaining
+from sascsv.core.errors import SasCsvError, about, explaining
+from sascsv.core.options import Options
 from sascsv.formats.location import Location, locate
 from sascsv.formats.registry import reader_for
 from sascsv.formats.source.base import Source
-from sascsv.options import Options
 
 
 def open_source(path: Path, options: Options, start_only: bool = False) -> Source:

@@ -10,8 +10,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sascsv.formats.records.record import Record, Written
 from sascsv.formats.source.base import Source
+from sascsv.records.record import Record, Written
 
 Writer = Callable[..., Written]  # of a source and a path
 Joiner = Callable[[Sequence[Path], Sequence[Record], Path], Written]

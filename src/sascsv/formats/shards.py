@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sascsv.checksum import Checksum
-from sascsv.errors import SasCsvError, about, damaged, explaining
-from sascsv.formats.records.changes import has_changed
-from sascsv.formats.records.guard import Guard
-from sascsv.formats.records.record import Record, read_record, write_record
-from sascsv.formats.records.side_file import SideFileWriter
+from sascsv.core.checksum import Checksum
+from sascsv.core.errors import SasCsvError, about, damaged, explaining
+from sascsv.core.staging import staged
+from sascsv.core.unusual import Unusual
 from sascsv.formats.registry import joiner_for
-from sascsv.formats.values.unusual import Unusual
-from sascsv.staging import staged
+from sascsv.records.changes import has_changed
+from sascsv.records.guard import Guard
+from sascsv.records.record import Record, read_record, write_record
+from sascsv.records.side_file import SideFileWriter
 
 # Every part reports these for the whole file.
 _FILE_WIDE = ("deleted_rows", "bytes_after_last_page", "names_with", "labels_with", "format_not")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import io
 from pathlib import Path
 
-from sascsv.errors import SasCsvError
-from sascsv.sas7bdat.text import checked_encoding
+from sascsv.core.errors import SasCsvError
+from sascsv.formats.sas7bdat.text import checked_encoding
 
 MAX_BYTES = 2**26
 

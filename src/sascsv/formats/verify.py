@@ -10,18 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sascsv.columns import Column
-from sascsv.errors import PlacedError, about, explaining
+from sascsv.core.columns import Column
+from sascsv.core.errors import PlacedError, about, explaining
+from sascsv.core.options import Options
+from sascsv.core.staging import side_file_path
 from sascsv.formats.convert import Progress, output_format
 from sascsv.formats.csv.read import open_ours
 from sascsv.formats.opening import open_source
-from sascsv.formats.records.changes import check_record
-from sascsv.formats.records.record import Record, read_record
 from sascsv.formats.registry import FORMATS
 from sascsv.formats.source.base import Source
 from sascsv.formats.values.sas_numbers import Flags, as_numpy, flags, letters_of
-from sascsv.options import Options
-from sascsv.staging import side_file_path
+from sascsv.records.changes import check_record
+from sascsv.records.record import Record, read_record
 
 _PLACES_SHOWN = 10
 _WHO_IS_RIGHT = (

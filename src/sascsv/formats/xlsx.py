@@ -13,14 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xlsxwriter
 
-from sascsv.columns import Column
-from sascsv.errors import SasCsvError
-from sascsv.formats.records.record import Written
+from sascsv.core.columns import Column
+from sascsv.core.errors import SasCsvError
 from sascsv.formats.sas.widths import refuse
+from sascsv.formats.sas7bdat.display import zero_pad
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.values.sas_numbers import as_numpy
 from sascsv.formats.values.text import numbers_as_text
-from sascsv.sas7bdat.display import zero_pad
+from sascsv.records.record import Written
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 _STYLES = {"date": "yyyy-mm-dd", "datetime": "yyyy-mm-dd hh:mm:ss", "time": "[h]:mm:ss"}

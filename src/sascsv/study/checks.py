@@ -8,11 +8,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from sascsv.config import layout
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
 from sascsv.formats.left_out import left_out
 from sascsv.formats.location import file_of
-from sascsv.formats.records.guard import Guard
+from sascsv.records.guard import Guard
+from sascsv.study.config import layout
 from sascsv.study.freshness import Freshness
 from sascsv.study.plan import Plan, raise_errors
 from sascsv.study.runs.logs import LOGS

@@ -5,18 +5,18 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
-from sascsv.checksum import Checksum
-from sascsv.errors import SasCsvError
-from sascsv.formats.records.changes import has_changed, is_newer_than_record
-from sascsv.formats.records.recipe import Recipe, as_json
-from sascsv.formats.records.record import (
+from sascsv.core.checksum import Checksum
+from sascsv.core.errors import SasCsvError
+from sascsv.core.staging import staged
+from sascsv.records.changes import has_changed, is_newer_than_record
+from sascsv.records.recipe import Recipe, as_json
+from sascsv.records.record import (
     Record,
     read_record,
     record_path,
     required_record,
     write_record,
 )
-from sascsv.staging import staged
 from sascsv.study.migrations import WRONG, migrated
 from sascsv.study.plan import Plan
 from sascsv.study.steps.base import Step

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sascsv.columns import Column
-from sascsv.errors import SasCsvError
+from sascsv.core.columns import Column
+from sascsv.core.errors import SasCsvError
 from sascsv.formats.opening import open_source
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.conversions import Conversion

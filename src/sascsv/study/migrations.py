@@ -10,15 +10,15 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
+from sascsv.core.options import Options
 from sascsv.formats.location import file_of
 from sascsv.formats.opening import open_source
-from sascsv.formats.records.recipe import Recipe, as_json
-from sascsv.formats.records.record import Record, read_record, record_path
 from sascsv.formats.registry import FORMATS, split_input
 from sascsv.formats.source.base import Source
 from sascsv.formats.xpt.header import has_long_format
-from sascsv.options import Options
+from sascsv.records.recipe import Recipe, as_json
+from sascsv.records.record import Record, read_record, record_path
 from sascsv.study.plan import Plan, leading_to
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.conversions import Conversion

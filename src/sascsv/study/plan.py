@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sascsv.config.folder import Study
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
+from sascsv.study.config.folder import Study
 from sascsv.study.headers import HeaderCache
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.batches import Batch
@@ -17,7 +17,7 @@ from sascsv.study.steps.conversions import Conversion
 from sascsv.study.steps.verifications import Verification
 
 if TYPE_CHECKING:
-    from sascsv.queries.tables.table import Table
+    from sascsv.engine.tables.table import Table
     from sascsv.study.steps.queries import QueryResult
 
 

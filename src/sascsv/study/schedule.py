@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from sascsv.config import layout
+from sascsv.study.config import layout
 from sascsv.study.freshness import Freshness
 from sascsv.study.runs.jobs import Job
 from sascsv.study.steps.base import Step

@@ -11,14 +11,14 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from sascsv.columns import ColumnFinder, UnknownColumn
-from sascsv.errors import SasCsvError
-from sascsv.queries.code_lists.match import CodeQuery
-from sascsv.queries.engine.context import open_context
-from sascsv.queries.engine.errors import UnknownUntilRun
-from sascsv.queries.engine.run import check_query
-from sascsv.queries.tables.stack import Load, Stack
-from sascsv.queries.tables.table import Member, MemberFiles
+from sascsv.core.columns import ColumnFinder, UnknownColumn
+from sascsv.core.errors import SasCsvError
+from sascsv.engine.errors import UnknownUntilRun
+from sascsv.engine.run.context import open_context
+from sascsv.engine.tables.stack import Load, Stack
+from sascsv.engine.tables.table import Member, MemberFiles
+from sascsv.kinds.codes.base import CodeQuery
+from sascsv.kinds.execute import check_query
 from sascsv.study.freshness import Freshness
 from sascsv.study.steps.queries import QueryResult
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sascsv.columns import unique_names
-from sascsv.config import layout
-from sascsv.queries.kinds import MODULES
+from sascsv.core.columns import unique_names
+from sascsv.kinds import MODULES
+from sascsv.study.config import layout
 from sascsv.study.plan import Plan
 from sascsv.study.steps.conversions import JoinShards
 from sascsv.study.steps.ownership import UNRECORDED

@@ -18,12 +18,12 @@ from typing import Any
 
 from snakemake.io import ancient
 
-from sascsv.config import layout
-from sascsv.errors import PlacedError, explaining
+from sascsv.core.errors import PlacedError, explaining
 from sascsv.formats.location import file_of
-from sascsv.formats.records.recipe import digest_of
-from sascsv.formats.records.record import record_path
+from sascsv.records.recipe import digest_of
+from sascsv.records.record import record_path
 from sascsv.study.checks import PLACEHOLDER
+from sascsv.study.config import layout
 from sascsv.study.runs.lock import STATE
 from sascsv.study.runs.logs import LOGS
 from sascsv.study.schedule import Schedule

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sascsv.config.model import Origin
-from sascsv.config.yaml_text import read_yaml
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
+from sascsv.study.config.model import Origin
+from sascsv.study.config.yaml_text import read_yaml
 
 
 def origin_of(

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sascsv.api import workflow_root
-from sascsv.errors import SasCsvError, explaining
+from sascsv.core.errors import SasCsvError, explaining
 
 # Lines that earlier profiles had, or that the manual gave, and what becomes of each.
 _FIXES_FOR_ALL = {r"""(max-jobs-per-timespan: 1/1s|quiet: \[reason\]|\s*- tmpdir="'.*'").*\n""": ""}

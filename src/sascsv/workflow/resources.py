@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from sascsv.config.model import Config
 from sascsv.study.compile.batches import MANY_FILES
+from sascsv.study.config.model import Config
 from sascsv.study.runs.jobs import Job
 from sascsv.study.steps.batches import Batch
 from sascsv.study.steps.conversions import Conversion

@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sascsv.config import layout
-from sascsv.errors import SasCsvError, exiting_on_error
-from sascsv.report.page import report_step
+from sascsv.core.errors import SasCsvError, exiting_on_error
+from sascsv.publish.page import report_step
 from sascsv.study.checks import check_plan
 from sascsv.study.compile.plan import compile_plan
+from sascsv.study.config import layout
 from sascsv.study.freshness import Freshness
 from sascsv.study.runs.lock import STATE, SUPERSEDED, is_superseded, refuse_if_running
 from sascsv.study.schedule import Schedule

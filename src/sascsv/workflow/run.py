@@ -16,10 +16,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
 
-from sascsv.config import layout
-from sascsv.errors import SasCsvError
-from sascsv.formats.records.record import record_path
-from sascsv.report.summary import RunSummary
+from sascsv.core.errors import SasCsvError
+from sascsv.publish.summary import RunSummary
+from sascsv.records.record import record_path
+from sascsv.study.config import layout
 from sascsv.study.runs.jobs import hand_over
 from sascsv.study.runs.lock import only_run
 from sascsv.study.schedule import Schedule

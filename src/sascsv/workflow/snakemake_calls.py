@@ -12,8 +12,8 @@ from typing import Any
 from snakemake.common.configfile import load_configfile
 from snakemake.io import IOFile, is_callable
 
-from sascsv.config.model import Origin
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
+from sascsv.study.config.model import Origin
 from sascsv.study.schedule import Request
 from sascsv.workflow.origin import origin_of
 

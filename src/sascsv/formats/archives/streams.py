@@ -15,7 +15,7 @@ from zipfile import BadZipFile, ZipFile
 
 from isal import igzip, isal_zlib
 
-from sascsv.errors import FETCH_AGAIN, SasCsvError
+from sascsv.core.errors import FETCH_AGAIN, SasCsvError
 
 _ISAL_ERROR = cast(type[Exception], isal_zlib.error)
 

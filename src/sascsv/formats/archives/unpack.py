@@ -9,8 +9,8 @@ import threading
 from pathlib import Path
 from typing import IO
 
-from sascsv.errors import SasCsvError, StorageError, damaged, explaining
-from sascsv.file_bytes import FileBytes
+from sascsv.core.errors import SasCsvError, StorageError, damaged, explaining
+from sascsv.core.file_bytes import FileBytes
 from sascsv.formats.archives.streams import unpacking
 
 MAX_TRAILING_BYTES = 2**26

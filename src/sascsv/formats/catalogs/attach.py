@@ -7,18 +7,18 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from sascsv.columns import Column
-from sascsv.errors import SasCsvError, about, explaining
+from sascsv.core.columns import Column
+from sascsv.core.errors import SasCsvError, about, explaining
+from sascsv.core.options import Declaration, Options
+from sascsv.core.value_labels import NO_LABELS, ValueLabels
 from sascsv.formats.catalogs.control import ControlDataset, is_control
 from sascsv.formats.catalogs.definition import Catalog, Resolver, Unusable
 from sascsv.formats.catalogs.sas7bcat import MAX_BYTES, SasCatalog, is_catalog
 from sascsv.formats.location import Location, locate
+from sascsv.formats.sas7bdat.display import DisplayFormat
+from sascsv.formats.sas7bdat.text import Codec
 from sascsv.formats.source.base import Source
 from sascsv.formats.xpt.members import members_of
-from sascsv.options import Declaration, Options
-from sascsv.sas7bdat.display import DisplayFormat
-from sascsv.sas7bdat.text import Codec
-from sascsv.value_labels import NO_LABELS, ValueLabels
 
 OpenDataset = Callable[[Location, Options, bool], Source]
 

@@ -6,11 +6,11 @@ import math
 import re
 from collections.abc import Sequence
 
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
+from sascsv.core.value_labels import Key, Range
 from sascsv.formats.catalogs.definition import Definition, Nested, Unusable
+from sascsv.formats.sas7bdat.display import DisplayFormat
 from sascsv.formats.source.base import Source
-from sascsv.sas7bdat.display import DisplayFormat
-from sascsv.value_labels import Key, Range
 
 MAX_ROWS = 5_000_000
 _REQUIRED = ("FMTNAME", "START", "LABEL")

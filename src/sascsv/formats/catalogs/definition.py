@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from sascsv.value_labels import DEFAULT_FUZZ, NO_LABELS, Key, Label, Range, ValueLabels
+from sascsv.core.value_labels import DEFAULT_FUZZ, NO_LABELS, Key, Label, Range, ValueLabels
 
 _MAX_DEPTH, _MAX_RANGES = 8, 5_000_000
 _MISSINGS = ["._", ".", *(f".{letter}" for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ")]  # in order

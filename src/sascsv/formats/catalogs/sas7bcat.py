@@ -11,10 +11,10 @@ import struct
 from collections.abc import Iterator
 from typing import Literal
 
-from sascsv.errors import FETCH_AGAIN, SasCsvError, damaged
+from sascsv.core.errors import FETCH_AGAIN, SasCsvError, damaged
+from sascsv.core.value_labels import DEFAULT_FUZZ, Key, Range
 from sascsv.formats.catalogs.definition import Definition, Nested, Unusable
-from sascsv.sas7bdat.text import Codec, InvalidText
-from sascsv.value_labels import DEFAULT_FUZZ, Key, Range
+from sascsv.formats.sas7bdat.text import Codec, InvalidText
 
 MAX_BYTES = 2**30
 _HEADER, _RANGE, _LABEL = 3, 4, 5

@@ -15,9 +15,12 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from sascsv.checksum import Checksum
-from sascsv.columns import ColumnFinder
-from sascsv.errors import SasCsvError, damaged, explaining
+from sascsv.core.checksum import Checksum
+from sascsv.core.columns import ColumnFinder
+from sascsv.core.errors import SasCsvError, damaged, explaining
+from sascsv.core.options import Options, by_position
+from sascsv.core.parallel import ordered_map
+from sascsv.core.staging import scratch_folder
 from sascsv.formats.csv.blocks import END_MARK, ZEROED, Untidy, check_block, cut_blocks, parse_block
 from sascsv.formats.csv.header import (
     MAX_LINE,
@@ -33,11 +36,8 @@ from sascsv.formats.csv.stray_rows import (
     refuse_rows_below_header,
 )
 from sascsv.formats.location import Location
+from sascsv.formats.sas7bdat.text import checked_encoding
 from sascsv.formats.values.text import text_buffers
-from sascsv.options import Options, by_position
-from sascsv.parallel import ordered_map
-from sascsv.sas7bdat.text import checked_encoding
-from sascsv.staging import scratch_folder
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**20
 _USUAL_CELL_BYTES, _LAST_ROWS = 5, 50

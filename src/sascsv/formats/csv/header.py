@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
 
 MAX_LINE = 2**24
 _DELIMITERS = ",;\t|"

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sascsv.columns import ColumnType
-from sascsv.errors import SasCsvError
+from sascsv.core.columns import ColumnType
+from sascsv.core.errors import SasCsvError
+from sascsv.core.options import Options
 from sascsv.formats.csv.amounts import CURRENCIES, any_match, are_amounts
 from sascsv.formats.csv.parse_dates import (
     MAYBE_MOMENT,
@@ -22,7 +23,6 @@ from sascsv.formats.csv.parse_dates import (
 )
 from sascsv.formats.csv.parse_values import MISSING_SPELLINGS, Spelling, parse_numbers
 from sascsv.formats.values.text import text_buffers, without_nulls
-from sascsv.options import Options
 
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy")
 _WHOLE, _ONE_DECIMAL, _EXPONENT = 1, 2, 2**31  # bits of NumberParser's `decimals`

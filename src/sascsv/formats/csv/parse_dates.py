@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sascsv.columns import ColumnType
+from sascsv.core.columns import ColumnType
+from sascsv.core.options import Partial
 from sascsv.formats.values import sas_numbers
 from sascsv.formats.values.text import text_buffers
-from sascsv.options import Partial
 
 DateOrder = Literal["dmy", "mdy"]
 

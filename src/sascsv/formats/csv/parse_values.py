@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sascsv import _kernel
-from sascsv.columns import ColumnType
-from sascsv.errors import CellError
+from sascsv.core.columns import ColumnType
+from sascsv.core.errors import CellError
+from sascsv.core.options import Partial
 from sascsv.formats.csv.amounts import as_plain_numbers
 from sascsv.formats.csv.parse_dates import PARTIAL, DateOrder, completed, iso_dates, parse_moments
 from sascsv.formats.values.sas_numbers import MISSING, Numbers, as_arrow
 from sascsv.formats.values.text import text_buffers, without_nulls
-from sascsv.options import Partial
 
 MISSING_SPELLINGS = ["", *(f".{letter}" for letter in MISSING)]
 

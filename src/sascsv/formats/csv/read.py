@@ -10,9 +10,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from sascsv.checksum import Checksum
-from sascsv.columns import Column, find_columns, unique_names
-from sascsv.errors import SasCsvError
+from sascsv.core.checksum import Checksum
+from sascsv.core.columns import Column, find_columns, unique_names
+from sascsv.core.errors import SasCsvError
+from sascsv.core.options import Declaration, Options
+from sascsv.core.parallel import allowed_threads, ordered_map
+from sascsv.core.unusual import Unusual
 from sascsv.formats.csv.blocks import Untidy
 from sascsv.formats.csv.cells import Cells
 from sascsv.formats.csv.header import MAX_LINE, Header
@@ -25,16 +28,13 @@ from sascsv.formats.csv.infer_types import (
     examine,
 )
 from sascsv.formats.csv.parse_values import Spelling, to_stored
-from sascsv.formats.csv.side_letters import restore_letters, with_letters
+from sascsv.formats.csv.side_codes import restore_letters, with_letters
 from sascsv.formats.location import Location, locate
-from sascsv.formats.records.changes import check_record
-from sascsv.formats.records.record import Record, read_record
+from sascsv.formats.sas7bdat.display import DisplayFormat
 from sascsv.formats.source.arrow import ArrowSource
 from sascsv.formats.source.base import Source, declarations
-from sascsv.formats.values.unusual import Unusual
-from sascsv.options import Declaration, Options
-from sascsv.parallel import allowed_threads, ordered_map
-from sascsv.sas7bdat.display import DisplayFormat
+from sascsv.records.changes import check_record
+from sascsv.records.record import Record, read_record
 
 _CELLS_PER_BATCH = _START_BYTES = 2**20
 _ROWS_PAST_A_LOOK = 50_000

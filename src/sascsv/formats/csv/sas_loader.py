@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from sascsv.columns import Column, new_names
-from sascsv.errors import SasCsvError
-from sascsv.formats.records.guard import SIGNATURE
+from sascsv.core.columns import Column, new_names
+from sascsv.core.errors import SasCsvError
 from sascsv.formats.sas.widths import measured, refuse
+from sascsv.formats.sas7bdat.limits import MAX_NAME, MAX_TEXT, columns_for_sas, portable_name
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.values.sas_numbers import LETTERS, as_numpy, flags
-from sascsv.sas7bdat.limits import MAX_NAME, MAX_TEXT, columns_for_sas, portable_name
+from sascsv.records.guard import SIGNATURE
 
 # With DSD, SAS ends a row at any line break (on Windows, the file at Ctrl-Z), takes an opening
 # apostrophe for a quote, and cannot be relied on to keep leading blanks.

@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import islice, takewhile
 
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
 from sascsv.formats.csv.header import Rows, filled, is_value
 
 _MOST_ROWS = 3

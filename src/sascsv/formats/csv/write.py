@@ -6,9 +6,9 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sascsv.formats.records.record import Record, Written
 from sascsv.formats.source.base import PIECE_BYTES, Piece, Source
 from sascsv.formats.source.ordered_file import OrderedFile
+from sascsv.records.record import Record, Written
 
 
 def write(source: Source, path: Path) -> Written:

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from isal import isal_zlib
 
-from sascsv.checksum import Checksum
+from sascsv.core.checksum import Checksum
 from sascsv.formats.csv.write import line_maker, opening_of
-from sascsv.formats.records.record import Record, Written
 from sascsv.formats.source.base import PIECE_BYTES, Source
 from sascsv.formats.source.ordered_file import OrderedFile
+from sascsv.records.record import Record, Written
 
 _HEADER = bytes.fromhex("1f8b 0800 00000000 00ff")
 _ENDING = struct.Struct("<HII")  # an empty last block, and the text's CRC-32 and size

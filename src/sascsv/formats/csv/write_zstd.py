@@ -8,11 +8,11 @@ from pathlib import Path
 
 import zstandard
 
+from sascsv.core.parallel import allowed_threads
 from sascsv.formats.csv.write import line_maker, opening_of
-from sascsv.formats.records.record import Record, Written
 from sascsv.formats.source.base import PIECE_BYTES, Source
 from sascsv.formats.source.ordered_file import OrderedFile
-from sascsv.parallel import allowed_threads
+from sascsv.records.record import Record, Written
 
 _WINDOW_LOG = 20
 # RFC 8878: the magic number, flags for a checksum and a size of 8 bytes, and the window.

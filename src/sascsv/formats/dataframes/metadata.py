@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from sascsv.columns import Column
+from sascsv.core.columns import Column
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ import polars as pl
 import pyarrow as pa
 from polars.io.plugins import register_io_source
 
-from sascsv.errors import PlacedError, about
+from sascsv.core.errors import PlacedError, about
+from sascsv.core.options import Options
 from sascsv.formats.dataframes.metadata import remember
 from sascsv.formats.opening import open_source
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.source.to_arrow import ShapeTooNarrow, arrow_schema, survey, typed_arrays
-from sascsv.options import Options
 
 SURVEY_BYTES = 2**28
 _BATCH_BYTES = 2**23

@@ -9,15 +9,15 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from sascsv.errors import SasCsvError, about
+from sascsv.core.errors import SasCsvError, about
+from sascsv.core.options import Options
+from sascsv.core.staging import scratch_folder
 from sascsv.formats.convert import save
 from sascsv.formats.dataframes.metadata import Metadata, recall
 from sascsv.formats.opening import add_value_labels, open_source
 from sascsv.formats.parquet.read import open_parquet
-from sascsv.formats.records.record import Record
 from sascsv.formats.source.from_arrow import source_of_table
-from sascsv.options import Options
-from sascsv.staging import scratch_folder
+from sascsv.records.record import Record
 
 _NAME = Path("(data frame)")
 

@@ -6,11 +6,11 @@ import json
 from collections.abc import Iterator, Sequence
 from struct import pack
 
-from sascsv.columns import Column, ColumnType
+from sascsv.core.columns import Column, ColumnType
 from sascsv.formats.parquet.row_groups import PLAIN, RLE, RLE_DICTIONARY, Chunk, RowGroup
 from sascsv.formats.parquet.thrift import FALSE, Value, binary, i32, i64, list_of, struct
-from sascsv.formats.records.record import columns_to_json
 from sascsv.formats.source.shape import Shape
+from sascsv.records.record import columns_to_json
 
 MAGIC, METADATA_KEY = b"PAR1", b"sascsv"
 

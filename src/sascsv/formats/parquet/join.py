@@ -13,14 +13,14 @@ from typing import BinaryIO
 
 import pyarrow.parquet as pq
 
-from sascsv.checksum import Checksum
-from sascsv.columns import Column
-from sascsv.errors import SasCsvError
+from sascsv.core.checksum import Checksum
+from sascsv.core.columns import Column
+from sascsv.core.errors import SasCsvError
 from sascsv.formats.parquet.footer import MAGIC, footer
 from sascsv.formats.parquet.row_groups import Chunk, Encoded, lay_out
-from sascsv.formats.records.record import Record, Written
 from sascsv.formats.source.ordered_file import OrderedFile
 from sascsv.formats.source.shape import LETTER_SUFFIX, Shape
+from sascsv.records.record import Record, Written
 
 _PACKED_AS = {"DOUBLE": "<d", "INT32": "<i", "INT64": "<q"}
 

@@ -12,16 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from sascsv.checksum import files_of
-from sascsv.columns import Column
-from sascsv.errors import FETCH_AGAIN, SasCsvError
+from sascsv.core.checksum import files_of
+from sascsv.core.columns import Column
+from sascsv.core.errors import FETCH_AGAIN, SasCsvError
+from sascsv.core.options import Options
 from sascsv.formats.location import Location
 from sascsv.formats.parquet.footer import METADATA_KEY
-from sascsv.formats.records.changes import check_record
-from sascsv.formats.records.record import columns_from_json, read_record
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import TypedSource, may_lose
-from sascsv.options import Options
+from sascsv.records.changes import check_record
+from sascsv.records.record import columns_from_json, read_record
 
 _MILLIS = pa.timestamp("ms")
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import zstandard
 
-from sascsv.columns import Column
+from sascsv.core.columns import Column
 from sascsv.formats.parquet.thrift import Value, i32, struct, varint
 
 if TYPE_CHECKING:

@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path
 
 from sascsv import _kernel
-from sascsv.errors import CellError
+from sascsv.core.errors import CellError
 from sascsv.formats.parquet.footer import MAGIC, footer
 from sascsv.formats.parquet.row_groups import Compressors, Encoded, RowGroup, encode, lay_out
-from sascsv.formats.records.record import Record, Written
+from sascsv.formats.sas7bdat.fields import TYPE_CODES
 from sascsv.formats.source.base import PIECE_BYTES, Piece, Source
 from sascsv.formats.source.ordered_file import OrderedFile
 from sascsv.formats.source.shape import Shape
-from sascsv.sas7bdat.fields import TYPE_CODES
+from sascsv.records.record import Record, Written
 
 _GROUP_BYTES, _MOST_GROUP_BYTES, _GROUP_ROWS = 2**26, 2**28, 2**14
 _MOST_ROWS = 2**19  # readers share out their work by row groups

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from sascsv.formats.sas7bdat.metadata import Metadata
 from sascsv.formats.source.base import Source
-from sascsv.sas7bdat.metadata import Metadata
 
 
 def describe(source: Source, metadata: Metadata) -> None:

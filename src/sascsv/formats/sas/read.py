@@ -8,17 +8,17 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
-from sascsv.checksum import Checksum
-from sascsv.errors import FETCH_AGAIN, SasCsvError
-from sascsv.file_bytes import FileBytes
+from sascsv.core.checksum import Checksum
+from sascsv.core.errors import FETCH_AGAIN, SasCsvError
+from sascsv.core.file_bytes import FileBytes
+from sascsv.core.options import Options
 from sascsv.formats.location import Location
 from sascsv.formats.sas.describe import describe
+from sascsv.formats.sas7bdat.kernel_rows import ALL_ROWS, SPARE_THREADS, Decoder
+from sascsv.formats.sas7bdat.metadata import Metadata, read_metadata
+from sascsv.formats.sas7bdat.reader import Chunk, SasFile
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.source.clock_formats import settle_clock_formats
-from sascsv.options import Options
-from sascsv.sas7bdat.kernel_rows import ALL_ROWS, SPARE_THREADS, Decoder
-from sascsv.sas7bdat.metadata import Metadata, read_metadata
-from sascsv.sas7bdat.reader import Chunk, SasFile
 
 
 def open_source(place: Location, options: Options, start_only: bool = False) -> Source:

@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyreadstat
 
-from sascsv.columns import Column
-from sascsv.errors import FETCH_AGAIN, CellError, NotChecked, PlacedError, SasCsvError
+from sascsv.core.columns import Column
+from sascsv.core.errors import FETCH_AGAIN, CellError, NotChecked, PlacedError, SasCsvError
+from sascsv.core.unusual import Unusual
+from sascsv.formats.sas7bdat.text import Codec, InvalidText
 from sascsv.formats.values.sas_numbers import MISSING, as_arrow
-from sascsv.formats.values.unusual import Unusual
-from sascsv.sas7bdat.text import Codec, InvalidText
 
 # Latin-1 hands over each byte unchanged, so that every reader decodes text by the same rules.
 RAW = {"encoding": "ISO-8859-1", "output_format": "dict"}

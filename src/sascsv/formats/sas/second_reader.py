@@ -13,13 +13,13 @@ from typing import Any
 import pyarrow as pa
 import pyreadstat
 
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
+from sascsv.core.options import Options
+from sascsv.core.unusual import Unusual
 from sascsv.formats.sas import readstat
 from sascsv.formats.sas.describe import describe
+from sascsv.formats.sas7bdat.reader import Chunk, SasFile
 from sascsv.formats.source.arrow import ArrowSource
-from sascsv.formats.values.unusual import Unusual
-from sascsv.options import Options
-from sascsv.sas7bdat.reader import Chunk, SasFile
 
 
 class _WithKnownRelease(io.RawIOBase):

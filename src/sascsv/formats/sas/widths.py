@@ -10,12 +10,12 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from sascsv.columns import Column
-from sascsv.errors import CellError
+from sascsv.core.columns import Column
+from sascsv.core.errors import CellError
+from sascsv.formats.sas7bdat.limits import MAX_TEXT
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.values.sas_numbers import Flags, as_numpy
 from sascsv.formats.values.text import text_buffers
-from sascsv.sas7bdat.limits import MAX_TEXT
 
 Result = TypeVar("Result")
 

@@ -10,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sascsv.columns import Column
-from sascsv.formats.records.record import Written
+from sascsv.core.columns import Column
+from sascsv.core.parallel import ordered_map
 from sascsv.formats.sas.widths import fitting_batches, with_fitting_lengths
+from sascsv.formats.sas7bdat.layout import Layout
+from sascsv.formats.sas7bdat.limits import MAX_NAME, check_label, columns_for_sas, portable_name
+from sascsv.formats.sas7bdat.writer import SasWriter
 from sascsv.formats.source.base import Source
 from sascsv.formats.values.sas_numbers import as_numpy, with_unix_missings
 from sascsv.formats.values.text import text_buffers
-from sascsv.parallel import ordered_map
-from sascsv.sas7bdat.layout import Layout
-from sascsv.sas7bdat.limits import MAX_NAME, check_label, columns_for_sas, portable_name
-from sascsv.sas7bdat.writer import SasWriter
+from sascsv.records.record import Written
 
 _BATCH_BYTES = 2**23
 

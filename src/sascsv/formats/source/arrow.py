@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from sascsv.core.unusual import Unusual
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.values.text import arrays_to_csv, arrays_to_row_group
-from sascsv.formats.values.unusual import Unusual
 
 if TYPE_CHECKING:
     from sascsv._kernel import RowGroup

@@ -16,19 +16,19 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
-from sascsv.checksum import Checksum
-from sascsv.columns import Column, ColumnFinder, find_columns
-from sascsv.errors import CellError, PlacedError, SasCsvError, about
-from sascsv.formats.values.unusual import Unusual
-from sascsv.options import Declaration, Options, by_position
-from sascsv.parallel import allowed_threads, ordered_map
-from sascsv.sas7bdat.display import DisplayFormat
+from sascsv.core.checksum import Checksum
+from sascsv.core.columns import Column, ColumnFinder, find_columns
+from sascsv.core.errors import CellError, PlacedError, SasCsvError, about
+from sascsv.core.options import Declaration, Options, by_position
+from sascsv.core.parallel import allowed_threads, ordered_map
+from sascsv.core.unusual import Unusual
+from sascsv.formats.sas7bdat.display import DisplayFormat
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from sascsv._kernel import Letters, RowGroup
-    from sascsv.shared_reads import Sharer
+    from sascsv.core.shared_reads import Sharer
 
 Result = TypeVar("Result")
 # Each piece costs some Python, and a request to the file system. Writers that share one pass

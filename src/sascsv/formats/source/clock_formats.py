@@ -7,8 +7,8 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from sascsv.formats.sas7bdat.display import DisplayFormat
 from sascsv.formats.source.base import Source
-from sascsv.sas7bdat.display import DisplayFormat
 
 if TYPE_CHECKING:
     import pyarrow as pa

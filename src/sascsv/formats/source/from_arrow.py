@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sascsv.columns import Column, ColumnType
-from sascsv.errors import CellError, SasCsvError
+from sascsv.core.columns import Column, ColumnType
+from sascsv.core.errors import CellError, SasCsvError
+from sascsv.core.options import Options
+from sascsv.core.unusual import Unusual
 from sascsv.formats.sas.widths import refuse
 from sascsv.formats.source.arrow import ArrowSource
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.values import sas_numbers
 from sascsv.formats.values.text import text_buffers, without_nulls
-from sascsv.formats.values.unusual import Unusual
-from sascsv.options import Options
 
 # Given some column names and a batch size, yields the whole table's batches of those columns.
 ReadColumns = Callable[[list[str], int], Iterator[pa.RecordBatch]]

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from sascsv.checksum import Checksum
+from sascsv.core.checksum import Checksum
+from sascsv.core.parallel import Turns, waiting
 from sascsv.formats.source.base import Piece, Source
-from sascsv.parallel import Turns, waiting
 
 Result = TypeVar("Result")
 _COPY_BYTES = 2**22

@@ -16,13 +16,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sascsv.errors import SasCsvError, explaining
+from sascsv.core.errors import SasCsvError, explaining
+from sascsv.core.parallel import ordered_map
+from sascsv.core.unusual import Unusual
 from sascsv.formats.source.arrow import ArrowSource
 from sascsv.formats.source.base import Source
 from sascsv.formats.values.sas_numbers import as_numpy
 from sascsv.formats.values.text import numbers_as_text
-from sascsv.formats.values.unusual import Unusual
-from sascsv.parallel import ordered_map
 
 Run = tuple[int, int, int]  # offset and size in the scratch file, and rows
 _MOST_THREADS = 2  # each holds a few bufferfuls

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sascsv.columns import Column, ColumnType
-from sascsv.errors import SasCsvError
-from sascsv.formats.values.unusual import Unusual
+from sascsv.core.columns import Column, ColumnType
+from sascsv.core.errors import SasCsvError
+from sascsv.core.unusual import Unusual
 
 LETTER_SUFFIX = "__missing"
 

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from sascsv import _kernel
-from sascsv.columns import Column
+from sascsv.core.columns import Column
+from sascsv.core.unusual import Unusual
+from sascsv.formats.sas7bdat.fields import TALLY_NAMES, TYPE_CODES
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.source.shape import Shape
 from sascsv.formats.values.sas_numbers import as_numpy
 from sascsv.formats.values.text import text_buffers
-from sascsv.formats.values.unusual import Unusual
-from sascsv.sas7bdat.fields import TALLY_NAMES, TYPE_CODES
 
 ARROW_TYPES = {
     "number": pa.float64(),

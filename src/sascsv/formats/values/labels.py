@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sascsv.columns import Column
+from sascsv.core.columns import Column
+from sascsv.core.value_labels import Range, ValueLabels
 from sascsv.formats.values.sas_numbers import Flags, Integers, as_numpy, letters_of
 from sascsv.formats.values.text import numbers_as_text
-from sascsv.value_labels import Range, ValueLabels
 
 _HIGHEST_TEXT = "\U0010ffff"
 

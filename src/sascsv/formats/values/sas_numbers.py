@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sascsv.columns import Column
-from sascsv.errors import CellError
-from sascsv.formats.values.unusual import Unusual
-from sascsv.sas7bdat.display import DisplayFormat
+from sascsv.core.columns import Column
+from sascsv.core.errors import CellError
+from sascsv.core.unusual import Unusual
+from sascsv.formats.sas7bdat.display import DisplayFormat
 
 FIRST_YYYYMMDD = 1000_01_01  # as a count of days it lies far past the year 9999
 

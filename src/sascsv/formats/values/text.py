@@ -11,10 +11,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sascsv import _kernel
-from sascsv.columns import Column
+from sascsv.core.columns import Column
+from sascsv.core.unusual import Unusual
+from sascsv.formats.sas7bdat.fields import new_tallies, pack_fields, read_tallies
 from sascsv.formats.values.sas_numbers import flags
-from sascsv.formats.values.unusual import Unusual
-from sascsv.sas7bdat.fields import new_tallies, pack_fields, read_tallies
 
 
 def arrays_to_csv(

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sascsv.columns import Column, unique_names
-from sascsv.errors import SasCsvError
-from sascsv.file_bytes import FileBytes
+from sascsv.core.columns import Column, unique_names
+from sascsv.core.errors import SasCsvError
+from sascsv.core.file_bytes import FileBytes
+from sascsv.core.options import Options
+from sascsv.core.unusual import Unusual
+from sascsv.formats.sas7bdat.display import DisplayFormat
+from sascsv.formats.sas7bdat.text import Codec, InvalidText
 from sascsv.formats.source.base import Source
-from sascsv.formats.values.unusual import Unusual
 from sascsv.formats.xpt.members import Member, Variable, count_rows
-from sascsv.options import Options
-from sascsv.sas7bdat.display import DisplayFormat
-from sascsv.sas7bdat.text import Codec, InvalidText
 
 
 class XptDataset:

@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from sascsv.columns import Column
-from sascsv.errors import some_of
+from sascsv.core.columns import Column
+from sascsv.core.errors import some_of
+from sascsv.formats.sas7bdat.display import DisplayFormat
 from sascsv.formats.xpt.members import padded
-from sascsv.sas7bdat.display import DisplayFormat
 
 SHORT_NAME, SHORT_LABEL, SHORT_TEXT = 8, 40, 200  # the limits of version 5, in bytes
 _TAGS = {

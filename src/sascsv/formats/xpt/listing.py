@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from sascsv.formats.location import Location
-from sascsv.formats.records.recipe import digest_of
 from sascsv.formats.xpt.members import members_of
+from sascsv.records.recipe import digest_of
 
 _SNAKEMAKE = Path(".snakemake")
 _QUICK_TO_READ = 2**20

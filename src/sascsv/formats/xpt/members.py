@@ -8,8 +8,8 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from sascsv.errors import FETCH_AGAIN, SasCsvError, damaged
-from sascsv.file_bytes import FileBytes
+from sascsv.core.errors import FETCH_AGAIN, SasCsvError, damaged
+from sascsv.core.file_bytes import FileBytes
 
 RECORD = 80
 LIBRARY_BYTES = 3 * RECORD

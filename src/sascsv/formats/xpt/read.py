@@ -9,19 +9,19 @@ from contextlib import ExitStack
 from dataclasses import replace
 from itertools import accumulate
 
-from sascsv.checksum import Checksum
-from sascsv.errors import SasCsvError, nearest, some_of
-from sascsv.file_bytes import FileBytes
+from sascsv.core.checksum import Checksum
+from sascsv.core.errors import SasCsvError, nearest, some_of
+from sascsv.core.file_bytes import FileBytes
+from sascsv.core.options import Options
 from sascsv.formats.location import Location
-from sascsv.formats.records.changes import has_changed
-from sascsv.formats.records.record import read_record
+from sascsv.formats.sas7bdat.fields import pack_fields
+from sascsv.formats.sas7bdat.kernel_rows import SPARE_THREADS, Decoder, KernelRows
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.source.clock_formats import settle_clock_formats
 from sascsv.formats.xpt.dataset import XptDataset
 from sascsv.formats.xpt.members import Member, members_of
-from sascsv.options import Options
-from sascsv.sas7bdat.fields import pack_fields
-from sascsv.sas7bdat.kernel_rows import SPARE_THREADS, Decoder, KernelRows
+from sascsv.records.changes import has_changed
+from sascsv.records.record import read_record
 
 _OPENING_ROWS = 64
 _SECTOR = bytes(512)  # the least that a disk fault zeroes

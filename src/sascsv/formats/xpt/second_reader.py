@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyreadstat
 
+from sascsv.core.options import Options
+from sascsv.core.unusual import Unusual
 from sascsv.formats.sas import readstat
 from sascsv.formats.source.arrow import ArrowSource
 from sascsv.formats.values.sas_numbers import MISSING, as_arrow, as_numpy, missings_for
-from sascsv.formats.values.unusual import Unusual
 from sascsv.formats.xpt.dataset import XptDataset
 from sascsv.formats.xpt.members import LIBRARY_BYTES, padded
-from sascsv.options import Options
 
 
 class SecondReader(ArrowSource):

@@ -12,19 +12,19 @@ import numpy as np
 import pyarrow as pa
 
 from sascsv import _kernel
-from sascsv.columns import Column
-from sascsv.errors import SasCsvError
-from sascsv.formats.records.record import Written
+from sascsv.core.columns import Column
+from sascsv.core.errors import SasCsvError
+from sascsv.core.parallel import ordered_map
 from sascsv.formats.sas.widths import fitting_batches, refuse, with_fitting_lengths
+from sascsv.formats.sas7bdat.fields import pack_fields
+from sascsv.formats.sas7bdat.limits import columns_for_sas, portable_name
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.ordered_file import OrderedFile
 from sascsv.formats.values.sas_numbers import as_numpy
 from sascsv.formats.values.text import kernel_buffers, text_buffers
 from sascsv.formats.xpt.header import SHORT_LABEL, header, past_version_5
 from sascsv.formats.xpt.members import RECORD
-from sascsv.parallel import ordered_map
-from sascsv.sas7bdat.fields import pack_fields
-from sascsv.sas7bdat.limits import columns_for_sas, portable_name
+from sascsv.records.record import Written
 
 _MAX_COLUMNS = 9999
 _BATCH_BYTES = 2**22

@@ -10,14 +10,14 @@ from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
-from sascsv.config.folder import Study
-from sascsv.errors import SasCsvError
-from sascsv.queries.engine.scope import Scope
-from sascsv.queries.model import Query
+from sascsv.core.errors import SasCsvError
+from sascsv.engine.run.scope import Scope
+from sascsv.kinds.base import Query
 from sascsv.study.compile.definitions import Definitions, Variant, read_query
 from sascsv.study.compile.files import Outputs
 from sascsv.study.compile.queries import QueryCompiler
 from sascsv.study.compile.scopes import note_uses, scope_of
+from sascsv.study.config.folder import Study
 from sascsv.study.plan import Plan
 
 AnalysisQuery = tuple[Definitions, str]

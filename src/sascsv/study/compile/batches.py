@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from sascsv.config import layout
-from sascsv.config.folder import Study
-from sascsv.formats.records.recipe import digest_of
+from sascsv.records.recipe import digest_of
+from sascsv.study.config import layout
+from sascsv.study.config.folder import Study
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.batches import Batch
 from sascsv.study.steps.conversions import Conversion, JoinShards

@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sascsv.config import layout
-from sascsv.config.folder import Study
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
+from sascsv.core.options import Options
 from sascsv.formats.inputs import Dataset
 from sascsv.formats.location import file_of
-from sascsv.formats.records.recipe import as_json, digest_of
-from sascsv.formats.records.record import record_path
 from sascsv.formats.registry import FORMATS
-from sascsv.options import Options
+from sascsv.records.recipe import as_json, digest_of
+from sascsv.records.record import record_path
+from sascsv.study.config import layout
+from sascsv.study.config.folder import Study
 from sascsv.study.steps.conversions import Conversion, JoinShards, QueryCopy, Shard
 from sascsv.study.steps.inputs import Input
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sascsv.config.folder import Study
+from sascsv.core.options import Options
+from sascsv.engine.tables.relation import SOURCE_DATASET
+from sascsv.engine.tables.table import Member, Table
+from sascsv.engine.tables.used_columns import ALL, used_among
 from sascsv.formats.inputs import Dataset
-from sascsv.formats.records.record import record_path
-from sascsv.options import Options
-from sascsv.queries.tables.relation import SOURCE_DATASET
-from sascsv.queries.tables.table import Member, Table
-from sascsv.queries.tables.used_columns import ALL, used_among
+from sascsv.records.record import record_path
 from sascsv.study.compile.conversions import compile_copy, copy_path, shard_count
+from sascsv.study.config.folder import Study
 from sascsv.study.steps.conversions import QueryCopy, is_read_by_kernel
 
 

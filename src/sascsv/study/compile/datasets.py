@@ -8,16 +8,16 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from sascsv.columns import ColumnFinder, matches_any
-from sascsv.config.folder import Study
-from sascsv.errors import SasCsvError, nearest
+from sascsv.core.columns import ColumnFinder, matches_any
+from sascsv.core.errors import SasCsvError, nearest
+from sascsv.core.options import Declaration, by_position
+from sascsv.core.settings import Names, Settings
+from sascsv.engine.tables.table import ColumnSetting, Member, Table
 from sascsv.formats.opening import open_source
-from sascsv.formats.records.record import record_path
 from sascsv.formats.registry import FORMATS
-from sascsv.options import Declaration, by_position
-from sascsv.queries.tables.table import ColumnSetting, Member, Table
-from sascsv.settings import Names, Settings
+from sascsv.records.record import record_path
 from sascsv.study.compile.copies import Copies
+from sascsv.study.config.folder import Study
 
 
 class TableSetting(Settings):

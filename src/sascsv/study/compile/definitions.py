@@ -11,21 +11,21 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from sascsv.columns import unique_names
-from sascsv.config.folder import Study
-from sascsv.config.layout import QueryFolders
-from sascsv.config.model import known_formats
-from sascsv.errors import SasCsvError, nearest, prefixed
+from sascsv.core.columns import unique_names
+from sascsv.core.errors import SasCsvError, nearest, prefixed
+from sascsv.core.params import Params, filled
+from sascsv.core.validation import validated
+from sascsv.engine.code_lists.read import CodeList
+from sascsv.engine.tables.table import Member, Table
 from sascsv.formats.inputs import dataset_name
-from sascsv.params import Params, filled
-from sascsv.queries.code_lists.read import CodeList
-from sascsv.queries.engine.run import suffixes_of
-from sascsv.queries.model import Query, parse_query
-from sascsv.queries.tables.table import Member, Table
+from sascsv.kinds.base import Query, parse_query
+from sascsv.kinds.execute import suffixes_of
 from sascsv.study.compile.copies import Copies
 from sascsv.study.compile.datasets import Datasets, TableSetting
 from sascsv.study.compile.files import Outputs, QueryFiles
-from sascsv.validation import validated
+from sascsv.study.config.folder import Study
+from sascsv.study.config.layout import QueryFolders
+from sascsv.study.config.model import known_formats
 
 # A query's name becomes a file's name, and must not be that of another query's further output.
 _QUERY_NAME = re.compile(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]{0,99}(?<!\.hits)(?<!\.csv)(?<!\.sql)")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from sascsv.queries.engine.database import files_matching
+from sascsv.engine.database import files_matching
 from sascsv.study.steps.ownership import BESIDE_OUTPUTS
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sascsv.config import layout
-from sascsv.config.folder import Study
-from sascsv.config.model import Origin
 from sascsv.study.compile.batches import compile_batches
 from sascsv.study.compile.conversions import compile_conversion
+from sascsv.study.config import layout
+from sascsv.study.config.folder import Study
+from sascsv.study.config.model import Origin
 from sascsv.study.headers import HeaderCache
 from sascsv.study.plan import Plan, leading_to, raise_errors
 from sascsv.study.steps.base import Step

@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sascsv.checksum import size_of
-from sascsv.columns import Column
+from sascsv.core.checksum import size_of
+from sascsv.core.columns import Column
+from sascsv.core.ranges import VERSION as DISCLOSURE_VERSION
+from sascsv.engine.database import files_matching
+from sascsv.engine.run.scope import Scope
+from sascsv.engine.tables.stack import Stack
+from sascsv.engine.tables.table import Member, MemberFiles, Table
 from sascsv.formats.inputs import dataset_name
-from sascsv.formats.records.recipe import digest_of
-from sascsv.formats.records.record import columns_to_json
 from sascsv.formats.registry import FORMATS
-from sascsv.queries.disclosure.ranges import VERSION as DISCLOSURE_VERSION
-from sascsv.queries.engine.database import files_matching
-from sascsv.queries.engine.run import suffixes_of
-from sascsv.queries.engine.scope import Scope
-from sascsv.queries.model import Query
-from sascsv.queries.tables.stack import Stack
-from sascsv.queries.tables.table import Member, MemberFiles, Table
+from sascsv.kinds.base import Query
+from sascsv.kinds.execute import suffixes_of
+from sascsv.records.recipe import digest_of
+from sascsv.records.record import columns_to_json
 from sascsv.study.compile.batches import QUICK_TO_READ, QUICK_TO_SCAN
 from sascsv.study.compile.definitions import Definitions
 from sascsv.study.compile.scopes import scope_of

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from sascsv.queries.engine.scope import Scope
-from sascsv.queries.model import Query
-from sascsv.queries.tables.table import Table
+from sascsv.engine.run.scope import Scope
+from sascsv.engine.tables.table import Table
+from sascsv.kinds.base import Query
 from sascsv.study.compile.copies import with_use
 from sascsv.study.compile.definitions import Definitions
 

@@ -8,8 +8,8 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
-from sascsv.errors import SasCsvError, StorageError, explaining
-from sascsv.staging import discard_staged
+from sascsv.core.errors import SasCsvError, StorageError, explaining
+from sascsv.core.staging import discard_staged
 from sascsv.study.runs.lock import SUPERSEDED, is_superseded, run_id
 from sascsv.study.runs.logs import Log, attempts_at
 from sascsv.study.steps.base import Step, Task

@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sascsv.errors import PlacedError, SasCsvError, StorageError, explaining, some_of
-from sascsv.formats.records.recipe import digest_of
-from sascsv.parallel import ordered_map
+from sascsv.core.errors import PlacedError, SasCsvError, StorageError, explaining, some_of
+from sascsv.core.parallel import ordered_map
+from sascsv.records.recipe import digest_of
 from sascsv.study.runs.attempts import run_step
 from sascsv.study.runs.lock import HANDED_JOBS, run_id
 from sascsv.study.runs.prebuilt import adopt, is_prebuilt, run_with_followers

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sascsv.errors import SasCsvError, explaining
-from sascsv.parallel import repeating
-from sascsv.staging import HOST, is_alive
+from sascsv.core.errors import SasCsvError, explaining
+from sascsv.core.parallel import repeating
+from sascsv.core.staging import HOST, is_alive
 
 STATE = Path(".snakemake/sascsv")
 QUEUE = STATE / "queue.json"  # why jobs are pending, by the paths of their outputs

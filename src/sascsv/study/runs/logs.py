@@ -12,10 +12,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from sascsv.errors import explaining
-from sascsv.formats.records.recipe import as_json, digest_of
-from sascsv.parallel import repeating
-from sascsv.staging import HOST, is_alive
+from sascsv.core.errors import explaining
+from sascsv.core.parallel import repeating
+from sascsv.core.staging import HOST, is_alive
+from sascsv.records.recipe import as_json, digest_of
 from sascsv.study.runs.cpu_time import CpuMeter
 from sascsv.study.runs.lock import run_id
 from sascsv.study.steps.base import Step

@@ -13,11 +13,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sascsv.errors import SasCsvError, StorageError, explaining
-from sascsv.formats.records.recipe import digest_of
-from sascsv.formats.records.record import read_record
-from sascsv.shared_reads import SharedReads, Sharer
-from sascsv.staging import move_staged, staged
+from sascsv.core.errors import SasCsvError, StorageError, explaining
+from sascsv.core.shared_reads import SharedReads, Sharer
+from sascsv.core.staging import move_staged, staged
+from sascsv.records.recipe import digest_of
+from sascsv.records.record import read_record
 from sascsv.study.runs.attempts import attempt, run_step
 from sascsv.study.steps.base import Step, Task
 from sascsv.study.steps.conversions import Conversion

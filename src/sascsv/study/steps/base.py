@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from sascsv.checksum import Checksum
-from sascsv.formats.records.guard import Guard
-from sascsv.formats.records.recipe import Recipe
-from sascsv.formats.records.record import Record, write_record
-from sascsv.shared_reads import Sharer
-from sascsv.staging import staged
+from sascsv.core.checksum import Checksum
+from sascsv.core.shared_reads import Sharer
+from sascsv.core.staging import staged
+from sascsv.records.guard import Guard
+from sascsv.records.recipe import Recipe
+from sascsv.records.record import Record, write_record
 from sascsv.study.steps.inputs import Input
 from sascsv.study.steps.ownership import check_output
 from sascsv.study.steps.reasons import Reason

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sascsv.formats.records.guard import Guard
+from sascsv.records.guard import Guard
 from sascsv.study.steps.base import Step, Task
 
 

@@ -9,19 +9,19 @@ from functools import partial, reduce
 from operator import or_
 from pathlib import Path
 
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
+from sascsv.core.options import Options, SpecialMissing
+from sascsv.core.staging import remove_side_file, staged
+from sascsv.engine.tables.used_columns import used_among
 from sascsv.formats.convert import save, write_unstaged
 from sascsv.formats.inputs import Dataset
 from sascsv.formats.opening import open_source
-from sascsv.formats.records.guard import Guard
-from sascsv.formats.records.recipe import Recipe
-from sascsv.formats.records.record import Record, read_record, required_record, write_record
 from sascsv.formats.registry import FORMATS, writer_for
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.shape import Shape
-from sascsv.options import Options, SpecialMissing
-from sascsv.queries.tables.used_columns import used_among
-from sascsv.staging import remove_side_file, staged
+from sascsv.records.guard import Guard
+from sascsv.records.recipe import Recipe
+from sascsv.records.record import Record, read_record, required_record, write_record
 from sascsv.study.steps.base import Step, Task
 from sascsv.study.steps.inputs import Input
 from sascsv.study.steps.reasons import Reason

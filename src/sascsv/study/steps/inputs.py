@@ -10,12 +10,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-from sascsv.checksum import Checksum, files_of
-from sascsv.errors import SasCsvError
+from sascsv.core.checksum import Checksum, files_of
+from sascsv.core.errors import SasCsvError
 from sascsv.formats.location import file_of
-from sascsv.formats.records.changes import FileState, state_of
-from sascsv.formats.records.recipe import Recipe, as_json, digest_of
-from sascsv.formats.records.record import read_record
+from sascsv.records.changes import FileState, state_of
+from sascsv.records.recipe import Recipe, as_json, digest_of
+from sascsv.records.record import read_record
 
 _START_BYTES, _END_BYTES, _PLACES, _BLOCK_BYTES = 2**18, 2**19, 16, 2**12
 _HASHED_WHOLE = 2**26

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sascsv.checksum import Checksum
-from sascsv.config import layout
-from sascsv.config.layout import QueryFolders
-from sascsv.errors import SasCsvError, about, explaining
-from sascsv.formats.records.guard import (
+from sascsv.core.checksum import Checksum
+from sascsv.core.errors import SasCsvError, about, explaining
+from sascsv.core.staging import SIDE_FILE_SUFFIX, is_side_file, remove_side_file
+from sascsv.formats.registry import WRITTEN
+from sascsv.records.guard import (
     SIGNATURE,
     Guard,
     Ownership,
@@ -21,9 +21,9 @@ from sascsv.formats.records.guard import (
     ownership_of,
     start_of,
 )
-from sascsv.formats.records.record import Record, is_from_a_study, read_record, record_path
-from sascsv.formats.registry import WRITTEN
-from sascsv.staging import SIDE_FILE_SUFFIX, is_side_file, remove_side_file
+from sascsv.records.record import Record, is_from_a_study, read_record, record_path
+from sascsv.study.config import layout
+from sascsv.study.config.layout import QueryFolders
 
 BESIDE_OUTPUTS = (".json", SIDE_FILE_SUFFIX)
 _SIGNED = (".sql", ".svg")  # they have no record of their own

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from sascsv.checksum import Checksum
-from sascsv.columns import Column
-from sascsv.formats.records.guard import Guard
-from sascsv.formats.records.record import Record, required_record
-from sascsv.options import SpecialMissing
-from sascsv.queries.engine.run import QueryRun
-from sascsv.queries.engine.scope import Scope
-from sascsv.queries.model import Query
-from sascsv.queries.tables.table import Member, Table, portions_of
+from sascsv.core.checksum import Checksum
+from sascsv.core.columns import Column
+from sascsv.core.options import SpecialMissing
+from sascsv.engine.run.scope import Scope
+from sascsv.engine.tables.table import Member, Table, portions_of
+from sascsv.kinds.base import Query
+from sascsv.kinds.execute import QueryRun
+from sascsv.records.guard import Guard
+from sascsv.records.record import Record, required_record
 from sascsv.study.steps.base import Step, Task
 from sascsv.study.steps.conversions import misplaced_letters
 from sascsv.study.steps.ownership import check_query_file, remove_query_files

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from sascsv.checksum import Checksum
-from sascsv.errors import SasCsvError, about, explaining
-from sascsv.formats.records.changes import state_of
-from sascsv.formats.records.record import Record, required_record
-from sascsv.options import Options
+from sascsv.core.checksum import Checksum
+from sascsv.core.errors import SasCsvError, about, explaining
+from sascsv.core.options import Options
+from sascsv.records.changes import state_of
+from sascsv.records.record import Record, required_record
 from sascsv.study.steps.base import Step, Task, write_text
 from sascsv.study.steps.conversions import Conversion
 from sascsv.study.steps.reasons import Reason

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from sascsv.errors import SasCsvError
+from sascsv.core.errors import SasCsvError
 
 _HIDING_JOBS = ("SQUEUE_", "SCANCEL_")  # the user's own defaults for these programs
 

@@ -20,8 +20,8 @@ from typing import Any
 from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 
-from sascsv.errors import exiting_on_error
-from sascsv.parallel import allowed_threads
+from sascsv.core.errors import exiting_on_error
+from sascsv.core.parallel import allowed_threads
 from sascsv.workflow.run import begin_run
 from sascsv.workflow.snakemake_calls import lift_limit_on_threads
 

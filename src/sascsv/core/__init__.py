@@ -1,0 +1,1 @@
+"""What every other package may use: columns, options, errors, files and threads."""

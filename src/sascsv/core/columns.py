@@ -1,0 +1,144 @@
+"""SAS's data model, which the whole library shares: a column holds numbers or text."""
+
+from __future__ import annotations
+
+import glob
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Literal
+
+from sascsv.core.errors import SasCsvError, nearest
+from sascsv.core.value_labels import NO_LABELS, ValueLabels
+
+ColumnType = Literal["number", "date", "datetime", "time", "text"]
+
+PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,9})([^0-9]*)")
+_RANGE = re.compile(
+    r"(?P<stem>.+?)(?P<first>[0-9]{1,9})(?P<suffix>[^0-9]*?) *[-\u2013] *"
+    r"(?P=stem)(?P<last>[0-9]{1,9})(?P=suffix)"
+)
+_BRACKETS = re.compile(r"\[.*?\]")
+
+
+@dataclass(frozen=True)
+class Column:
+    """Dates, datetimes and times are numbers too: days or seconds, counted as SAS counts them."""
+
+    name: str
+    type: ColumnType
+    label: str = ""
+    format: str = ""
+    length: int = 0  # bytes in SAS; 0 if unknown
+    informat: str = ""
+    original_name: str = ""  # where the name had to change
+    named_in_sas: bool = False  # SAS itself allowed this name, though it is not portable
+    value_labels: ValueLabels = NO_LABELS
+    groups: tuple[str, ...] = ()  # all of its code list, if it holds one's groups
+    # In a query: each dataset that lacks the column, and its likeliest other name there.
+    absent_in: dict[str, str] = field(default_factory=dict, hash=False)
+
+
+def matches_any(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a name equals a pattern or matches it as a glob, ignoring case."""
+    folded = name.casefold()
+    return any(folded == p.casefold() or fnmatchcase(folded, p.casefold()) for p in patterns)
+
+
+class UnknownColumn(SasCsvError):
+    """A fault that the columns' names alone prove, whatever their types."""
+
+
+class ColumnFinder:
+    """Finds columns by a name, a glob or a numbered range such as DX1-DX15, ignoring case."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._positions: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self._positions.setdefault(name.casefold(), []).append(position)
+
+    def find(self, pattern: str) -> list[int]:
+        """At least one position. A glob must take all of a numbered family, or none."""
+        found = self.matching(pattern)
+        if not found:
+            raise UnknownColumn(f"there is no column {pattern!r}.{nearest(pattern, self._names)}")
+        if pattern.casefold() not in self._positions and glob.has_magic(pattern):
+            self._refuse_split_family(pattern, found)
+        return found
+
+    def matching(self, pattern: str) -> list[int]:
+        folded = pattern.casefold()
+        if folded in self._positions:
+            return self._positions[folded]
+        if ends := _RANGE.fullmatch(folded):
+            family = self._families.get((ends["stem"], ends["suffix"]), [])
+            first, last = int(ends["first"]), int(ends["last"])
+            inside = [p for number, p in family if min(first, last) <= number <= max(first, last)]
+            return inside if first <= last else inside[::-1]
+        if not glob.has_magic(folded):
+            return []
+        return [p for p, name in enumerate(self._names) if fnmatchcase(name.casefold(), folded)]
+
+    @cached_property
+    def _families(self) -> dict[tuple[str, str], list[tuple[int, int]]]:
+        """Numbers and positions, sorted, by what stands before and after a name's last number."""
+        families: dict[tuple[str, str], list[tuple[int, int]]] = {}
+        for position, name in enumerate(self._names):
+            if parts := _NUMBERED.fullmatch(name.casefold()):
+                families.setdefault((parts[1], parts[3]), []).append((int(parts[2]), position))
+        return {key: sorted(members) for key, members in families.items()}
+
+    def _refuse_split_family(self, pattern: str, found: list[int]) -> None:
+        taken, spelt_out = set(found), tuple(re.findall(r"\d+", _BRACKETS.sub("?", pattern)))
+        for family in self._families.values():
+            numbers = [f"{number:09}" for number, position in family if position in taken]
+            left = [self._names[position] for _, position in family if position not in taken]
+            # A glob that spells out how the number ends, as *_2014 does, chooses on purpose.
+            if left and not all(number.endswith(spelt_out) for number in numbers):
+                whole = f"{self._names[family[0][1]]}-{self._names[family[-1][1]]}"
+                raise UnknownColumn(
+                    f"{pattern!r} leaves out {left[0]}, and takes others of its family. "
+                    f"Write {whole} for all of them, or a shorter range."
+                )
+
+
+def find_columns(names: Sequence[str], patterns: Iterable[str]) -> list[int]:
+    """Positions of the columns that the patterns ask for, in that order."""
+    finder = ColumnFinder(names)
+    return list(dict.fromkeys(p for pattern in patterns for p in finder.find(pattern)))
+
+
+def matching_columns(names: Sequence[str], patterns: Iterable[str]) -> set[str]:
+    """For one dataset of several, in which a pattern need not match anything."""
+    finder = ColumnFinder(names)
+    return {names[p] for pattern in patterns for p in finder.matching(pattern)}
+
+
+def new_names(beside: Sequence[Column], wanted: Iterable[str]) -> list[str]:
+    """Names for columns that are added to others."""
+    return unique_names([*(column.name for column in beside), *wanted])[len(beside) :]
+
+
+def unique_names(names: Iterable[str], limit: int | None = None) -> list[str]:
+    """The names, cut to `limit` and numbered where needed so that they differ ignoring case."""
+    wanted = list(names)
+    # A name that is fine as it stands is never given away to an earlier column.
+    reserved = {name.casefold() for name in wanted if name == name[:limit]}
+    counters: dict[str, int] = {}
+    taken: set[str] = set()
+    result = []
+    for name in wanted:
+        stem = candidate = name[:limit]
+        while candidate.casefold() in taken or (
+            candidate != name and candidate.casefold() in reserved
+        ):
+            number = counters[stem.casefold()] = counters.get(stem.casefold(), 1) + 1
+            suffix = f"_{number}"
+            candidate = stem[: limit and limit - len(suffix)] + suffix
+        taken.add(candidate.casefold())
+        result.append(candidate)
+    return result

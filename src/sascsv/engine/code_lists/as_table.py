@@ -1,0 +1,46 @@
+"""Codes as tables in SQL."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Sequence
+
+from sascsv.core.columns import Column
+from sascsv.engine.code_lists.read import CodeList, Entry
+from sascsv.engine.database import literal, quoted
+from sascsv.engine.tables.relation import listed
+
+
+def table_of(codes: list[str]) -> str:
+    # One JSON literal parses far faster than a list of thousands.
+    text = literal(json.dumps(codes, ensure_ascii=False))
+    return f"(SELECT unnest(from_json({text}, '[\"VARCHAR\"]')) AS code)"
+
+
+def rows_of(rows: Sequence[Sequence[str]]) -> str:
+    """Each row is a list, `item`."""
+    text = literal(json.dumps(rows, ensure_ascii=False))
+    return f"(SELECT unnest(from_json({text}, '[[\"VARCHAR\"]]')) AS item)"
+
+
+def group_column(name: str, entries: Sequence[Entry]) -> Column:
+    return Column(name, "text", groups=tuple(dict.fromkeys(entry.group for entry in entries)))
+
+
+def may_use_codes(code_list: CodeList, words: Collection[str]) -> bool:
+    """Whether SQL with these words may want more of its table than the groups and systems."""
+    is_named = (code_list.column or "code").casefold() in words or "natural" in words
+    return is_named or not (code_list.group or code_list.system)
+
+
+def list_table(code_list: CodeList) -> tuple[str, list[Column]]:
+    """A SELECT of its codes, groups and systems, under their headings; and those columns."""
+    entries = code_list.entries()
+    code = "replace(item[1], '.', '')" if code_list.ignore_dots else "item[1]"
+    fields = {code: Column(code_list.column or "code", "text")}
+    if code_list.group:
+        fields["item[2]"] = group_column(code_list.group, entries)
+    if code_list.system:
+        fields["item[3]"] = Column(code_list.system, "text")
+    named = listed(f"{value} AS {quoted(column.name)}" for value, column in fields.items())
+    return f"SELECT {named} FROM {rows_of(entries)}", list(fields.values())

@@ -1,0 +1,76 @@
+"""DuckDB's errors as ours. Those about the data quote it, so their text is left out."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+
+from sascsv.core.columns import UnknownColumn
+from sascsv.core.errors import SasCsvError, StorageError
+from sascsv.engine.database import literal
+
+_OURS = "sascsv: "  # marks an error text that holds no data
+_END = " (end)"
+
+
+class WrongGuess(Exception):
+    """A shortcut that the first rows suggested does not hold, so the query must start again."""
+
+
+class UnknownUntilRun(Exception):
+    """A table's columns cannot be known yet, or its own fault is reported elsewhere."""
+
+
+class OutOfMemory(StorageError):
+    """DuckDB spills to scratch, but still needs more memory the more it has spilled."""
+
+
+def fail(message: str) -> str:
+    """SQL that stops the query with this message."""
+    return f"error({literal(marked(message))})"
+
+
+def marked(message: str) -> str:
+    """For a message of ours that passes through DuckDB."""
+    return f"{_OURS}{message}{_END}"
+
+
+def reworded(
+    error: Exception, query: str, memory_mb: int, checking: bool, kept_as_numbers: Sequence[str]
+) -> Exception:
+    text = str(error).split("\n\nLINE ")[0].strip()
+    kind = text.partition(" Error: ")[0]
+    if _OURS in text:
+        message = text.partition(_OURS)[2].partition(_END)[0]
+        return WrongGuess() if message == WrongGuess.__name__ else SasCsvError(message)
+    if kind.casefold() == "interrupt":
+        return StorageError(f"query {query}: it was stopped.")
+    if kind == "Out of Memory":
+        return OutOfMemory(
+            f"query {query}: it needs more than {memory_mb:,} MB of memory, or more scratch space. "
+            "Raise query_memory_mb, or move TMPDIR to a larger disk."
+        )
+    if kind == "IO":
+        return StorageError(f"query {query}: {text}")
+    if kind == "Permission":
+        path = re.search(r'"(.*?)"', text)
+        return SasCsvError(
+            "it reads a file that its SQL does not name outright, so a change to that file would "
+            f"go unnoticed. Give the query\n  inputs: [{json.dumps(path[1] if path else 'FILE')}]"
+        )
+    text = text.partition("Candidate functions")[0]
+    if "volatile" in text:
+        text += ". For a shuffled order that every run repeats, use hash(ID) or hash(ID, 2)."
+    if not checking and kind not in ("Binder", "Catalog", "Parser"):
+        text = (
+            f"DuckDB stopped at a value ({kind if len(kind) < 30 else 'other'} error). Its message "
+            "would show data, so it is left out. Check the casts; TRY_CAST allows gaps."
+        )
+    advice = "".join(
+        f"\n{name} is a number here, because some of its values are no valid date or time. To "
+        f"round them down, give its table\n  columns: {{{name}: {{type: date}}}}  (or datetime)"
+        for name in kept_as_numbers[:1]
+    )
+    fault = UnknownColumn if "Referenced column" in text else SasCsvError
+    return fault(" ".join(text.split()) + advice)

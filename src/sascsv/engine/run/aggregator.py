@@ -1,0 +1,118 @@
+"""Exact counts and statistics for groups of rows. Disclosure control has protected subclasses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sascsv.engine.database import quoted
+from sascsv.engine.run.context import Context
+from sascsv.engine.run.exact_sums import exact_sums
+from sascsv.engine.tables.relation import listed
+
+PERCENTS = {"min": 0, "p1": 1, "p25": 25, "median": 50, "p75": 75, "p99": 99, "max": 100}
+
+Key = tuple[Any, ...]  # the values that identify a group or a level
+# The rows of each level in each group. The level None pools the levels that may not be named.
+LevelCounts = dict[Key | None, dict[Key, int | None]]
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str  # of its column in the result
+    kind: str  # rows, count, distinct, sum, mean, std, min, max or median
+    value: str = ""  # a SQL expression
+    is_number: bool = True
+
+
+ROWS = Measure("_$rows", "rows")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What is left after one step of a filter, and the rows that this step excluded."""
+
+    rows: int | None
+    people: int | None
+    excluded: int | None
+
+
+class Aggregator:
+    """Its methods take a view of the `rows`, and the quoted columns that group them as `keys`."""
+
+    def __init__(self, context: Context, person: str | None) -> None:
+        self.context, self.person = context, person
+
+    def cells(self, rows: str, keys: Sequence[str], measures: Sequence[Measure]) -> str:
+        """Returns a SELECT of each group's keys and measures. Without keys, it has one row."""
+        summed = list(dict.fromkeys(m.value for m in measures if m.kind in ("sum", "mean", "std")))
+        sums = dict(zip(summed, exact_sums(self.context, rows, summed), strict=True))
+        means = {value: f"{total} / count({value})" for value, total in sums.items()}
+        spread = {m.value: means[m.value] for m in measures if m.kind == "std"}
+        rows, deviations = self._with_deviations(rows, keys, spread)
+
+        def aggregate(measure: Measure) -> str:
+            value = measure.value
+            return {
+                "rows": "count(*)",
+                "distinct": f"count(DISTINCT {value})",
+                "sum": sums.get(value),
+                "mean": means.get(value),
+                "std": deviations.get(value),
+                "median": f"median({value}::DOUBLE)"
+                if measure.is_number
+                else f"quantile_disc({value}, 0.5)",
+            }.get(measure.kind) or f"{measure.kind}({value})"
+
+        fields = [f"{aggregate(measure)} AS {quoted(measure.name)}" for measure in measures]
+        groups = f" GROUP BY {listed(keys)}" if keys else ""
+        return f"SELECT {listed([*keys, *fields])}\nFROM {rows}{groups}"
+
+    def fetch(self, rows: str, keys: Sequence[str], measures: Sequence[Measure]) -> dict[Key, Key]:
+        """Returns the same cells as Python values: each group's measures, by its keys."""
+        self.context.script.append(sql := self.cells(rows, keys, measures))
+        return {row[: len(keys)]: row[len(keys) :] for row in self.context.fetch(sql)}
+
+    def levels(self, rows: str, keys: Sequence[str], fields: Sequence[str]) -> LevelCounts:
+        """Counts each group's rows for each value of the columns in `fields`."""
+        cells, counts = self.fetch(rows, [*keys, *fields], [ROWS]), LevelCounts()
+        groups = dict.fromkeys((cell[: len(keys)] for cell in cells), 0)
+        for cell, (size,) in cells.items():
+            counts.setdefault(cell[len(keys) :], dict(groups))[cell[: len(keys)]] = size
+        return counts
+
+    def attrition(self, rows: str, steps: int) -> list[Stage]:
+        """Counts the input and each step's remainder. `_$passed` holds the steps a row passed."""
+        context, person, stages = self.context, self.person, range(steps + 1)
+        left = [context.count(rows, f"_$passed >= {stage}") for stage in stages]
+        people: list[int | None] = [None for _ in stages]
+        if person:
+            furthest = f"SELECT max(_$passed) AS n FROM {rows} WHERE {person} IS NOT NULL"
+            reached = context.fetch(
+                f"SELECT n, count(*) FROM ({furthest} GROUP BY {person}) GROUP BY n"
+            )
+            people = [sum(count for n, count in reached if n >= stage) for stage in stages]
+        return [Stage(left[n], people[n], left[max(n - 1, 0)] - left[n]) for n in stages]
+
+    def _with_deviations(
+        self, rows: str, keys: Sequence[str], means: dict[str, str]
+    ) -> tuple[str, dict[str, str]]:
+        """Takes deviations as shares of each group's range, whose squares sum as integers."""
+        if not means:
+            return rows, {}
+        fields, deviations = [], {}
+        for i, (name, mean) in enumerate(means.items()):
+            fields += [f"{mean} AS _$mean{i}", f"(max({name}) - min({name}))::DOUBLE AS _$range{i}"]
+            share = f"CASE WHEN _$range{i} > 0 THEN ({name} - _$mean{i}) / _$range{i} ELSE 0 END"
+            squares = f"sum((pow({share}, 2) * pow(2, 62))::BIGINT)::DOUBLE / pow(2, 62)"
+            deviations[name] = f"max(_$range{i}) * sqrt({squares} / nullif(count({name}) - 1, 0))"
+        centres = f"SELECT {listed([*keys, *fields])} FROM {rows} GROUP BY ALL"
+        added = listed(field.rpartition(" AS ")[2] for field in fields)
+        joined = f"SELECT l.*, {added} FROM {rows} AS l JOIN ({centres}) AS r ON {same_keys(keys)}"
+        return self.context.define("centred", joined), deviations
+
+
+def same_keys(keys: Sequence[str]) -> str:
+    """Returns the condition that joins the tables `l` and `r`. Missing keys match each other."""
+    return " AND ".join(f"l.{key} IS NOT DISTINCT FROM r.{key}" for key in keys) or "true"

@@ -1,0 +1,113 @@
+"""`compute`: further columns of any result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import model_validator
+
+from sascsv.core.columns import Column, ColumnType
+from sascsv.core.errors import SasCsvError, prefixed
+from sascsv.core.settings import Settings
+from sascsv.engine.database import quoted
+from sascsv.engine.run.context import Context
+from sascsv.engine.sql.condition import Condition
+from sascsv.engine.sql.determinism import depends_on_order
+from sascsv.engine.sql.syntax import column_of, takes_every_column
+from sascsv.engine.tables.relation import Relation, Result, listed
+from sascsv.formats.sas7bdat.display import DisplayFormat
+from sascsv.formats.source.shape import LETTER_SUFFIX
+
+_PLACE = '"_$place"'
+_TYPES: dict[str, ColumnType] = {
+    "varchar": "text",
+    "date": "date",
+    "timestamp": "datetime",
+    "time": "time",
+}
+
+
+class Computed(Settings):
+    sql: str
+    """The expression."""
+    label: str | None = None
+    """The column's label."""
+    format: str | None = None
+    """Its SAS format."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"sql": str(value)}
+
+
+def with_computed(context: Context, result: Result, computed: Mapping[str, Computed]) -> Result:
+    expressions = [Condition(column.sql) for column in computed.values()]
+    if any(each.has_subquery or depends_on_order(each.tree) for each in expressions):
+        # Such SQL must meet the rows in the result's order, and may then shuffle them.
+        order = f"ORDER BY {listed(result.order)}" if result.order else ""
+        numbered = (
+            f"SELECT *, row_number() OVER ({order}) AS {_PLACE} FROM ({result.sql}\n) {order}"
+        )
+        sql = f"FROM {context.define('numbered', numbered, keep=True)}"
+        result = replace(result, sql=sql, order=[_PLACE], hidden=[*result.hidden, _PLACE])
+    for (name, stated), expression in zip(computed.items(), expressions, strict=True):
+        with prefixed(f"compute.{name}"), context.explained():
+            result = _with_column(context, result, name, stated, expression)
+    return result
+
+
+def as_relation(context: Context, sql: str, known: Sequence[Column]) -> Relation:
+    """What is `known` of a column counts where it suits the column's type."""
+    view = context.define("result", sql)
+    described = context.connection.sql(f"FROM {view}")
+    kinds = (_TYPES.get(kind.id, "number") for kind in described.types)
+    types = dict(zip(described.columns, kinds, strict=True))
+    by_name = {column.name: column for column in known}
+    letters = {name for name in types if name + LETTER_SUFFIX in types.keys() - by_name.keys()}
+    columns = [
+        by_name.get(name, Column(name, kind))
+        for name, kind in types.items()
+        if name.removesuffix(LETTER_SUFFIX) not in letters - {name}
+    ]
+    kept = {column.name for column in columns if column.type != types[column.name]}
+    return Relation(view, columns, frozenset(letters), frozenset(kept))
+
+
+def _with_column(
+    context: Context, result: Result, name: str, stated: Computed, expression: Condition
+) -> Result:
+    table = as_relation(context, result.sql, result.columns)
+    if table.get(name):
+        raise SasCsvError("the result has a column of that name already. Choose another.")
+    if takes_every_column(f"SELECT ({stated.sql}\n)") and not expression.has_subquery:
+        selected = context.connection.sql(f"SELECT {stated.sql}\nFROM {table.view}")
+        if len(selected.columns) > 1:
+            raise SasCsvError(
+                f"it gives {len(selected.columns)} columns, and must give one. To test any of "
+                "several, write list_contains([*COLUMNS('DX.*')], 'E119')."
+            )
+    value = context.value_of(expression, table)
+    [kind] = (t.id for t in context.connection.sql(f"SELECT {value} FROM {table.view}").types)
+    fields = [f"({value}){'::INTEGER' * (kind == 'boolean')} AS {quoted(name)}"]
+    column = Column(name, _TYPES.get(kind, "number"))
+    if original := table.get(column_of(expression.tree)):
+        column = replace(original, name=name, original_name="")
+        if original.name in table.with_letters:
+            fields.append(f"{table.letters(original)} AS {quoted(name + LETTER_SUFFIX)}")
+    if stated.format is not None:
+        shown = DisplayFormat.parse(stated.format)
+        if shown.name.startswith("$") != (column.type == "text") or not (
+            column.type == "text" or shown.type == column.type or shown.suits(column.type)
+        ):
+            raise SasCsvError(
+                f"the format {shown} does not suit a column that holds {column.type}."
+            )
+        column = replace(column, format=str(shown))
+    column = column if stated.label is None else replace(column, label=stated.label)
+    sql = f"SELECT *, {listed(fields)} FROM {table.view}"
+    watched = [*result.watched, *[name] * (column.type != "text" and not original)]
+    columns = [*result.columns, column]
+    return replace(result, sql=sql, columns=columns, watched=watched, is_tidy=False, is_stack=False)

@@ -1,0 +1,1 @@
+"""The kinds that look for codes: `exact`, `substring`, `tag` and `search`."""

@@ -1,0 +1,82 @@
+"""Where codes occur: the dataset, the column, the value and its rows."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from sascsv.core.columns import Column
+from sascsv.core.settings import Names
+from sascsv.engine.database import literal, quoted
+from sascsv.engine.run.context import Context
+from sascsv.engine.tables.casts import SQL_TYPES, as_declared, as_text
+from sascsv.engine.tables.relation import SOURCE_DATASET, Relation, Result
+from sascsv.kinds.codes.base import CodeQuery, Place, fitting
+
+_FEW_CODES = 8
+
+
+class Search(CodeQuery):
+    keeps_columns: ClassVar[bool] = False
+
+    stacks: ClassVar[bool] = False
+
+    from_: Names = Field(default_factory=lambda: ["*"], alias="from")
+    """Tables, datasets or queries; all datasets by default."""
+    columns: Names = Field(default_factory=lambda: ["*"])
+    """The columns to look in; all by default."""
+    at: Place = "whole"
+    """Where in the value the code must stand: whole, start, end or anywhere."""
+
+    def build(self, context: Context) -> Result:
+        if context.checking:
+            self.check_each_dataset(context, self.columns)
+        source, codes = self.source(context), self.read_codes(context.scope)
+        wanted = {column.name for column in source.matching(self.columns)}
+        columns = [column for column in source.columns if column.name in wanted]
+        selects = [
+            "SELECT 0 AS place, '' AS \"column\", '' AS value, 0::BIGINT AS rows, '' AS code "
+            "WHERE false"
+        ]
+        matches = self.matches(context, codes, "counts", self.at)
+        for place, column in enumerate(columns):
+            if column.name != SOURCE_DATASET and (
+                counts := self._counts(context, source, column, codes)
+            ):
+                selects.append(
+                    f"(WITH counts AS MATERIALIZED ({counts})\n"
+                    f"SELECT {place}, {literal(column.name)}, value, rows, code FROM counts\n"
+                    f"JOIN ({matches}) USING (value))"
+                )
+        found, dataset = (
+            context.define("found", "\nUNION ALL\n".join(selects), True),
+            source.datasets[0],
+        )
+        hits = context.fetch(f"SELECT code, sum(rows) FROM {found} GROUP BY code ORDER BY code")
+        context.notes["hits"] = {dataset: dict(hits)}
+        sql = f"SELECT DISTINCT {literal(dataset)} AS dataset, * EXCLUDE (code) FROM {found}"
+        return Result(sql, order=["place", "value"], hidden=['"place"'])
+
+    def _is_among(self, context: Context, value: str, codes: list[str], held_as: str) -> str:
+        """A few constants are tested while the file is decoded, which a subquery cannot be."""
+        if len(codes) > _FEW_CODES or not self.is_literal(context):
+            return f"{value} IN (SELECT value FROM ({self.as_values(context, codes, held_as)}))"
+        return " OR ".join(f"{value} = {literal(code)}::{SQL_TYPES[held_as]}" for code in codes)
+
+    def _counts(
+        self, context: Context, source: Relation, column: Column, codes: list[str]
+    ) -> str | None:
+        """Rows per value as CSV spells it, or None if no code can be in this column."""
+        name, held_as, only = quoted(column.name), source.type_in_sql(column), ""
+        is_plain = self.at == "whole" and not self.code_list(context.scope).patterns
+        if is_plain and (column.type != "text" or self.is_literal(context)):
+            if not (possible := fitting(codes, column.type)):
+                return None
+            value = as_declared(name, column, held_as)
+            only = f" WHERE {self._is_among(context, value, possible, column.type)}"
+        counted = f"SELECT {name} AS stored, count(*) AS rows FROM {source.view}{only} GROUP BY ALL"
+        return f"SELECT {as_text('stored', column, held_as)} AS value, rows FROM ({counted})"
+
+
+KIND = Search

@@ -1,0 +1,117 @@
+"""Each person's intervals, merged into spells: of enrolment, or of a drug's supply."""
+
+from __future__ import annotations
+
+from typing import ClassVar, Literal
+
+from pydantic import Field, model_validator
+
+from sascsv.core.columns import Column
+from sascsv.core.errors import SasCsvError
+from sascsv.core.settings import Names
+from sascsv.engine.database import quoted
+from sascsv.engine.run.context import Context
+from sascsv.engine.tables.days import ALL_DAYS, LAST_DAY, as_date, date_column, day_number
+from sascsv.engine.tables.relation import Relation, Result, listed
+from sascsv.kinds.base import Query
+from sascsv.kinds.cohorts.intervals import stockpiled, with_latest_end
+
+_COLUMNS = [
+    Column("episode", "number", "Its number, from 1"),
+    Column("start", "date", "Its first day", "DATE9."),
+    Column("end", "date", "Its last day", "DATE9."),
+    Column("rows", "number", "The rows that make it up"),
+    Column("days_covered", "number", "The days that those rows cover"),
+]
+
+
+class Episodes(Query):
+    keeps_columns: ClassVar[bool] = False
+
+    by: Names = Field(default_factory=list)
+    """The columns whose intervals belong together; the study's `person` by default."""
+    start: str
+    """The column with each interval's first day."""
+    end: str | None = None
+    """The column with its last day."""
+    length: str | None = None
+    """The column with its number of days, in place of `end`."""
+    gap: int = Field(default=0, ge=0, le=ALL_DAYS)
+    """The most uncovered days that do not end an episode."""
+    stockpile: bool = False
+    """A row that starts early waits until the one before it has ended, and keeps its length."""
+    extend: int = Field(default=0, ge=0)
+    """Days that are added to each episode's end; at most `gap`."""
+    invalid: Literal["error", "drop"] = "error"
+    """What to do with a missing date, an end before its start, or a length under 1."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Episodes:
+        if (self.end is None) == (self.length is None):
+            raise ValueError("give either end or length")
+        if self.extend > self.gap:
+            raise ValueError("extend may be at most gap, or episodes would overlap")
+        return self
+
+    @property
+    def uses_person(self) -> bool:
+        return not self.by
+
+    def build(self, context: Context) -> Result:
+        source = self.source(context)
+        if not (self.by or context.scope.person):
+            raise SasCsvError("name whose intervals they are, with `by` or the study's `person`.")
+        groups = source.find(self.by or [context.scope.person or ""])
+        for own in (c for c in _COLUMNS if c.name in (group.name.casefold() for group in groups)):
+            raise SasCsvError(
+                f"`by` has {own.name}, and so has the result. Rename it in the input."
+            )
+        keys = source.fields(groups)
+        rows = self._intervals(context, source, groups)
+        rows = (stockpiled if self.stockpile else with_latest_end)(rows, keys)
+        # Rows that start on one day count together, so their order does not matter.
+        opens = f"CASE WHEN _$latest IS NULL OR _$start - _$latest - 1 > {self.gap} THEN 1 END"
+        number = f"count({opens}) OVER (PARTITION BY {listed(keys)} ORDER BY _$start)"
+        added = f"greatest(0, least(_$end, {LAST_DAY}) - greatest(_$start - 1, _$latest))"
+        end = as_date(f"least(max(_$end) + {self.extend}, {LAST_DAY})")
+        sql = (
+            f'SELECT {listed(keys)}, episode, {as_date("min(_$start)")} AS start, {end} AS "end", '
+            f"count(*) AS rows, sum(_$added)::BIGINT AS days_covered\n"
+            f"FROM (SELECT *, {added} AS _$added, {number} AS episode\nFROM ({rows}))\n"
+            f"GROUP BY {listed(keys)}, episode"
+        )
+        return Result(sql, [*groups, *_COLUMNS], [*keys, "episode"])
+
+    def _intervals(self, context: Context, source: Relation, groups: list[Column]) -> str:
+        first = date_column(source, self.start)
+        start = day_number(source, first)
+        if self.end:
+            last = date_column(source, self.end)
+            end = day_number(source, last)
+        else:
+            last = source.find_number(self.length or "")
+            days = quoted(last.name)
+            whole = f"CASE WHEN {days} BETWEEN 1 AND {ALL_DAYS} THEN floor({days})::INTEGER END"
+            end = f"{start} - 1 + {whole}"
+        self.refuse_absent(context, source, [*groups, first, last])
+        fields = listed(source.fields(groups))
+        view = context.define(
+            "intervals", f"SELECT {fields}, {start} AS _$start, {end} AS _$end FROM {source.view}"
+        )
+        valid = "coalesce(_$start <= _$end, false)"
+        invalid = context.notes["invalid_intervals"] = context.count(view, f"NOT {valid}")
+        if invalid and self.invalid == "error":
+            raise SasCsvError(
+                f"some rows have no {first.name} or {last.name}, or end before they start. To "
+                "leave them out and count them, add\n  invalid: drop"
+            )
+        # Rows with no id are not those of one person.
+        for person in (
+            c for c in groups if c.name.casefold() == (context.scope.person or "").casefold()
+        ):
+            context.note_missing("missing_person", source, [person])
+            valid += f" AND {quoted(person.name)} IS NOT NULL"
+        return f"FROM {view} WHERE {valid}"
+
+
+KIND = Episodes

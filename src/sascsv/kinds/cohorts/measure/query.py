@@ -1,0 +1,189 @@
+"""Keeps each row of `from`, and adds a column for each entry."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from pydantic import Field
+
+from sascsv.core.columns import Column
+from sascsv.core.errors import SasCsvError, prefixed
+from sascsv.engine.database import literal, quoted
+from sascsv.engine.run.context import Context
+from sascsv.engine.run.exact_sums import ExactSum, plan_sums
+from sascsv.engine.sql.condition import Condition
+from sascsv.engine.tables.days import as_date, bounds, date_column, day_number
+from sascsv.engine.tables.relation import ROW, Relation, Result, listed
+from sascsv.kinds.base import Query
+from sascsv.kinds.cohorts.measure.entry import Entry
+from sascsv.kinds.cohorts.measure.windows import Cell, by_pairs, by_sorting
+from sascsv.kinds.pairs.keys import Keys, find_keys, most_per_key
+
+MAX_COLUMNS = 5000
+_FEW_PER_KEY = 40  # up to this many rows for a key, to try every pair is quicker than to sort
+
+
+@dataclass
+class _Side:
+    """A table, and the expressions over it that the cells need."""
+
+    table: Relation
+    prefix: str
+    fields: dict[str, str] = field(default_factory=dict)
+
+    def named(self, expression: str) -> str:
+        return self.fields.setdefault(expression, f"{self.prefix}{len(self.fields)}")
+
+    def day(self, column: Column) -> str:
+        return self.named(day_number(self.table, column))
+
+    def select(self, keys: Sequence[Column], *more: str) -> str:
+        own = [f"{quoted(key.name)} AS _$key{n}" for n, key in enumerate(keys)]
+        own += [f"{value} AS {name}" for value, name in self.fields.items()]
+        return f"SELECT {listed([*own, *more])} FROM {self.table.view}"
+
+
+@dataclass
+class _Scan:
+    """The entries that share a table and keys."""
+
+    rows: _Side
+    events: _Side
+    keys: Keys
+    cells: list[Cell] = field(default_factory=list)
+
+
+class Measure(Query):
+    index: str
+    """The date column of `from` that the windows count from."""
+    add: dict[str, Entry] = Field(min_length=1)
+    """The new columns, by name."""
+
+    @property
+    def uses_person(self) -> bool:
+        return not all(entry.keys for entry in self.add.values())
+
+    def reads(self, known: Sequence[str]) -> list[str]:
+        return [*(entry.table for entry in self.add.values()), *super().reads(known)]
+
+    def row_expressions(self) -> list[str]:
+        return [*super().row_expressions(), *(e.where for e in self.add.values() if e.where)]
+
+    def build(self, context: Context) -> Result:
+        source = self.source(context)
+        with prefixed("index"):
+            index = date_column(source, self.index)
+        self.refuse_absent(context, source, [index])
+        context.note_missing("missing_index", source, [index])
+        scans, added = dict[object, _Scan](), dict[str, tuple[Column, Cell]]()
+        for name, entry in self.add.items():
+            with prefixed(f"add.{name}"), context.explained():
+                scan = self._scan_for(context, source, entry, scans)
+                for column, cell in self._cells(context, scan, name, entry, index):
+                    if source.get(column.name) or column.name.casefold() in added:
+                        raise SasCsvError(f"the result has a column {column.name} already.")
+                    if len(added) == MAX_COLUMNS:
+                        raise SasCsvError(f"it would add more than {MAX_COLUMNS:,} columns.")
+                    scan.cells.append(cell := replace(cell, field=f"_$cell{len(added)}"))
+                    added[column.name.casefold()] = column, cell
+        found = [sql for scan in scans.values() for sql in _measured(context, scan, index)]
+        joins = (
+            f"LEFT JOIN ({sql}) AS m{n} ON s.{ROW} = m{n}.{ROW}" for n, sql in enumerate(found)
+        )
+        fields = listed(
+            f"CASE WHEN s.{quoted(index.name)} IS NOT NULL THEN {_finished(cell)} END "
+            f"AS {quoted(column.name)}"
+            for column, cell in added.values()
+        )
+        sql = "\n".join([f"SELECT s.*, {fields}", f"FROM {source.view} AS s", *joins])
+        return Result(sql, [*source.columns, *(column for column, _ in added.values())], [ROW])
+
+    def _scan_for(
+        self, context: Context, source: Relation, entry: Entry, scans: dict[object, _Scan]
+    ) -> _Scan:
+        if not (entry.keys or context.scope.person):
+            raise SasCsvError("say whose events they are, with `keys` or the study's `person`.")
+        if (shared := (entry.table.casefold(), repr(entry.keys))) not in scans:
+            events = context.relation([entry.table])
+            keys = find_keys(
+                source, events, entry.keys or [context.scope.person or ""], entry.table
+            )
+            for table, name, columns in zip(
+                (source, events), ("", entry.table), zip(*keys, strict=True), strict=True
+            ):
+                self.refuse_absent(context, table, columns)
+                context.note_missing("missing_in_keys", table, columns, name)
+            scans[shared] = _Scan(_Side(source, "_$mine"), _Side(events, "_$event"), keys)
+        return scans[shared]
+
+    def _cells(
+        self, context: Context, scan: _Scan, name: str, entry: Entry, index: Column
+    ) -> Iterator[tuple[Column, Cell]]:
+        rows, events, table = scan.rows, scan.events, scan.events.table
+        low, high = (f"{rows.day(index)} + {days}" for days in bounds(entry.days))
+        if entry.until:
+            high = f"least({high}, {rows.day(date_column(rows.table, entry.until))})"
+        test, matching = "true", table
+        if entry.where:
+            condition = Condition(entry.where)
+            test = context.test_of(condition, table)
+            tested = condition.ordered_columns(table)
+            context.note_missing("missing_in_where", table, tested, entry.table)
+            view = f"(FROM {table.view} WHERE {test})"
+            matching = context.recheck_absences(replace(table, view=view), condition.column_names())
+        dates = [date_column(table, pattern) for pattern in entry.date]
+        self.refuse_absent(context, matching, dates)
+        context.note_missing("missing_in_window", table, dates, entry.table)
+        if dates[1:]:
+            backwards = context.count(table.view, " > ".join(day_number(table, c) for c in dates))
+            context.notes.setdefault("reversed_intervals", {})[entry.table] = backwards
+        kind, start, end = entry.kind, events.day(dates[0]), events.day(dates[-1])
+        cell = Cell("", kind, low, high, start, end, events.named(test))
+        column = Column(name, "number", entry.label)
+        if kind in ("first", "last"):
+            column = replace(column, type="date", format="DATE9.")
+        if entry.column:
+            summed = table.find_number(entry.column)
+            self.refuse_absent(context, matching, [summed])
+            context.note_missing("missing_in_sum", table, [summed], entry.table)
+            cell = replace(cell, total=_sum_of(context, events, summed))
+        if not entry.each:
+            yield column, cell
+            return
+        if not (tags := table.find_one(entry.each)).groups:
+            raise SasCsvError(
+                f"`each` needs a column of groups that `tag` added, unlike {tags.name}."
+            )
+        known = f"ENUM({listed(map(literal, tags.groups))})"
+        number = events.named(f"enum_code(TRY_CAST({quoted(tags.name)} AS {known}))::INTEGER")
+        for place, group in enumerate(tags.groups):
+            label = entry.label and f"{entry.label}: {group}"
+            own = number, place
+            yield replace(column, name=f"{name}_{group}", label=label), replace(cell, group=own)
+
+
+def _sum_of(context: Context, events: _Side, column: Column) -> ExactSum:
+    [total] = plan_sums(context, events.table.view, [quoted(column.name)])
+    return ExactSum({events.named(term): scale for term, scale in total.terms.items()})
+
+
+def _measured(context: Context, scan: _Scan, index: Column) -> list[str]:
+    own, partners = zip(*scan.keys, strict=True)
+    dated = f"{scan.rows.select(own, ROW)} WHERE {quoted(index.name)} IS NOT NULL"
+    rows, keys = context.define("rows", dated), [f"_$key{n}" for n in range(len(own))]
+    events = context.define("events", scan.events.select(partners))
+    if most_per_key(context, scan.rows.table, own) > _FEW_PER_KEY:
+        return list(by_sorting(context, rows, events, keys, scan.cells))
+    return list(by_pairs(rows, events, keys, scan.cells))
+
+
+def _finished(cell: Cell) -> str:
+    if cell.kind in ("first", "last"):
+        return as_date(cell.field)
+    if cell.kind == "spread":
+        return cell.field
+    return f"coalesce({cell.field}, 0)::{'DOUBLE' if cell.total else 'INTEGER'}"
+
+
+KIND = Measure

@@ -1,0 +1,46 @@
+"""Rows that have no match in another table."""
+
+from __future__ import annotations
+
+from pydantic import Field, model_validator
+
+from sascsv.engine.run.context import Context
+from sascsv.engine.tables.relation import ROW, SOURCE_DATASET, Result
+from sascsv.engine.tables.used_columns import ALL
+from sascsv.kinds.pairs.base import PairQuery
+from sascsv.kinds.pairs.keys import KeyNames, on
+
+
+class Except(PairQuery):
+    keys: KeyNames = Field(default_factory=list)
+    """The columns that must match; a missing key never does. By default whole rows are compared."""
+
+    @model_validator(mode="after")
+    def _window_has_keys(self) -> Except:
+        if self.window and not self.keys:
+            raise ValueError("a window needs keys, such as the person's column")
+        return self
+
+    def columns_used(self, table: str) -> list[str]:
+        return super().columns_used(table) if self.keys else [ALL]
+
+    def build(self, context: Context) -> Result:
+        left, right = self.source(context), context.relation([self.other])
+        if self.keys:
+            keys = self.pair(context, left, right, self.keys)
+            right, matches, _ = self.matching(context, left, right, keys, once=True)
+        else:
+            # Two rows that are the same have their blanks in the same places.
+            names = [column.name for column in left.columns if column.name != SOURCE_DATASET]
+            keys = self.pair(context, left, right, [*names])
+            matches = on(keys, "IS NOT DISTINCT FROM")
+            for a, b in keys:
+                if a.name in left.with_letters or b.name in right.with_letters:
+                    matches += (
+                        f" AND {left.letters(a, 'l')} IS NOT DISTINCT FROM {right.letters(b, 'r')}"
+                    )
+        sql = f"SELECT l.* FROM {left.view} AS l ANTI JOIN {right.view} AS r ON {matches}"
+        return Result(sql, left.columns, [ROW])
+
+
+KIND = Except

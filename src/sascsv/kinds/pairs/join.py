@@ -1,0 +1,85 @@
+"""Rows paired with those of another table that have the same keys."""
+
+from __future__ import annotations
+
+import glob
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
+
+from sascsv.core.columns import Column, new_names
+from sascsv.engine.database import quoted
+from sascsv.engine.run.context import Context
+from sascsv.engine.tables.relation import ROW, Relation, Result, listed
+from sascsv.engine.tables.used_columns import ALL
+from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.kinds.pairs.base import PairQuery
+from sascsv.kinds.pairs.keys import KeyNames, Keys
+
+_OTHER_ROW = '"_$other_row"'
+
+
+class Join(PairQuery):
+    keys: KeyNames = Field(min_length=1)
+    """The columns that must be equal. `{ENROLID: PATID}` pairs two names."""
+    how: Literal["inner", "left", "full", "semi"] = "inner"
+    """Which rows stay. `semi` keeps each matched row of `from` once, with its own columns."""
+
+    def columns_used(self, table: str) -> list[str]:
+        # A glob may match the name that a column gets only in the result.
+        is_open = not self.select or any(map(glob.has_magic, self.select))
+        return [ALL] if is_open and self.how != "semi" else super().columns_used(table)
+
+    def build(self, context: Context) -> Result:
+        left, right = self.source(context), context.relation([self.other])
+        keys = self.pair(context, left, right, self.keys)
+        right, matches, most = self.matching(context, left, right, keys, self.how == "semi")
+
+        def joined(how: str) -> str:
+            return f"FROM {left.view} AS l {how.upper()} JOIN {right.view} AS r ON {matches}"
+
+        if self.how == "semi":
+            return Result(f"SELECT l.* {joined('semi')}", left.columns, [ROW])
+        _note_multiplication(context, joined("inner"), may_repeat=most > 1)
+        fields, columns = self._fields(left, right, keys)
+        sql = f"SELECT {listed(fields)}, l.{ROW}, r.{ROW} AS {_OTHER_ROW}\n{joined(self.how)}"
+        order = [ROW, _OTHER_ROW] if most > 1 or self.how == "full" else [ROW]
+        return Result(sql, columns, order, hidden=[ROW, _OTHER_ROW])
+
+    def _fields(
+        self, left: Relation, right: Relation, keys: Keys
+    ) -> tuple[list[str], list[Column]]:
+        fields = {field: f"l.{field}" for field in left.fields()}
+        if self.how == "full":
+            for column, partner in keys:
+                name = quoted(column.name)
+                fields[name] = f"coalesce(l.{name}, r.{quoted(partner.name)})"
+                if partner.name in right.with_letters:
+                    letters = (
+                        f"coalesce({left.letters(column, 'l')}, {right.letters(partner, 'r')})"
+                    )
+                    fields[quoted(column.name + LETTER_SUFFIX)] = letters
+        partners = {partner.name for _, partner in keys}
+        added = [column for column in right.columns if column.name not in partners]
+        wanted = [f"{c.name}_{self.other}" if left.get(c.name) else c.name for c in added]
+        names = new_names(left.columns, wanted)
+        for column, name in zip(added, names, strict=True):
+            fields[quoted(name)] = f"r.{quoted(column.name)}"
+            if column.name in right.with_letters:
+                fields[quoted(name + LETTER_SUFFIX)] = right.letters(column, "r")
+        renamed = [replace(c, name=name) for c, name in zip(added, names, strict=True)]
+        return [f"{value} AS {name}" for name, value in fields.items()], left.columns + renamed
+
+
+def _note_multiplication(context: Context, pairs: str, may_repeat: bool) -> None:
+    multiplied = extra = 0
+    if may_repeat:
+        copies = f"SELECT count(*) AS n {pairs} GROUP BY l.{ROW} HAVING count(*) > 1"
+        [(multiplied, extra)] = context.fetch(
+            f"SELECT count(*), coalesce(sum(n - 1), 0) FROM ({copies})"
+        )
+    context.notes |= {"rows_multiplied": multiplied, "extra_rows": extra}
+
+
+KIND = Join

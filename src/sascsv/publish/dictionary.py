@@ -1,0 +1,31 @@
+"""The data dictionary: an entry for each column, however its tables spell it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sascsv.core.columns import Column
+from sascsv.core.value_labels import ValueLabels
+
+
+@dataclass(frozen=True)
+class Entry:
+    versions: dict[Column, list[str]]  # each with the tables that have it
+
+    def all_of(self, fact: str) -> list[str | ValueLabels]:
+        """The distinct values of one of a column's fields."""
+        return list(dict.fromkeys(filter(None, (getattr(c, fact) for c in self.versions))))
+
+    @property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys(name for names in self.versions.values() for name in names))
+
+
+def dictionary(columns: Iterable[tuple[str, Column]]) -> list[Entry]:
+    """Each column comes after the name of its dataset or result."""
+    found: dict[str, Entry] = {}
+    for table, column in columns:
+        entry = found.setdefault(column.name.casefold(), Entry({}))
+        entry.versions.setdefault(column, []).append(table)
+    return [found[name] for name in sorted(found)]

@@ -1,0 +1,77 @@
+"""A study's config and datasets, and where its files go."""
+
+from __future__ import annotations
+
+import unicodedata
+from pathlib import Path
+
+from sascsv.core.columns import matches_any
+from sascsv.core.errors import SasCsvError, about, explaining, nearest
+from sascsv.formats.convert import files_read
+from sascsv.formats.inputs import Dataset, dataset_name, find_datasets
+from sascsv.formats.registry import split_input
+from sascsv.formats.text_files import read_lines
+from sascsv.study.config import layout
+from sascsv.study.config.model import LoadedConfig, Origin
+
+
+class Study:
+    def __init__(self, origin: Origin) -> None:
+        loaded = LoadedConfig(origin)
+        self.config, self.options_for = loaded.config, loaded.options_for
+        self.origin, self.config_files = origin, origin.paths
+        self.output = Path(self.config.output).expanduser()
+        self.manifest, self.report = self.path(layout.MANIFEST), self.path(layout.REPORT)
+
+        self.delivery = found = find_datasets(self.config.input, self.output, may_be_absent=True)
+        self.datasets = (
+            _only(found, Path(self.config.only).expanduser()) if self.config.only else found
+        )
+        for pattern in self.config.datasets:
+            if not any(matches_any(name, [pattern]) for name in found):
+                raise SasCsvError(
+                    f"datasets.{pattern}: no dataset matches.{nearest(pattern, found)}"
+                )
+
+    def path(self, pattern: str, **wildcards: str) -> Path:
+        """Fills in one of the patterns of `layout`."""
+        return self.output / pattern.format(**wildcards)
+
+    def output_of(self, dataset: str, extension: str) -> Path:
+        return self.path(layout.CONVERSION, format=extension, dataset=dataset)
+
+    def below_output(self, path: Path) -> str:
+        return path.relative_to(self.output).as_posix()
+
+    def files_read(self) -> list[Path]:
+        """Without those of the queries."""
+        found = (files_read(d.path, self.options_for(d.name)) for d in self.delivery.values())
+        only = [Path(self.config.only).expanduser()] if self.config.only else []
+        return [*self.config_files, *only, *(file for files in found for file in files)]
+
+
+def _only(datasets: dict[str, Dataset], path: Path) -> dict[str, Dataset]:
+    by_name: dict[str, list[str]] = {}
+    for name in datasets:
+        by_name.setdefault(name.rpartition("/")[2].casefold(), []).append(name)
+    by_name |= {name.casefold(): [name] for name in datasets}
+
+    wanted, faults = set(), []
+    with about(path), explaining("read", path):
+        for number, line in enumerate(read_lines(path), 1):
+            typed = unicodedata.normalize("NFC", line).strip()
+            if not typed or typed.startswith("#"):
+                continue
+            spellings = (typed, typed.strip("\"',;\t").replace("\\", "/"))
+            stems = [stem for text in spellings for stem in (text, split_input(text).stem)]
+            found = next(filter(None, (by_name.get(dataset_name(s).casefold()) for s in stems)), [])
+            if len(found) > 1:
+                faults.append(f"line {number}: {typed!r} could be {' or '.join(found[:3])}.")
+            elif not found and len(faults) < 20:
+                faults.append(
+                    f"line {number}: there is no dataset {typed!r}.{nearest(stems[1], datasets)}"
+                )
+            wanted.update(found)
+        if faults or not wanted:
+            raise SasCsvError("\n".join(faults) or "it names no dataset.")
+    return {name: dataset for name, dataset in datasets.items() if name in wanted}
