@@ -10,7 +10,8 @@ from support.commands import ROOT, read_csv
 
 from sascsv import SasCsvError
 
-SOURCES = "".join(path.read_text() for path in (ROOT / "src/sascsv").rglob("*.py"))
+FOLDERS = [ROOT / "src/sascsv" / name for name in ("engine", "disclosure", "kinds")]
+SOURCES = "".join(path.read_text() for folder in FOLDERS for path in folder.rglob("*.py"))
 OURS = sorted({*re.findall(r"\bAS \"?([a-z]\w*)", SOURCES), "key0", "select", "it's {a} 100%"})
 
 

@@ -88,7 +88,7 @@ def answer(
             with explaining("write", "TMPDIR"), _suggesting(names), context.explained():
                 write_record(stored, record := keep(context, query.build(context), [], stored))
             notes = {key: own for key, own in context.notes.items() if key != "absent_columns"}
-            record = replace(record, notes=notes, warnings=context.warnings)
+            record = replace(record, notes=notes, warnings=context.notes.warnings)
             for notice in notices(record, Ranges(0), name_codes=True):
                 say(notice)
         with open_result(stored, scope, allowed_threads()) as source:

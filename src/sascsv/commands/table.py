@@ -40,7 +40,9 @@ def scan_table(name: str, folder: Path) -> pl.LazyFrame:
     ) -> Iterator[pl.DataFrame]:
         with open_context(scope, allowed_threads(), study.memory_mb) as context:
             fields = listed(map(quoted, wanted)) if wanted else f"* EXCLUDE ({ROW})"
-            rows = context.connection.sql(f"SELECT {fields} FROM {context.relation([name]).view}")
+            rows = context.connection.sql(
+                f"SELECT {fields} FROM {context.tables.relation([name]).view}"
+            )
             reader = (rows if limit is None else rows.limit(limit)).to_arrow_reader(_BATCH_ROWS)
             yield pl.DataFrame(reader.schema.empty_table())
             for frame in map(pl.DataFrame, reader):
@@ -48,5 +50,7 @@ def scan_table(name: str, folder: Path) -> pl.LazyFrame:
 
     [empty] = batches(None, None, 0, None)
     with open_context(scope, 1, study.memory_mb) as context:
-        columns = [replace(column, absent_in={}) for column in context.relation([name]).columns]
+        columns = [
+            replace(column, absent_in={}) for column in context.tables.relation([name]).columns
+        ]
     return register_io_source(batches, schema=empty.schema, explain_detail=remember(columns))

@@ -31,6 +31,7 @@ from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import columns_of
 from sascsv.kinds.base import Query
 from sascsv.kinds.codes.base import CodeQuery
+from sascsv.kinds.partitioned import PartitionedQuery
 from sascsv.records.guard import SIGNATURE
 from sascsv.records.recipe import Recipe
 from sascsv.records.record import (
@@ -50,7 +51,7 @@ _FILE_READ = re.compile(r"read_parquet\('(?:[^']|'')*', hive_partitioning = fals
 
 def check_query(query: Query, context: Context) -> MemberFiles:
     """The result's columns. The context must be one with stand-ins."""
-    context.note_words(" ".join(query.expressions()))
+    context.tables.note_words(" ".join(query.expressions()))
     result = query.build(context)
     if query.has_fixed_columns:
         sql, known = final_select(context, query.completed(context, result), query.result_columns)
@@ -79,17 +80,22 @@ class QueryRun:
     log: Callable[[str], None]
     made_from: Callable[[], Recipe]  # it is asked for once all has been read
 
+    @property
+    def _partitioned(self) -> PartitionedQuery:
+        assert isinstance(self.query, PartitionedQuery)
+        return self.query
+
     def make_portion(self, portion: Table, among: Sequence[Column] | None, target: Path) -> None:
         """One dataset's share. `among` has the columns of all of them, if planning knew those."""
 
         def make(context: Context) -> None:
-            context.portion, context.among = portion, among
+            context.tables.portion, context.tables.among = portion, among
             if among is None:
-                tables = [context.table(name) for name in self.query.from_]
-                columns = Stack(tables, context.load).relation("").columns
-                context.among = self.query.shared_with_portions(columns)
+                tables = [context.tables.named(name) for name in self.query.from_]
+                columns = Stack(tables, context.tables.load).relation("").columns
+                context.tables.among = self._partitioned.shared_with_portions(columns)
             with staged(target) as path:
-                record = self.query.write_portion(context, path)
+                record = self._partitioned.write_portion(context, path)
                 script = [
                     *_script(context, portion.members),
                     f"-- Those rows are kept as {str(target)!r}.",
@@ -103,10 +109,10 @@ class QueryRun:
 
         def make(context: Context) -> None:
             with staged(Path(self.scope.folder, self.scope.name + ".sql")) as script:
-                context.staging = script.parent
+                context.files.staging = script.parent
                 with staged(stored) as path:
                     with TemporaryDirectory(dir=path.parent) as shared:
-                        context.shared_scratch = Path(shared)
+                        context.files.shared_scratch = Path(shared)
                         record = self._store(context, portions, path, stored.parent)
                     statements = [f"-- {SIGNATURE}", *_script(context)]
                     if any("age_years" in statement.casefold() for statement in statements):
@@ -133,10 +139,12 @@ class QueryRun:
         files = [*self.query.files(), *paths]
         with (
             about(f"query {self.scope.name}"),
-            open_context(self.scope, self.threads, self.memory_mb, files=files) as context,
+            open_context(
+                self.scope, self.threads, self.memory_mb, files=files, log=self.log
+            ) as context,
         ):
-            context.log, context.may_guess = self.log, may_guess
-            context.note_words(" ".join(self.query.expressions()))
+            context.may_guess = may_guess
+            context.tables.note_words(" ".join(self.query.expressions()))
             try:
                 with context.explained():
                     yield context
@@ -145,7 +153,7 @@ class QueryRun:
 
     def _discreet(self, context: Context, message: str) -> str:
         values = (value for codes in self.scope.codes.values() for value in codes.values_in_file())
-        return without_data_names(message, {*context.data_names, *values}, self.query.typed())
+        return without_data_names(message, {*context.notes.data_names, *values}, self.query.typed())
 
     def _store(
         self, context: Context, portions: Sequence[Member], path: Path, home: Path
@@ -153,9 +161,11 @@ class QueryRun:
         """`path` is where it is staged, on its way to the folder `home`."""
         for member in portions:
             _take_notes(context, member)
-        result = self.query.gather(context, portions) if portions else self.query.build(context)
+        result = (
+            self._partitioned.gather(context, portions) if portions else self.query.build(context)
+        )
         if not self.query.has_fixed_columns:
-            context.data_names.update(context.connection.sql(result.sql).columns)
+            context.notes.data_names.update(context.connection.sql(result.sql).columns)
         result = self.query.completed(context, result)
         if result.is_stack:
             record = keep_as_portions(
@@ -172,7 +182,7 @@ class QueryRun:
         return replace(
             self._noted(context, record),
             people=people,
-            libraries=library_versions() | context.libraries,
+            libraries=library_versions() | context.notes.libraries,
         )
 
     def _noted(self, context: Context, record: Record) -> Record:
@@ -186,9 +196,9 @@ class QueryRun:
         for key in (key for key in notes if "missing_" in key and isinstance(notes[key], dict)):
             counts = Counter[str]()  # by the names of columns, which may have come from the data
             for name, rows in notes[key].items():
-                counts[without_data_names(name, context.data_names, typed)] += rows
+                counts[without_data_names(name, context.notes.data_names, typed)] += rows
             notes[key] = dict(counts)
-        warnings = [self._discreet(context, warning) for warning in context.warnings]
+        warnings = [self._discreet(context, warning) for warning in context.notes.warnings]
         notes |= {"absent_columns": absent} if absent else {}
         return replace(
             record, notes=notes, warnings=warnings, made_from=self.made_from(), revision=REVISION
@@ -198,11 +208,11 @@ class QueryRun:
         self, context: Context, stored: Path, record: Record, portions: Sequence[Member]
     ) -> None:
         def publish(source: Source, suffix: str, notes: Json) -> None:
-            written = write_unstaged(source, context.beside(suffix))
+            written = write_unstaged(source, context.files.beside(suffix))
             own = replace(
                 written, source={"query": self.scope.name}, notes=notes, made_from=record.made_from
             )
-            write_record(context.beside(suffix), own)
+            write_record(context.files.beside(suffix), own)
 
         notes = {key: value for key, value in record.notes.items() if key not in _NOT_COPIED}
         if self.query.is_protected:  # its record may be published with it
@@ -222,16 +232,16 @@ class QueryRun:
     ) -> AbstractContextManager[Source]:
         if not record.portions:
             return open_result(stored, self.scope, self.threads)
-        sql = self.query.stack_portions(context, portions).select(record.columns)
+        sql = self._partitioned.stack_portions(context, portions).select(record.columns)
         source = context.source_of(sql, record.columns)
         source.modified, source.total_rows = self.scope.modified, record.rows
         return source
 
     def _files(self, context: Context) -> dict[str, Checksum | None]:
-        paths = [context.beside(suffix) for suffix in suffixes_of(self.query)]
+        paths = [context.files.beside(suffix) for suffix in suffixes_of(self.query)]
         files = [file for path in paths for file in files_of(path) if file.suffix != ".json"]
         return {
-            str(file.relative_to(context.staging)): (
+            str(file.relative_to(context.files.staging)): (
                 None if record_path(file).exists() else Checksum.of_path(file)
             )
             for file in files
@@ -252,8 +262,8 @@ def _take_notes(context: Context, portion: Member) -> None:
     record = required_record(Path(portion.path))
     # Each portion's views have the same names, so its script stands in a transaction of its own.
     context.script += ["BEGIN", *record.script, "ROLLBACK"]
-    context.notes = _added(context.notes, record.notes)
-    context.warnings += [w for w in record.warnings if w not in context.warnings]
+    context.notes.update(_added(dict(context.notes), record.notes))
+    context.notes.warnings += [w for w in record.warnings if w not in context.notes.warnings]
 
 
 def _added(total: Any, more: Any) -> Any:

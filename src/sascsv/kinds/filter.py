@@ -20,15 +20,15 @@ from sascsv.engine.sql.determinism import depends_on_order
 from sascsv.engine.tables.relation import ROW, Relation, Result
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import source_of_table
+from sascsv.kinds.partitioned import PartitionedQuery
 from sascsv.kinds.protected import ProtectedQuery
 from sascsv.records.record import Record
 
 ATTRITION = ".attrition.csv"
 
 
-class Filter(ProtectedQuery):
+class Filter(ProtectedQuery, PartitionedQuery):
     may_be_exact: ClassVar[bool] = True
-    per_dataset: ClassVar[bool] = True
     keeps_columns: ClassVar[bool] = True
     version: ClassVar[int] = 2
 
@@ -76,16 +76,16 @@ class Filter(ProtectedQuery):
         for name, text in self.steps.items():
             with prefixed(f"steps.{name}"), context.explained():
                 condition = Condition(text)
-                tests.append((condition, context.test_of(condition, source)))
+                tests.append((condition, context.tables.test_of(condition, source)))
         staged, conditions = _staged(context, source, tests), [each for each, _ in tests]
         for n, (name, condition) in enumerate(zip(self.steps, conditions, strict=True)):
             reached, passed = (f"(FROM {staged.view} WHERE _$passed >= {k})" for k in (n, n + 1))
             reached = context.define("reached", f"FROM {reached}")
-            context.note_outcome(condition, replace(staged, view=reached), passed, name)
+            context.tables.note_outcome(condition, replace(staged, view=reached), passed, name)
         context.notes["attrition"] = self._attrition(context, staged)
         kept = f"SELECT * EXCLUDE (_$passed) FROM {staged.view} WHERE _$passed = {len(tests)}"
         in_order = source.in_order and not any(each.has_subquery for each in conditions)
-        return context.recheck_absences(
+        return context.tables.recheck_absences(
             replace(source, view=context.define("kept", kept), in_order=in_order),
             [name for condition in conditions for name in condition.column_names()],
         )
@@ -95,7 +95,7 @@ class Filter(ProtectedQuery):
         names, people = [", ".join(self.from_), *self.steps], f", {person}" if person else ""
         passed = f"SELECT _$passed{people} FROM {staged.view}"
         if self.where:  # it has a line of its own, before the steps
-            whole = context.relation(self.from_)
+            whole = context.tables.relation(self.from_)
             names.insert(1, "where")
             passed = (
                 f"SELECT _$passed + 1 AS _$passed{people} FROM {staged.view}\n"

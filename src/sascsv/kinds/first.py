@@ -27,8 +27,8 @@ class First(Query):
             columns = source.find([pattern])
             order += [f"{quoted(c.name)} {direction.upper()} NULLS LAST" for c in columns]
             ordering += columns
-        self.refuse_absent(context, source, [*source.find(self.by), *ordering])
-        context.note_missing("missing_in_order", source, ordering)
+        context.tables.refuse_absent(source, [*source.find(self.by), *ordering])
+        context.notes.count_missing("missing_in_order", source, ordering)
         groups = listed(source.fields(source.find(self.by)))
         # Only the keys are ranked, which keeps a wide table's other columns out of memory.
         winner = f"first({ROW} ORDER BY {listed([*order, ROW])})"

@@ -63,7 +63,7 @@ class Split(Query):
     def _write(
         self, context: Context, sql: str, columns: list[Column], key: Column
     ) -> Iterator[dict[str, object]]:
-        folder = context.beside("")
+        folder = context.files.beside("")
         rows = context.source_of(sql, columns)
         rows.modified = context.scope.modified
         # What does not fit in this share of the memory waits in scratch.

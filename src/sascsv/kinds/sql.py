@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Self
 
 import duckdb
 from pydantic import Field, PrivateAttr, model_validator
@@ -24,11 +24,10 @@ from sascsv.engine.tables.relation import Relation, Result
 from sascsv.engine.tables.used_columns import ALL
 from sascsv.formats.source.shape import LETTER_SUFFIX
 from sascsv.formats.text_files import read_lines
-from sascsv.kinds.base import Query, tables_among
+from sascsv.kinds.base import Demands, Query, tables_among
 
 
 class Sql(Query):
-    runs_long: ClassVar[bool] = True
     from_: Names = Field(default_factory=list, alias="from")
     """Not needed: the SQL names its tables."""
     sql: str | None = None
@@ -93,19 +92,23 @@ class Sql(Query):
         return f"{super().typed()} {self.text()}"
 
     @property
+    def demands(self) -> Demands:
+        return Demands(may_be_slow=True)
+
+    @property
     def has_fixed_columns(self) -> bool:
         return syntax.parse(self.text()) is not None
 
     def build(self, context: Context) -> Result:
         sql = syntax.without_semicolon(self.text())
         tree = syntax.parse(sql)
-        context.note_words(sql)
+        context.tables.note_words(sql)
         names = self.reads([*context.scope.table_names, *context.scope.codes])
         names += filter(syntax.looks_like_path, syntax.tables_or_quoted(sql, tree))
-        tables = context.expose(names, None if self.compute else sql)
+        tables = context.tables.expose(names, None if self.compute else sql)
         inputs = list(tables.values())
         for relation in inputs:
-            context.note_absences(relation)
+            context.notes.add_absences(relation)
         context.make_repeatable(tree)
         if tree is None:
             # A PIVOT reads the data each time that it is parsed, so it is computed just once.
@@ -138,7 +141,7 @@ def _keeping_letters(context: Context, tree: syntax.Node, inputs: list[Relation]
         with suppress(duckdb.Error):  # a subquery may have left them behind
             context.connection.sql(sql := syntax.to_sql(widened))
             return sql
-    context.warnings.append(
+    context.notes.warnings.append(
         f"the special missings of {', '.join(names)} are plain ones in the result. "
         f"To keep them, select {names[0]}{LETTER_SUFFIX} too."
     )

@@ -84,7 +84,7 @@ def _flag_high_dates(context: Context, source: Relation) -> None:
     [found] = context.fetch(f"SELECT {tests} FROM {source.view}")
     if high := [name for name, is_high in zip(dates, found, strict=True) if is_high]:
         context.notes["high_dates"] = high
-        context.warnings.append(
+        context.notes.warnings.append(
             f"{', '.join(high)} holds placeholder dates, from the year 2999 on."
         )
 

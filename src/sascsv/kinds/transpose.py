@@ -19,14 +19,13 @@ from sascsv.engine.tables.relation import ROW, Relation, Result, listed
 from sascsv.engine.tables.used_columns import ALL
 from sascsv.formats.sas7bdat.limits import MAX_LABEL
 from sascsv.formats.source.shape import LETTER_SUFFIX
-from sascsv.kinds.base import Query
+from sascsv.kinds.base import Demands, Query
 
 MAX_WIDE_COLUMNS = 5000
 _PLACE = '"_$place"'
 
 
 class Transpose(Query):
-    runs_long: ClassVar[bool] = True
     keeps_columns: ClassVar[bool] = False
 
     to: Literal["wide", "long"] = "wide"
@@ -60,6 +59,10 @@ class Transpose(Query):
 
     def columns_used(self, table: str) -> list[str]:
         return [ALL] if self.to == "long" and not self.by else super().columns_used(table)
+
+    @property
+    def demands(self) -> Demands:
+        return Demands(may_be_slow=True)
 
     def build(self, context: Context) -> Result:
         source = self.source(context)
@@ -96,7 +99,7 @@ class Transpose(Query):
 
     def _wide(self, context: Context, source: Relation) -> Result:
         groups, values = source.find(self.by), source.find(self.values_from)
-        self.refuse_absent(context, source, groups)
+        context.tables.refuse_absent(source, groups)
         keys, headings = source.fields(groups), self._headings(context, source, len(values))
         pairs = [(column, text, test) for column in values for text, test in headings]
         wanted = [f"{column.name}_{text}" for column, text, _ in pairs]

@@ -19,6 +19,7 @@ from sascsv.engine.tables.stack import Load, Stack
 from sascsv.engine.tables.table import Member, MemberFiles
 from sascsv.kinds.codes.base import CodeQuery
 from sascsv.kinds.execute import check_query
+from sascsv.kinds.partitioned import PartitionedQuery
 from sascsv.study.freshness import Freshness
 from sascsv.study.steps.queries import QueryResult
 
@@ -81,10 +82,10 @@ class SchemaCheck:
             self._allowing_for_guesses(scope.members),
             open_context(scope, 1, _MEMORY_MB, load, query.files()) as context,
         ):
-            if not query.stacks:
+            if isinstance(query, PartitionedQuery) and not query.stacks:
                 first = scope.tables[query.sources[0].casefold()]
                 one = {"members": first.members[:1], "stacked": False}
-                context.portion, context.among = first.model_copy(update=one), []
+                context.tables.portion, context.tables.among = first.model_copy(update=one), []
             schema = check_query(query, context)
             self._schemas[str(result.output)] = schema if query.has_fixed_columns else None
         if any(member.path in self._guessed for member in scope.members):

@@ -89,7 +89,7 @@ def _with_column(
                 f"it gives {len(selected.columns)} columns, and must give one. To test any of "
                 "several, write list_contains([*COLUMNS('DX.*')], 'E119')."
             )
-    value = context.value_of(expression, table)
+    value = context.tables.value_of(expression, table)
     [kind] = (t.id for t in context.connection.sql(f"SELECT {value} FROM {table.view}").types)
     fields = [f"({value}){'::INTEGER' * (kind == 'boolean')} AS {quoted(name)}"]
     column = Column(name, _TYPES.get(kind, "number"))

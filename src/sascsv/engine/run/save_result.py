@@ -84,7 +84,7 @@ def keep_as_portions(
 
 
 def _sliced(context: Context, result: Result, select: Sequence[str], count: int) -> list[str]:
-    starts = list(accumulate(context.source_file_rows, initial=0))
+    starts = list(accumulate(context.tables.source_file_rows, initial=0))
     places = (starts[-1] * number // count for number in range(count + 1))
     files = ((place, bisect_right(starts, place) - 1) for place in places)
     bounds = ((file << ROW_BITS) + place - starts[file] for place, file in files)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from datetime import date, datetime, time
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import field_validator, model_validator
 
@@ -18,7 +18,7 @@ from sascsv.engine.run.context import Context
 from sascsv.engine.run.scope import Scope
 from sascsv.engine.tables.casts import SQL_TYPES
 from sascsv.engine.tables.relation import listed
-from sascsv.kinds.base import Query
+from sascsv.kinds.partitioned import PartitionedQuery
 
 Place = Literal["whole", "start", "end", "anywhere"]
 
@@ -30,9 +30,7 @@ _PARSERS = {
 }
 
 
-class CodeQuery(Query):
-    per_dataset: ClassVar[bool] = True
-
+class CodeQuery(PartitionedQuery):
     values: Names | None = None
     """The codes to look for."""
     codes: str | None = None

@@ -50,7 +50,7 @@ class RowMatch(CodeQuery):
 
     def searched(self, context: Context, source: Relation) -> list[Column]:
         # One dataset need not have every column.
-        return (source.matching if context.portion else source.find)(self.columns)
+        return (source.matching if context.tables.portion else source.find)(self.columns)
 
     def matches_in(
         self, context: Context, source: Relation, columns: Sequence[Column], more: str = ""
@@ -80,7 +80,9 @@ class RowMatch(CodeQuery):
         if columns:
             unsearched = set.intersection(*(set(column.absent_in) for column in columns))
         for dataset in sorted(unsearched):
-            context.warnings.append(f"{dataset} has none of its `columns`, so it gives no rows.")
+            context.notes.warnings.append(
+                f"{dataset} has none of its `columns`, so it gives no rows."
+            )
         found = context.define("found", self.matches_in(context, source, columns), keep=True)
         hits: dict[str, dict[str, int]] = {name: {} for name in source.datasets}  # rows by code
         counts = (
@@ -96,7 +98,7 @@ class RowMatch(CodeQuery):
             and (short := shorter_than_usual(codes))
             and self.codes
         ):
-            context.warnings.append(
+            context.notes.warnings.append(
                 f"{short} of its codes are shorter than the rest. If they lost leading zeros, "
                 f"set pad under codes.{self.codes}."
             )
@@ -144,7 +146,7 @@ class RowMatch(CodeQuery):
         if patterns and is_whole and (numbers := [c for c in columns if c.type != "text"]):
             values = {c: as_text(quoted(c.name), c, source.type_in_sql(c)) for c in numbers}
             add(values, spelt_matches(values, list(patterns)))
-        if not context.portion and (unfit := [code for code in plain if code not in usable]):
+        if not context.tables.portion and (unfit := [code for code in plain if code not in usable]):
             first = columns[0]
             raise SasCsvError(
                 f"the value {unfit[0]!r} is not a {first.type}, as column {first.name} is."

@@ -52,7 +52,7 @@ class Tag(RowMatch):
         rows = rows_of([[*entry, ranks[entry.group]] for entry in entries])
         system = self._system(context, source)
         pairs = super().matches_in(context, source, columns, system and f"{system} AS system")
-        spelt = {column.name.casefold(): column.name for column in context.among or ()}
+        spelt = {column.name.casefold(): column.name for column in context.tables.among or ()}
         names = listed(literal(spelt.get(c.name.casefold(), c.name)) for c in columns)
         return (
             f"SELECT dataset, {ROW}, place, ([{names}]::VARCHAR[])[place + 1] AS name, "
@@ -101,12 +101,14 @@ class Tag(RowMatch):
         codes = self.code_list(context.scope)
         if not self.system:
             if codes.system:
-                context.warnings.append("it has no `system`, so each code matches in every system.")
+                context.notes.warnings.append(
+                    "it has no `system`, so each code matches in every system."
+                )
             return ""
         if not codes.system:
             raise SasCsvError("`system` needs a code list that names its own `system` column.")
         with prefixed("system"), context.explained():
-            value = context.value_of(Condition(f"({self.system}\n)::VARCHAR"), source)
+            value = context.tables.value_of(Condition(f"({self.system}\n)::VARCHAR"), source)
             known = listed({f"upper({literal(entry.system)})": 0 for entry in codes.entries()})
             is_known = f"coalesce(upper({value}) IN ({known}), false)"
             context.notes["unknown_system"] = context.count(source.view, f"NOT {is_known}")

@@ -81,7 +81,7 @@ class Describe(ProtectedQuery):
                 raise SasCsvError(f"{column.name} is the person's column, which is never shown.")
             if column in by and column in counted:
                 raise SasCsvError(f"{column.name} is in both `by` and `counts`.")
-        self.refuse_absent(context, source, by)
+        context.tables.refuse_absent(source, by)
         grouped = grouped_by_labels(context, source, [*by, *counted])
         source, values = grouped.rows, {column: grouped.codes_of(column) for column in means}
         groups: dict[Key, Any] = _values(context, source, by, MAX_GROUPS) if by else {(): ""}
@@ -93,7 +93,7 @@ class Describe(ProtectedQuery):
         table = _table(lines, groups)
         if "smd" in table.column_names and pc.any(is_apart := pc.is_inf(table["smd"])).as_py():
             names = ", ".join(pc.unique(table["variable"].filter(is_apart)).to_pylist())
-            context.warnings.append(
+            context.notes.warnings.append(
                 f"{names} separates the groups completely: its smd is infinite."
             )
             if {"sas7bdat", "xpt"} & set(self.formats):  # SAS has no infinity

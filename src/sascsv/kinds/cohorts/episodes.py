@@ -93,7 +93,7 @@ class Episodes(Query):
             days = quoted(last.name)
             whole = f"CASE WHEN {days} BETWEEN 1 AND {ALL_DAYS} THEN floor({days})::INTEGER END"
             end = f"{start} - 1 + {whole}"
-        self.refuse_absent(context, source, [*groups, first, last])
+        context.tables.refuse_absent(source, [*groups, first, last])
         fields = listed(source.fields(groups))
         view = context.define(
             "intervals", f"SELECT {fields}, {start} AS _$start, {end} AS _$end FROM {source.view}"
@@ -109,7 +109,7 @@ class Episodes(Query):
         for person in (
             c for c in groups if c.name.casefold() == (context.scope.person or "").casefold()
         ):
-            context.note_missing("missing_person", source, [person])
+            context.notes.count_missing("missing_person", source, [person])
             valid += f" AND {quoted(person.name)} IS NOT NULL"
         return f"FROM {view} WHERE {valid}"
 

@@ -33,8 +33,8 @@ class PairQuery(Query):
     def refuse_absent_keys(
         self, context: Context, left: Relation, right: Relation, keys: Keys
     ) -> None:
-        self.refuse_absent(context, left, (column for column, _ in keys))
-        self.refuse_absent(context, right, (partner for _, partner in keys))
+        context.tables.refuse_absent(left, (column for column, _ in keys))
+        context.tables.refuse_absent(right, (partner for _, partner in keys))
 
     def matching(
         self, context: Context, left: Relation, right: Relation, keys: Keys, once: bool
@@ -51,8 +51,8 @@ class PairQuery(Query):
             return right, on(keys), most
         own, other = self.window.dates(left, right)
         self.refuse_absent_keys(context, left, right, [(own, other)])
-        context.note_missing("missing_in_window", left, [own])
-        context.note_missing("other_missing_in_window", right, [other])
+        context.notes.count_missing("missing_in_window", left, [own])
+        context.notes.count_missing("other_missing_in_window", right, [other])
         near = self.window.condition(left, right)
         if most > FEW_PER_KEY:
             right, near = self.window.by_sorting(context, left, right, keys, once)

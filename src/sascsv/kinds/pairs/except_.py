@@ -25,7 +25,7 @@ class Except(PairQuery):
         return super().columns_used(table) if self.keys else [ALL]
 
     def build(self, context: Context) -> Result:
-        left, right = self.source(context), context.relation([self.other])
+        left, right = self.source(context), context.tables.relation([self.other])
         if self.keys:
             keys = self.pair(context, left, right, self.keys)
             right, matches, _ = self.matching(context, left, right, keys, once=True)

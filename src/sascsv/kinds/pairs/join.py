@@ -32,7 +32,7 @@ class Join(PairQuery):
         return [ALL] if is_open and self.how != "semi" else super().columns_used(table)
 
     def build(self, context: Context) -> Result:
-        left, right = self.source(context), context.relation([self.other])
+        left, right = self.source(context), context.tables.relation([self.other])
         keys = self.pair(context, left, right, self.keys)
         right, matches, most = self.matching(context, left, right, keys, self.how == "semi")
 

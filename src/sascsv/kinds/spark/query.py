@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
@@ -21,7 +21,7 @@ from sascsv.engine.run.context import Context
 from sascsv.engine.tables.relation import Relation, Result, listed
 from sascsv.engine.tables.used_columns import ALL
 from sascsv.formats.source.shape import LETTER_SUFFIX
-from sascsv.kinds.base import Query
+from sascsv.kinds.base import Demands, Query
 from sascsv.kinds.spark.installation import find_spark
 from sascsv.kinds.spark.launch import OWN_MB, Share, granted_nodes, run_driver
 from sascsv.kinds.spark.messages import ResultColumn, Work
@@ -29,9 +29,6 @@ from sascsv.kinds.spark.views import view_of
 
 
 class Spark(Query):
-    runs_long: ClassVar[bool] = True
-    engine_mb: ClassVar[int] = OWN_MB
-
     from_: Names = Field(alias="from", min_length=1)
     """Tables, datasets, queries or code lists. Each is a view of that name."""
     sql: str | None = None
@@ -56,8 +53,8 @@ class Spark(Query):
         return []
 
     @property
-    def node_count(self) -> int:
-        return self.nodes
+    def demands(self) -> Demands:
+        return Demands(may_be_slow=True, nodes=self.nodes, engine_mb=OWN_MB)
 
     @property
     def has_fixed_columns(self) -> bool:
@@ -85,10 +82,10 @@ class Spark(Query):
         names = list({name.casefold(): name for name in self.from_}.values())
         if self.script:
             _check_script(Path(self.script))
-        context.note_words(" ".join(re.findall(r"\w+", self.typed())))
+        context.tables.note_words(" ".join(re.findall(r"\w+", self.typed())))
         if context.checking:  # Spark takes too long to start for a dry run
-            return Result(f"FROM {next(iter(context.expose(names)))}")
-        spark, folder = find_spark(), context.shared_scratch.absolute()
+            return Result(f"FROM {next(iter(context.tables.expose(names)))}")
+        spark, folder = find_spark(), context.files.shared_scratch.absolute()
         views = [view_of(context, name, folder / str(n)) for n, name in enumerate(names)]
         share = Share(granted_nodes(self.nodes), context.threads, context.memory_mb)
         work = Work(
@@ -107,14 +104,14 @@ class Spark(Query):
             raise fault(f"query {context.scope.name}: {outcome.fault}")
         for executor, tasks in outcome.tasks:
             context.log(f"the executor at {executor} ran {tasks:,} tasks")
-        context.libraries["spark"] = spark.version
+        context.notes.libraries["spark"] = spark.version
         for _, relation in views:
-            context.note_absences(relation)
+            context.notes.add_absences(relation)
         origin = f"the script {self.script!r}" if self.script else f"this SQL: {self.sql!r}"
         context.script.append(
             f"-- Spark computes _spark from {listed(map(repr, names))}, by {origin}"
         )
-        _define_result(context, context.shared_scratch / "result")
+        _define_result(context, context.files.shared_scratch / "result")
         columns = _inherited(context, outcome.columns, {v.name: r for v, r in views})
         fields = (f"c{n} AS {quoted(column.name)}" for n, column in enumerate(outcome.columns))
         return Result(f"SELECT {listed(fields)} FROM _spark", columns, hidden=(), is_tidy=False)
@@ -156,7 +153,7 @@ def _inherited(
             columns.append(replace(column, name=each.name))
             has_letters = (each.name + LETTER_SUFFIX).casefold() in names
             if column.name in table.with_letters and not has_letters:
-                context.warnings.append(
+                context.notes.warnings.append(
                     f"the special missings of {each.name} are plain ones in the result. "
                     f"To keep them, select {column.name}{LETTER_SUFFIX} too."
                 )

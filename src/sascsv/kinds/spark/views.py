@@ -33,15 +33,15 @@ def view_of(context: Context, name: str, folder: Path) -> tuple[View, Relation]:
     with explaining("write", folder):
         folder.mkdir()
     if name.casefold() not in context.scope.tables:  # a code list
-        [relation] = context.expose([name]).values()
+        [relation] = context.tables.expose([name]).values()
         select = f"FROM {quoted(name)}"
         same = {column.name: column.name for column in relation.columns}
         parts = [Files(paths=[copy(select, "codes")], stored=same)]
     else:
-        table = context.table(name)
-        relation = context.stacked([table])
+        table = context.tables.named(name)
+        relation = context.tables.stacked([table])
         select, parts = relation.select(relation.columns), []
-        files = enumerate(Stack([table], context.load).files(relation))
+        files = enumerate(Stack([table], context.tables.load).files(relation))
         for passed, alike in groupby(files, lambda file: file[1][1]):
             paths = {number: path for number, (path, _) in alike}
             if passed:

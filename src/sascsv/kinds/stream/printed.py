@@ -179,8 +179,8 @@ def typed_copy(context: Context, text: Relation, known: Sequence[Column]) -> Res
     }
     cells = _TextTable(context, text.select(text.columns), [c.name for c in text.columns])
     options = Options(declare=declared, decimal=".", threads=context.threads)
-    typed = context.scratch() / "typed.parquet"
+    typed = context.files.scratch() / "typed.parquet"
     name = Path(f"query {context.scope.name}")
     save(with_inferred_types(name, options, cells, is_exported=False), typed)
-    result = context.read(typed)
+    result = context.tables.read(typed)
     return Result(f"FROM {result.view}", [*inherited, *result.columns])

@@ -24,7 +24,8 @@ from sascsv.engine.tables.used_columns import ALL
 from sascsv.formats.convert import stream_csv
 from sascsv.formats.csv.write import line_maker, opening_of
 from sascsv.formats.source.base import PIECE_BYTES
-from sascsv.kinds.base import Query
+from sascsv.kinds.base import Demands
+from sascsv.kinds.partitioned import PartitionedQuery
 from sascsv.kinds.stream.command import open_printed, run_program
 from sascsv.kinds.stream.printed import Printed, in_doubt, store_text, typed_copy
 from sascsv.records.record import (
@@ -34,9 +35,7 @@ from sascsv.records.record import (
 )
 
 
-class Stream(Query):
-    per_dataset: ClassVar[bool] = True
-    runs_long: ClassVar[bool] = True
+class Stream(PartitionedQuery):
     may_write_its_files: ClassVar[bool] = True
     portion_suffix: ClassVar[str] = ".txt.zst"
 
@@ -48,6 +47,10 @@ class Stream(Query):
     """Names for the result's columns, if the last command prints no header."""
     header: bool | None = None
     """Whether the commands print a header. By default their output decides."""
+
+    @property
+    def demands(self) -> Demands:
+        return Demands(may_be_slow=True)
 
     @property
     def has_fixed_columns(self) -> bool:
@@ -66,7 +69,7 @@ class Stream(Query):
         if context.checking:
             source = self.source(context)
             return Result(f"FROM {source.view}", source.columns)
-        path = context.scratch() / "mapped"
+        path = context.files.scratch() / "mapped"
         write_record(path, self.write_portion(context, path))
         return self.gather(context, [Member(name=context.scope.name, path=str(path))])
 
@@ -87,7 +90,7 @@ class Stream(Query):
         lines_of = line_maker(rows)
         with closing(rows.map(lambda _, piece: bytes(lines_of(piece)), PIECE_BYTES)) as blocks:
             keeps_lines = printed.is_among(chain([opening_of(rows)], blocks))
-        given = context.among or source.columns
+        given = context.tables.among or source.columns
         return Record(Checksum.of_path(path), columns=given, keeps_lines=keeps_lines)
 
     def gather(self, context: Context, portions: Sequence[Member]) -> Result:
@@ -101,7 +104,7 @@ class Stream(Query):
         outputs = [output for output in outputs if output.lines]
         if self.reduce:
             outputs = [self._reduced(context, self.reduce, outputs, names)]
-        folder, tables = context.scratch(), []
+        folder, tables = context.files.scratch(), []
         for number, output in enumerate(output for output in outputs if output.lines):
             tables.append(folder / f"{number}.parquet")
             output.store(tables[-1], self.header, self.columns)
@@ -111,7 +114,7 @@ class Stream(Query):
                 [], self.columns or (outputs[0].given if outputs else []) or names, tables[0]
             )
         members = [Member(name=table.stem, path=str(table)) for table in tables]
-        stack = context.stacked([Table(name=context.scope.name, members=members)])
+        stack = context.tables.stacked([Table(name=context.scope.name, members=members)])
         return typed_copy(context, stack, known)
 
     def _reduced(
@@ -127,7 +130,7 @@ class Stream(Query):
 
         has_header = self._map_prints_header(outputs)
         context.script.append(f"-- All that it printed goes through {command!r}")
-        path = context.scratch() / "reduced"
+        path = context.files.scratch() / "reduced"
         run_program(command, lambda pipe: pipe.writelines(blocks()), path, context.log)
         given = outputs[0].rows[0] if has_header else names
         printed = Printed(path, given)

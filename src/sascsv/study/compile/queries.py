@@ -17,6 +17,7 @@ from sascsv.formats.inputs import dataset_name
 from sascsv.formats.registry import FORMATS
 from sascsv.kinds.base import Query
 from sascsv.kinds.execute import suffixes_of
+from sascsv.kinds.partitioned import PartitionedQuery
 from sascsv.records.recipe import digest_of
 from sascsv.records.record import columns_to_json
 from sascsv.study.compile.batches import QUICK_TO_READ, QUICK_TO_SCAN
@@ -53,9 +54,9 @@ class QueryCompiler:
             "query": query,
             "files": files,
             "made_files": made,
-            "may_be_slow": query.runs_long or "xlsx" in query.formats,
-            "nodes": query.node_count,
-            "engine_mb": query.engine_mb,
+            "may_be_slow": query.demands.may_be_slow or "xlsx" in query.formats,
+            "nodes": query.demands.nodes,
+            "engine_mb": query.demands.engine_mb,
         }
         scans = list(self._scans(analysis, step_name, scope, shared))
         needs = self._needed(scans or scope.members, made)
@@ -90,7 +91,9 @@ class QueryCompiler:
         query, made = analysis.queries[scope.name], analysis.files[scope.name].made
         tables = [scope.tables[name.casefold()] for name in query.sources]
         is_stack = len(tables) > 1 or any(table.stacked for table in tables)
-        if not query.scans_each_dataset or (query.stacks and not is_stack):
+        if not (isinstance(query, PartitionedQuery) and query.scans_each_dataset):
+            return
+        if query.stacks and not is_stack:
             return
         columns = self._shared_columns(query, tables)
         names = analysis.tables_read_by(query) + (query.from_ if columns is None else [])
@@ -117,7 +120,9 @@ class QueryCompiler:
                 **shared,
             )
 
-    def _shared_columns(self, query: Query, tables: Sequence[Table]) -> list[Column] | None:
+    def _shared_columns(
+        self, query: PartitionedQuery, tables: Sequence[Table]
+    ) -> list[Column] | None:
         """Returns what each scan must know of all the datasets, or None if only values can tell."""
         if not query.stacks:
             return []
@@ -137,7 +142,7 @@ class QueryCompiler:
 
 def _is_quick(scan: DatasetScan) -> bool:
     [member] = scan.table.members
-    return not scan.query.runs_long and scan.size < (
+    return not scan.query.demands.may_be_slow and scan.size < (
         QUICK_TO_SCAN if member.used else QUICK_TO_READ
     )
 

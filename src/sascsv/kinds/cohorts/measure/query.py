@@ -74,8 +74,8 @@ class Measure(Query):
         source = self.source(context)
         with prefixed("index"):
             index = date_column(source, self.index)
-        self.refuse_absent(context, source, [index])
-        context.note_missing("missing_index", source, [index])
+        context.tables.refuse_absent(source, [index])
+        context.notes.count_missing("missing_index", source, [index])
         scans, added = dict[object, _Scan](), dict[str, tuple[Column, Cell]]()
         for name, entry in self.add.items():
             with prefixed(f"add.{name}"), context.explained():
@@ -105,15 +105,15 @@ class Measure(Query):
         if not (entry.keys or context.scope.person):
             raise SasCsvError("say whose events they are, with `keys` or the study's `person`.")
         if (shared := (entry.table.casefold(), repr(entry.keys))) not in scans:
-            events = context.relation([entry.table])
+            events = context.tables.relation([entry.table])
             keys = find_keys(
                 source, events, entry.keys or [context.scope.person or ""], entry.table
             )
             for table, name, columns in zip(
                 (source, events), ("", entry.table), zip(*keys, strict=True), strict=True
             ):
-                self.refuse_absent(context, table, columns)
-                context.note_missing("missing_in_keys", table, columns, name)
+                context.tables.refuse_absent(table, columns)
+                context.notes.count_missing("missing_in_keys", table, columns, name)
             scans[shared] = _Scan(_Side(source, "_$mine"), _Side(events, "_$event"), keys)
         return scans[shared]
 
@@ -127,14 +127,16 @@ class Measure(Query):
         test, matching = "true", table
         if entry.where:
             condition = Condition(entry.where)
-            test = context.test_of(condition, table)
+            test = context.tables.test_of(condition, table)
             tested = condition.ordered_columns(table)
-            context.note_missing("missing_in_where", table, tested, entry.table)
+            context.notes.count_missing("missing_in_where", table, tested, entry.table)
             view = f"(FROM {table.view} WHERE {test})"
-            matching = context.recheck_absences(replace(table, view=view), condition.column_names())
+            matching = context.tables.recheck_absences(
+                replace(table, view=view), condition.column_names()
+            )
         dates = [date_column(table, pattern) for pattern in entry.date]
-        self.refuse_absent(context, matching, dates)
-        context.note_missing("missing_in_window", table, dates, entry.table)
+        context.tables.refuse_absent(matching, dates)
+        context.notes.count_missing("missing_in_window", table, dates, entry.table)
         if dates[1:]:
             backwards = context.count(table.view, " > ".join(day_number(table, c) for c in dates))
             context.notes.setdefault("reversed_intervals", {})[entry.table] = backwards
@@ -145,8 +147,8 @@ class Measure(Query):
             column = replace(column, type="date", format="DATE9.")
         if entry.column:
             summed = table.find_number(entry.column)
-            self.refuse_absent(context, matching, [summed])
-            context.note_missing("missing_in_sum", table, [summed], entry.table)
+            context.tables.refuse_absent(matching, [summed])
+            context.notes.count_missing("missing_in_sum", table, [summed], entry.table)
             cell = replace(cell, total=_sum_of(context, events, summed))
         if not entry.each:
             yield column, cell

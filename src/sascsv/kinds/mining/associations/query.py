@@ -35,7 +35,7 @@ class Associations(MiningQuery):
         source = self.source(context)
         person = self.person_in(context, source)
         keys = [quoted(column.name) for column in source.find(self.by)]
-        self.refuse_absent(context, source, source.find(self.by))
+        context.tables.refuse_absent(source, source.find(self.by))
         if not (keys := keys or ([person] if person else [])):
             raise SasCsvError(
                 "name the columns that make a basket in `by`, such as the person's id."
@@ -56,7 +56,7 @@ class Associations(MiningQuery):
                 f"row_number() OVER (PARTITION BY {pair} ORDER BY {listed(_ORDER)}) = 1 "
                 f"ORDER BY {listed(_ORDER)} LIMIT {MOST_RULES}"
             )
-            draw_rules(context.beside(".svg"), strongest)
+            draw_rules(context.files.beside(".svg"), strongest)
         return Result(f"FROM {rules}", order=_ORDER)
 
     def _baskets(

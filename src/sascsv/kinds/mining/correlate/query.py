@@ -53,7 +53,7 @@ class Correlate(MiningQuery):
 
         names = [column.name for column in columns]
         r, rows = self._correlations(context, source, columns)
-        draw_matrix(context.beside(".svg"), names, r)
+        draw_matrix(context.files.beside(".svg"), names, r)
         cells = (
             {"column": names[i], "other": names[j], "r": r[i, j], "rows": _count(rows[i, j])}
             for i, j in np.ndindex(r.shape)

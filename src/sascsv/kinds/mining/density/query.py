@@ -63,7 +63,7 @@ class Density(MiningQuery):
                 tables.append(pa.table([group, x, y, width, rows], schema=schema))
             names = dict(context.fetch(f"SELECT grp, name FROM {groups}"))
             lines = [(names[curve.group], curve.rows, y) for curve, y in curves.items()]
-            draw_curves(context.beside(".svg"), column, by, x, lines, self.log)
+            draw_curves(context.files.beside(".svg"), column, by, x, lines, self.log)
 
         keys = source.fields(by)
         own = new_names(by, _FIELDS)
@@ -81,7 +81,9 @@ class Density(MiningQuery):
         value = number(column)
         if self.log:
             if context.fetch(f"SELECT 1 FROM {source.view} WHERE {value} <= 0 LIMIT 1"):
-                context.warnings.append(f"With log, rows are left out unless {column.name} > 0.")
+                context.notes.warnings.append(
+                    f"With log, rows are left out unless {column.name} > 0."
+                )
             value = f"log10(CASE WHEN {value} > 0 THEN {value} END)"
         keys = source.fields(by) or ["0"]
         aliases = [f"key{i}" for i in range(len(keys))]
@@ -127,7 +129,7 @@ class Density(MiningQuery):
             low, high = np.log10(self.range) if self.log else self.range
         grid = np.linspace(low, high, self.points)
         if grid[1] - grid[0] > 2 * min(curve.bandwidth for curve in curves):
-            context.warnings.append(
+            context.notes.warnings.append(
                 "The points lie over two bandwidths apart, so the curve may miss peaks. "
                 "Set log, a narrower range or more points."
             )

@@ -41,7 +41,7 @@ class Candidates:
             batches(context, rows, values),
             len(values),
             FAMILIES[query.family],
-            context.scratch(),
+            context.files.scratch(),
             query.seed,
         )
         self._fits = self._fit_all()
@@ -49,7 +49,7 @@ class Candidates:
         self.chosen = min(self._bics, key=self._bics.__getitem__, default=0)
         for count, found in self._fits.items():
             if found.outcome != "converged":
-                context.warnings.append(
+                context.notes.warnings.append(
                     f"The {'chosen ' * (count == self.chosen)}fit with {_components(count)} did "
                     "not converge. Raise max_iterations or starts, or ask for fewer components."
                 )
@@ -75,7 +75,7 @@ class Candidates:
             shown = histogram_of(self._context, self._rows, self._response, self._design)
         title = f"{self._query.family.capitalize()} mixture: {_components(self.chosen)}"
         draw_mixture(
-            self._context.beside(".svg"),
+            self._context.files.beside(".svg"),
             title if chosen else "Mixture",
             self._response,
             self._design,
@@ -87,7 +87,7 @@ class Candidates:
 
     def memberships(self, schema: pa.Schema) -> Path:
         """A file with each row's number, likeliest component, and probability of each."""
-        path = self._context.scratch() / "memberships.parquet"
+        path = self._context.files.scratch() / "memberships.parquet"
         with pq.ParquetWriter(path, schema, use_dictionary=False, compression="none") as writer:
             if self.chosen:
                 for block in self._design:
@@ -101,7 +101,7 @@ class Candidates:
         return path
 
     def _fit_all(self) -> dict[int, Fit]:
-        query, design, warn = self._query, self._design, self._context.warnings.append
+        query, design, warn = self._query, self._design, self._context.notes.warnings.append
         each = len(self._covariates) + 2 + design.family.has_sigma
         if design.rows < each:
             warn("There are too few complete rows left to fit a mixture.")

@@ -14,6 +14,7 @@ from sascsv.engine.run.context import Context
 from sascsv.engine.tables.relation import ROW, Relation, Result, listed
 from sascsv.engine.tables.used_columns import ALL
 from sascsv.formats.convert import write_unstaged
+from sascsv.kinds.base import Demands
 from sascsv.kinds.mining.base import number, refuse_infinite, result_of
 from sascsv.kinds.mining.mixture.settings import MixtureSettings
 
@@ -28,11 +29,14 @@ _ESTIMATES = pa.schema(
 
 
 class Mixture(MixtureSettings):
-    runs_long: ClassVar[bool] = True
     also_writes: ClassVar[tuple[str, ...]] = (".svg", _MODELS)
 
     def columns_used(self, table: str) -> list[str]:
         return [ALL] if self.membership else super().columns_used(table)
+
+    @property
+    def demands(self) -> Demands:
+        return Demands(may_be_slow=True)
 
     def build(self, context: Context) -> Result:
         source = self.source(context)
@@ -60,7 +64,7 @@ class Mixture(MixtureSettings):
         table = job.table()
         job.draw()
         models = context.source_of(result_of(context, table, _ESTIMATES).sql, [])
-        write_unstaged(models, context.beside(_MODELS))
+        write_unstaged(models, context.files.beside(_MODELS))
         if self.membership:
             return _with_members(source, read_parquet(job.memberships(schema)), schema)
         return result_of(context, (r for r in table if r["components"] == job.chosen), _ESTIMATES)
@@ -74,7 +78,9 @@ class Mixture(MixtureSettings):
         if gappy := [
             c.name for c, is_whole in zip(columns, whole, strict=True) if is_whole is False
         ]:
-            context.warnings.append(f"Rows that lack {' or '.join(gappy)} are left out of the fit.")
+            context.notes.warnings.append(
+                f"Rows that lack {' or '.join(gappy)} are left out of the fit."
+            )
         view = context.define("complete", f"FROM {source.view} WHERE {' AND '.join(tests)}")
         return replace(source, view=view)
 

@@ -15,10 +15,10 @@ from sascsv.engine.tables.relation import ROW, Result
 from sascsv.engine.tables.table import Member
 from sascsv.kinds.mining.base import MiningQuery, Row, result_of
 from sascsv.kinds.mining.profile.column import SORTS, ExactProfile, RoundedProfile
+from sascsv.kinds.partitioned import PartitionedQuery
 
 
-class Profile(MiningQuery):
-    per_dataset: ClassVar[bool] = True
+class Profile(MiningQuery, PartitionedQuery):
     stacks: ClassVar[bool] = False
 
     columns: Names = Field(default_factory=lambda: ["*"], min_length=1)
@@ -64,10 +64,12 @@ class Profile(MiningQuery):
         if changed := [
             r[0]["column"] for r in grid if len({c["type"] for c in r} - {"absent"}) > 1
         ]:
-            context.warnings.append(f"The type of {', '.join(changed)} differs between datasets.")
+            context.notes.warnings.append(
+                f"The type of {', '.join(changed)} differs between datasets."
+            )
         if dated := [r[0]["column"] for r in grid if any(c.get("placeholder_dates") for c in r)]:
-            context.warnings.append(f"There are placeholder dates in {', '.join(dated)}.")
-        draw_profile(context.beside(".svg"), grid)
+            context.notes.warnings.append(f"There are placeholder dates in {', '.join(dated)}.")
+        draw_profile(context.files.beside(".svg"), grid)
         return result_of(context, (cell for row in grid for cell in row), self._schema())
 
     def _schema(self) -> pa.Schema:

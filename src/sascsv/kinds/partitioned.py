@@ -1,0 +1,89 @@
+"""The base of the kinds that can run on each dataset apart, and then gather the results."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from sascsv.core.columns import Column, find_columns, matching_columns
+from sascsv.engine.run.context import Context
+from sascsv.engine.run.save_result import keep
+from sascsv.engine.sql.condition import Condition
+from sascsv.engine.tables.relation import SOURCE_DATASET, Relation, Result
+from sascsv.engine.tables.table import Member, MemberFiles, Table
+from sascsv.engine.tables.used_columns import ALL, used_among
+from sascsv.formats.sas7bdat.display import zero_pad
+from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.kinds.base import Query
+from sascsv.records.record import Record
+
+
+class PartitionedQuery(Query):
+    stacks: ClassVar[bool] = True  # whether its datasets must agree on their columns' types
+    portion_suffix: ClassVar[str] = ".parquet"
+
+    @property
+    def scans_each_dataset(self) -> bool:
+        return True
+
+    def shared_with_portions(self, columns: Sequence[Column]) -> list[Column]:
+        """Of all its datasets' columns, what each portion must know. No other outdates one."""
+        tested = [
+            name for text in self.row_expressions() for name in Condition(text).column_names()
+        ]
+        tested += [name.removesuffix(LETTER_SUFFIX) for name in tested]
+        # Leading zeros decide what a code matches.
+        shared = (c for c in columns if c.name.casefold() in tested or zero_pad(c))
+        return [
+            Column(c.name, c.type, format=c.format if zero_pad(c) else "")
+            for c in sorted(shared, key=lambda column: column.name)
+        ]
+
+    def write_portion(self, context: Context, path: Path) -> Record:
+        """Stores one dataset's share of the result, and returns what its record needs."""
+        result = self.build(context)
+        return keep(context, result, self.portion_columns(context, result), path)
+
+    def gather(self, context: Context, portions: Sequence[Member]) -> Result:
+        """Makes the result from the datasets' portions. Their notes are already added up."""
+        stack = self.stack_portions(context, portions)
+        return Result(f"FROM {stack.view}", stack.columns, is_stack=self.stacks)
+
+    def stack_portions(self, context: Context, portions: Sequence[Member]) -> Relation:
+        return context.tables.stacked(
+            [Table(name=context.scope.name, members=list(portions), stacked=self.stacks)]
+        )
+
+    def portion_columns(self, context: Context, result: Result) -> list[str]:
+        """The dataset's own, in its own order, so that no other year leaves a trace in it."""
+        if not self.stacks or not context.tables.portion:
+            return []
+        names = [column.name for column in result.columns]
+        chosen = matching_columns(
+            names, [ALL] if self._takes_every_column else self.select or [ALL]
+        )
+        if self.compute:
+            chosen.update(used_among(names, [column.sql for column in self.compute.values()]))
+        [member] = context.tables.portion.members
+        own, _ = context.tables.portion.settings_for(
+            [c.name for c in MemberFiles.read(Path(member.path)).columns]
+        )
+        return [glob.escape(name) for name in own if name in chosen] + [SOURCE_DATASET]
+
+    def check_each_dataset(self, context: Context, columns: Sequence[str]) -> None:
+        """For kinds that do not stack: a column need be in one dataset, and `where` suit all."""
+        names: dict[str, None] = {}
+        for table in map(context.tables.named, self.from_):
+            stored: dict[str, None] = {}
+            for member in table.members:
+                context.tables.portion = table.model_copy(
+                    update={"members": [member], "stacked": False}
+                )
+                names |= dict.fromkeys(column.name for column in self.source(context).columns)
+                stored |= dict.fromkeys(
+                    column.name for column in context.tables.load(member).columns
+                )
+            table.check_settings(list(stored))
+        find_columns(list(names), columns)
