@@ -22,7 +22,7 @@ def prepare():
 
 def run_query(plan, name):
     result = plan.results[name]
-    for step in (*(plan.by_output[Path(scan.path)] for scan in result.portions), result):
+    for step in (*(plan.by_output[Path(scan.path)] for scan in result.partitions), result):
         run_step(step, CORES, MEMORY_MB)
 
 

@@ -20,7 +20,7 @@ from sascsv.engine.run.compute import Computed
 from sascsv.engine.tables.table import ColumnSetting
 from sascsv.kinds import MODULES
 from sascsv.kinds.base import Query
-from sascsv.kinds.cohorts.measure.entry import Entry
+from sascsv.kinds.cohorts.measure.entry import MeasureEntry
 from sascsv.kinds.pairs.window import Window
 from sascsv.study.compile.datasets import TableSetting
 from sascsv.study.config.model import Config
@@ -35,7 +35,7 @@ MODELS = {kind: import_module(module).KIND for kind, module in MODULES.items()} 
     "codes": CodeList,
     "query": Query,
     "window": Window,
-    "entry": Entry,
+    "entry": MeasureEntry,
     "computed": Computed,
 }
 # Where the config spells an option otherwise than the command does.

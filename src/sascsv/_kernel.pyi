@@ -11,7 +11,7 @@ SLACK: int
 Counts = tuple[int, int, int, int, int, int]
 
 # The letters that are left out of the cells, as a side file has them, and the cells that they span.
-Letters = tuple[bytes, int]
+MissingCodes = tuple[bytes, int]
 
 class PageError(Exception): ...
 
@@ -30,8 +30,8 @@ class _Chunk(Protocol):
     def decode_cell(self, cell: bytes, column: int, row: int, /) -> bytes: ...
 
 def pages_to_csv(
-    chunk: _Chunk, delimiter: bytes, keep_letters: bool, tallies: Buffer, out: bytearray, /
-) -> tuple[Counts, int, Letters]:
+    chunk: _Chunk, delimiter: bytes, keep_missing_codes: bool, tallies: Buffer, out: bytearray, /
+) -> tuple[Counts, int, MissingCodes]:
     """Returns the counts, the bytes of `out` used and the letters not kept. Adds to `tallies`."""
 
 def pages_to_columns(chunk: _Chunk, out: tuple[Buffer, ...], /) -> Counts:
@@ -42,11 +42,11 @@ def arrow_to_csv(
     buffers: Sequence[Buffer],
     rows: int,
     delimiter: bytes,
-    keep_letters: bool,
+    keep_missing_codes: bool,
     tallies: Buffer,
     out: bytearray,
     /,
-) -> tuple[int, Letters]:
+) -> tuple[int, MissingCodes]:
     """Takes values and offsets, two buffers per column. Returns the bytes of `out` used."""
 
 def arrow_to_transport(
@@ -60,7 +60,7 @@ class RowGroup:
 # and greatest value.
 Pages = tuple[int, bytes, list[tuple[int, bytes]], int, bytes, bytes]
 
-def new_row_group(types: bytes, as_numbers: bytes, keep_letters: bool, /) -> RowGroup:
+def new_row_group(types: bytes, as_numbers: bytes, keep_missing_codes: bool, /) -> RowGroup:
     """Takes a byte for each column: its type, and whether a date or time is written as stored."""
 
 def pages_to_row_group(chunk: _Chunk, group: RowGroup, tallies: Buffer, /) -> Counts: ...
@@ -71,7 +71,7 @@ def take_pages(group: RowGroup, column: int, /) -> tuple[Pages, Pages | None]:
     """Empties a column. Returns its values, and its special missings if it has any."""
 
 def numbers_to_arrow(
-    stored: Buffer, type: int, valid: Buffer, letters: Buffer, typed: Buffer, /
+    stored: Buffer, type: int, valid: Buffer, missing_codes: Buffer, typed: Buffer, /
 ) -> tuple[int, int, int]:
     """Returns a struct Tally."""
 

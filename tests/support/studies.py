@@ -89,7 +89,7 @@ class StudyFolder:
         Path("config/config.yaml").write_text(dumped + text, "utf-8")
 
     def run(self, text="", threads=2, memory_mb=2000, **config):
-        """Runs what is outdated, and returns those steps' names. Faults raise SasCsvError."""
+        """Runs what is outdated, and returns those steps' names. Errors raise SasCsvError."""
         if text or config:
             self.configure(text, **config)
         return run_plan(threads, memory_mb)

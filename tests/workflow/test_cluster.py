@@ -1,4 +1,4 @@
-"""`snakemake --profile slurm` on a real Slurm, through faults."""
+"""`snakemake --profile slurm` on a real Slurm, through errors."""
 
 import os
 import re

@@ -194,7 +194,7 @@ def test_check_notices_too_little_disk(monkeypatch):
     from sascsv.commands.check import check_study
 
     new_study("a")
-    assert "No faults in 1 datasets" in check_study(Origin())
+    assert "No errors in 1 datasets" in check_study(Origin())
     size = len(expected_csv(BUILT))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(0, 0, size // 2))
     with pytest.raises(sascsv.SasCsvError, match="of disk space"):

@@ -40,10 +40,10 @@ def print_unusual(path: Path, unusual: Unusual) -> None:
         click.echo(printable(f"{path}: {sentence}"), err=True)
 
 
-def print_letters_left_out(source: Source) -> None:
+def print_missing_codes_left_out(source: Source) -> None:
     """Says what a CSV table on standard output lacks, since that has no side file."""
     found = {column: n for (kind, column), n in source.unusual.items() if kind == "special_missing"}
-    if found and source.options.letters_in_csv == "aside":
+    if found and source.options.missing_codes_in_csv == "aside":
         sentence = (
             f"The letters of {sum(found.values()):,} special missing values, in "
             f"{some_of(list(found))}, are left out, because standard output has no side file. "

@@ -17,7 +17,7 @@ from sascsv.cli.conversion_options import (
     conversion_options,
     to_options,
 )
-from sascsv.cli.display import print_letters_left_out, print_unusual, progress_bar
+from sascsv.cli.display import print_missing_codes_left_out, print_unusual, progress_bar
 from sascsv.cli.study_options import log_option, study_options
 from sascsv.core.errors import SasCsvError, printable
 from sascsv.core.options import Options
@@ -88,7 +88,7 @@ def convert(
         with open_source(first, options) as source:
             stream_csv(source, sys.stdout.fileno(), "\t" if to == "tsv" else ",")
         print_unusual(first, source.unusual)
-        print_letters_left_out(source)
+        print_missing_codes_left_out(source)
     elif named and (several or to not in (None, named)):
         raise SasCsvError(
             f"{output} names one {named} file. Give a folder, and the format with --to."
@@ -117,7 +117,7 @@ def _convert_many(sources: tuple[str, ...], folder: Path, extension: str, option
     from sascsv.formats.inputs import datasets_in, find_datasets
     from sascsv.formats.left_out import left_out
 
-    datasets, faults = find_datasets(sources, folder), []
+    datasets, errors = find_datasets(sources, folder), []
     if options.member:  # it is then the one dataset of each file
         files = dict.fromkeys(file_of(dataset.path) for dataset in datasets.values())
         found = (d for f in files for d in datasets_in(f / options.member, f.parent))
@@ -131,9 +131,9 @@ def _convert_many(sources: tuple[str, ...], folder: Path, extension: str, option
         try:
             _convert_one(dataset.path, folder / f"{dataset.name}.{extension}", options, guard)
         except SasCsvError as error:
-            faults.append(str(error))
-    if faults:
-        raise SasCsvError("\n".join([f"{len(faults)} of {len(datasets)} files failed:", *faults]))
+            errors.append(str(error))
+    if errors:
+        raise SasCsvError("\n".join([f"{len(errors)} of {len(datasets)} files failed:", *errors]))
 
 
 @click.command()

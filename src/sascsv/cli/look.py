@@ -76,14 +76,14 @@ def _list_datasets(path: Path, options: Options, as_json: bool) -> None:
     from sascsv.formats.left_out import taking_all
 
     inputs, others = taking_all([str(path)])
-    listed, faults = list[dict[str, Any]](), []
+    listed, errors = list[dict[str, Any]](), []
     for dataset in find_datasets(inputs).values():
         try:
             # To count the rows of a CSV file is to read all of it.
             with open_source(dataset.path, options, FORMATS[dataset.format].is_delimited) as source:
                 listed.append({"dataset": dataset.name, "bytes": dataset.size} | describe(source))
         except SasCsvError as error:
-            faults.append(str(error))
+            errors.append(str(error))
     if as_json:
         click.echo(json.dumps(listed, indent=1))
     else:
@@ -101,8 +101,8 @@ def _list_datasets(path: Path, options: Options, as_json: bool) -> None:
         print_table([["dataset", "rows", "columns", "MB", "encoding", "label"], *lines])
     for sentence in others.sentences(inputs):
         click.echo(printable(sentence), err=True)
-    if faults:
-        raise SasCsvError("\n".join(faults))
+    if errors:
+        raise SasCsvError("\n".join(errors))
 
 
 @click.command()

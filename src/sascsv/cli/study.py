@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sascsv.cli.conversion_options import reading_options, to_options
-from sascsv.cli.display import print_letters_left_out, print_table
+from sascsv.cli.display import print_missing_codes_left_out, print_table
 from sascsv.cli.study_options import log_option, study_options
 from sascsv.core.errors import SasCsvError, printable, some_of
 from sascsv.formats.convert import save, stream_csv
@@ -61,7 +61,7 @@ def init(folder: Path, inputs: tuple[str, ...]) -> None:
 @click.option("--renew-profiles", is_flag=True, help="Bring the study's profiles up to date.")
 @click.option("--manifest", is_flag=True, help="Instead, read every file that the manifest names.")
 def check(origin: Callable[[], Origin], renew_profiles: bool, manifest: bool) -> None:
-    """Find config faults, unreadable inputs and too little disk, before anything is queued.
+    """Find config errors, unreadable inputs and too little disk, before anything is queued.
 
     \b
     Example:
@@ -209,7 +209,7 @@ def sql(query: str, output: Path | None, origin: Callable[[], Origin], **setting
             _preview(source)
         else:
             stream_csv(source, sys.stdout.fileno())
-            print_letters_left_out(source)
+            print_missing_codes_left_out(source)
 
 
 def _preview(source: Source) -> None:

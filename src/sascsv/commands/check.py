@@ -23,8 +23,8 @@ from sascsv.study.steps.conversions import Conversion, Shard
 
 
 def check_study(origin: Origin, say: Callable[[str], None] = print) -> str:
-    """Raises with every fault, or returns a summary. What is no fault is said on the way."""
-    plan, faults, csv_bytes = compile_plan(origin), [], {}
+    """Raises with every error, or returns a summary. What is no error is said on the way."""
+    plan, errors, csv_bytes = compile_plan(origin), [], {}
     study, doubts = plan.study, dict[Doubt, list[str]]()
     for dataset in study.datasets.values():
         try:
@@ -33,34 +33,34 @@ def check_study(origin: Origin, say: Callable[[str], None] = print) -> str:
             if not (doubt and doubt.stops_the_run):
                 csv_bytes[dataset.name] = _csv_size(study, dataset)
         except SasCsvError as error:
-            faults.append(str(error))
+            errors.append(str(error))
     for doubt, names in doubts.items():
-        (faults.append if doubt.stops_the_run else say)(sentence(names, doubt))
+        (errors.append if doubt.stops_the_run else say)(sentence(names, doubt))
     for line in files_left_out(plan):
         say(line)
     try:
         check_plan(freshness := Freshness(plan))
     except SasCsvError as error:
-        raise SasCsvError("\n".join([str(error), *faults])) from None
+        raise SasCsvError("\n".join([str(error), *errors])) from None
     if plan.results or plan.unused_tables:
-        faults += _errors_of_queries(freshness)
+        errors += _errors_of_queries(freshness)
     steps = [status.step for status in statuses(freshness) if status.state != "done"]
     needed = sum(_disk_space(step, csv_bytes) for step in steps)
     output = study.output.absolute()
     folder = next(path for path in (output, *output.parents) if path.exists())
     free = shutil.disk_usage(folder).free
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        faults.append(f"{study.output}: cannot write there. Choose another `output`.")
+        errors.append(f"{study.output}: cannot write there. Choose another `output`.")
     elif needed > free:
-        faults.append(
+        errors.append(
             f"{study.output}: the outputs need about {_amount(needed)} of disk space, and "
-            f"{_amount(free)} is free. Free some, choose another `output`, or a packed format."
+            f"{_amount(free)} is free. Free some, choose another `output`, or a compressed format."
         )
-    if faults:
-        raise SasCsvError("\n".join(faults))
+    if errors:
+        raise SasCsvError("\n".join(errors))
     total = sum(dataset.size for dataset in study.datasets.values())
     return (
-        f"No faults in {len(study.datasets):,} datasets ({_amount(total)}) and "
+        f"No errors in {len(study.datasets):,} datasets ({_amount(total)}) and "
         f"{len(study.config.queries):,} queries. {len(steps):,} steps are to do; their conversions "
         f"need about {_amount(needed)}, and {_amount(free)} is free."
     )
@@ -94,7 +94,7 @@ def _disk_space(step: Step, csv_bytes: dict[str, float]) -> float:
 def _csv_size(study: Study, dataset: Dataset) -> float:
     """An estimate from the first pages, which also shows that they can be read."""
     options = study.options_for(dataset.name)
-    start_only = dataset.format != "sas7bdat" or dataset.is_packed
+    start_only = dataset.format != "sas7bdat" or dataset.is_compressed_file
     with open_source(dataset.path, options, start_only) as source:
         if start_only:
             return max(

@@ -11,7 +11,7 @@ import duckdb
 import pyarrow as pa
 
 from sascsv.core.columns import Column, find_columns
-from sascsv.core.errors import SasCsvError, about
+from sascsv.core.errors import SasCsvError, error_context
 from sascsv.core.options import Options
 from sascsv.core.parallel import allowed_threads
 from sascsv.engine.database import Connection, connect
@@ -67,7 +67,7 @@ def compare(old: Path, new: Path, keys: Sequence[str], options: Options, shown: 
             )
         )
         columns = [replace(first[k], type="text") if k in retyped else first[k] for k in shared]
-        with about("--keys"):
+        with error_context("--keys"):
             places = find_columns([column.name for column in columns], keys)
         for source, own in zip(list(sources), (first, second), strict=True):
             if len(own) < len(source.columns):
@@ -90,7 +90,7 @@ def _keep_unmatched(connection: Connection, sources: list[Source], columns: list
     names = [f"c{place}" for place in range(len(columns))]
     types = [pa.string() if column.type == "text" else pa.int64() for column in columns]
     schema = pa.schema([*zip(names, types, strict=True), ("sign", pa.int8())])
-    faults: list[SasCsvError] = []
+    errors: list[SasCsvError] = []
 
     def batches() -> Iterator[pa.RecordBatch]:
         try:
@@ -99,8 +99,8 @@ def _keep_unmatched(connection: Connection, sources: list[Source], columns: list
                     values = list(map(_comparable, arrays, source.columns, columns))
                     signs = pa.repeat(pa.scalar(sign, pa.int8()), len(arrays[0]))
                     yield pa.record_batch([*values, signs], schema)
-        except SasCsvError as fault:  # DuckDB would bury its message
-            faults.append(fault)
+        except SasCsvError as failure:  # DuckDB would bury its message
+            errors.append(failure)
 
     connection.register("given", pa.RecordBatchReader.from_batches(schema, batches()))
     connection.execute("SET preserve_insertion_order = false")
@@ -108,8 +108,8 @@ def _keep_unmatched(connection: Connection, sources: list[Source], columns: list
         f"CREATE TEMP TABLE unmatched AS SELECT {listed([*names, 'sum(sign)::BIGINT AS more'])} "
         "FROM given GROUP BY ALL HAVING more <> 0"
     )
-    if faults:
-        raise faults[0]
+    if errors:
+        raise errors[0]
 
 
 def _comparable(array: pa.Array, own: Column, common: Column) -> pa.Array:

@@ -59,7 +59,7 @@ def sentence(names: list[str], doubt: Doubt) -> str:
 
 
 def _other_than_ascii(dataset: Dataset, options: Options) -> set[bytes]:
-    is_spread = dataset.format == "sas7bdat" and not dataset.is_packed and not options.rows
+    is_spread = dataset.format == "sas7bdat" and not dataset.is_compressed_file and not options.rows
     options = options if is_spread else replace(options, rows=options.rows or (0, 10_000))
     with open_source(dataset.path, options) as source:
         texts = source.narrowed([i for i, c in enumerate(source.columns) if c.type == "text"])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sascsv.api import workflow_root
 from sascsv.core.columns import matches_any, unique_names
-from sascsv.core.errors import SasCsvError, explaining, some_of
+from sascsv.core.errors import SasCsvError, some_of, wrap_os_errors
 from sascsv.core.options import Options
 from sascsv.engine.tables.stack import Stack
 from sascsv.engine.tables.table import Member, MemberFiles, Table
@@ -67,7 +67,7 @@ def make_study(folder: Path, inputs: Sequence[str]) -> tuple[int, list[str]]:
         example=_yaml(next(iter(tables or datasets))),
         findings=comments and f"\n# Found in the files' metadata:\n{comments}",
     )
-    with explaining("write", folder):
+    with wrap_os_errors("write", folder):
         (folder / DEFAULT_FILE).parent.mkdir(parents=True, exist_ok=True)
         copy_profiles(folder)
         shutil.copyfile(workflow_root() / "workflow" / "Snakefile", folder / "Snakefile")
@@ -76,7 +76,7 @@ def make_study(folder: Path, inputs: Sequence[str]) -> tuple[int, list[str]]:
 
 
 def _can_read(dataset: Dataset) -> bool:
-    """A delivery's CSV files are often notes, not tables. Any SAS file is taken, to be mended."""
+    """A delivery's CSV files are often notes, not tables. Any SAS file is taken, to be fixed."""
     try:
         if dataset.format not in ("sas7bdat", "xpt"):
             with open_source(dataset.path, Options(), start_only=True):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sascsv.core.columns import UnknownColumn
-from sascsv.core.errors import SasCsvError, explaining, nearest
+from sascsv.core.errors import SasCsvError, nearest, wrap_os_errors
 from sascsv.core.options import Options
 from sascsv.core.parallel import allowed_threads
 from sascsv.core.ranges import Ranges
@@ -70,7 +70,7 @@ def answer(
         )
     asked = {
         "writes_labels": scope.writes_labels or options.value_labels,
-        "keeps_letters": scope.keeps_letters or options.special_missing == "keep",
+        "keeps_missing_codes": scope.keeps_missing_codes or options.special_missing == "keep",
         "xpt_version": options.xpt_version,
     }
     scope = scope.model_copy(update=asked)
@@ -85,7 +85,7 @@ def answer(
             names += found.names
         with open_context(scope, allowed_threads(), memory_mb) as context:
             stored = scratch / "answer.parquet"
-            with explaining("write", "TMPDIR"), _suggesting(names), context.explained():
+            with wrap_os_errors("write", "TMPDIR"), _suggesting(names), context.explained():
                 write_record(stored, record := keep(context, query.build(context), [], stored))
             notes = {key: own for key, own in context.notes.items() if key != "absent_columns"}
             record = replace(record, notes=notes, warnings=context.notes.warnings)

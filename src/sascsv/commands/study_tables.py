@@ -34,7 +34,7 @@ def tables_for(
 ) -> StudyTables:
     """Converts the query's datasets if they need it. The results that it reads must be current."""
     analyses = Analyses(study := Study(origin))
-    raise_errors([("", fault) for fault in analyses.main.faults])
+    raise_errors([("", failure) for failure in analyses.main.errors])
     scope = analyses.scope_for(query, without)
     plan = plan_of(study, analyses)
     raise_errors(plan.errors)

@@ -14,7 +14,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from sascsv.commands.study_tables import tables_for
-from sascsv.core.errors import explaining
+from sascsv.core.errors import wrap_os_errors
 from sascsv.core.parallel import allowed_threads
 from sascsv.engine.database import quoted
 from sascsv.engine.run.context import open_context
@@ -27,7 +27,7 @@ _BATCH_ROWS = 2**17
 
 
 def scan_table(name: str, folder: Path) -> pl.LazyFrame:
-    with explaining("read", folder), chdir(folder):
+    with wrap_os_errors("read", folder), chdir(folder):
         query = Query.model_validate({"kind": "", "from": [name]})
         study = tables_for(query, Origin(), partial(print, file=sys.stderr))
         scope = study.scope

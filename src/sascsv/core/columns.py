@@ -49,7 +49,7 @@ def matches_any(name: str, patterns: Iterable[str]) -> bool:
 
 
 class UnknownColumn(SasCsvError):
-    """A fault that the columns' names alone prove, whatever their types."""
+    """An error that the columns' names alone prove, whatever their types."""
 
 
 class ColumnFinder:

@@ -1,4 +1,4 @@
-"""Faults that the user can mend. Their messages name places, never data values."""
+"""Errors that the user can fix. Their messages name places, never data values."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class SasCsvError(Exception):
 
 
 class PlacedError(SasCsvError):
-    """A fault whose message already starts with its file or query."""
+    """An error whose message already starts with its file or query."""
 
 
 class StorageError(PlacedError):
@@ -28,7 +28,7 @@ class NotChecked(PlacedError):
 
 
 class CellError(Exception):
-    """A fault in one cell, found by code that knows the row only within its piece of the table."""
+    """An error in one cell, found by code that knows the row only within its piece of the table."""
 
     def __init__(self, row: int, column: str, cause: str) -> None:
         super().__init__(cause)
@@ -50,7 +50,7 @@ _REMEDIES = {
 
 
 @contextmanager
-def explaining(action: str, path: str | PathLike[str]) -> Iterator[None]:
+def wrap_os_errors(action: str, path: str | PathLike[str]) -> Iterator[None]:
     """Turns an OSError into a message about `path`."""
     try:
         yield
@@ -88,8 +88,8 @@ def some_of(names: list[str], most: int = 5) -> str:
 
 
 @contextmanager
-def about(place: str | PathLike[str]) -> Iterator[None]:
-    """Puts `place` before the message of any fault that does not name a place of its own."""
+def error_context(place: str | PathLike[str]) -> Iterator[None]:
+    """Puts `place` before the message of any error that does not name a place of its own."""
     try:
         yield
     except PlacedError:
@@ -105,7 +105,7 @@ def printable(text: str) -> str:
 
 @contextmanager
 def prefixed(key: str) -> Iterator[None]:
-    """Names the setting that a fault is about. Its file or query is named further out."""
+    """Names the setting that an error is about. Its file or query is named further out."""
     try:
         yield
     except PlacedError:

@@ -10,7 +10,7 @@ from typing import IO
 
 from sascsv import _kernel
 from sascsv.core.checksum import Checksum
-from sascsv.core.errors import FETCH_AGAIN, SasCsvError, explaining
+from sascsv.core.errors import FETCH_AGAIN, SasCsvError, wrap_os_errors
 from sascsv.core.parallel import waiting
 from sascsv.core.shared_reads import Sharer
 
@@ -77,7 +77,7 @@ class FileBytes:
         return status.st_size, status.st_mtime_ns
 
     def _read_into(self, buffer: memoryview, offset: int) -> None:
-        with explaining("read", self.path):
+        with wrap_os_errors("read", self.path):
             while buffer:
                 count = os.preadv(self.file.fileno(), [buffer], offset)
                 if count == 0:

@@ -97,7 +97,7 @@ class Options:
         return stated
 
     @property
-    def letters_in_csv(self) -> SpecialMissing:
+    def missing_codes_in_csv(self) -> SpecialMissing:
         """The SAS program loads only the CSV file, so its cells must hold the letters."""
         is_for_sas = self.sas_program and self.special_missing == "aside"
         return "keep" if is_for_sas else self.special_missing

@@ -101,7 +101,7 @@ def waiting() -> Iterator[None]:
         _worker.cores = cores
 
 
-class Turns:
+class Sequencer:
     """Lets numbered workers through one step in order. If one fails, none after it gets through."""
 
     class Abandoned(Exception):
@@ -128,7 +128,7 @@ class Turns:
         with self._changed:
             self._changed.wait_for(lambda: self._next == number or self._first_failure < number)
             if self._first_failure < number:
-                raise Turns.Abandoned
+                raise Sequencer.Abandoned
             yield
             self._next += 1
             self._changed.notify_all()

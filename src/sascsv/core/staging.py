@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from sascsv.core.errors import explaining
+from sascsv.core.errors import wrap_os_errors
 
 HOST = os.uname().nodename
 _FLUSH_SECONDS = 0.02
@@ -28,7 +28,7 @@ def staged(target: Path, is_small: bool = False) -> Iterator[Path]:
     area = staging_area(target)
     folder = area / f"{HOST} {os.getpid()} {os.urandom(4).hex()}"
     try:
-        with explaining("write", target):
+        with wrap_os_errors("write", target):
             _remove_leftovers(area)
             folder.mkdir(0o700, parents=True)
             with nullcontext() if is_small else _flushing(folder / target.name):
@@ -45,7 +45,7 @@ def staged(target: Path, is_small: bool = False) -> Iterator[Path]:
 def move_staged(folder: Path, destination: Path) -> None:
     """Gives their names to files that are whole, and on the disk."""
     names = set(os.listdir(folder))
-    for name in sorted(names, key=lambda name: (_turn(destination / name), name)):
+    for name in sorted(names, key=lambda name: (_rename_order(destination / name), name)):
         _move(folder / name, destination / name)
     for name in names:
         if f"{name}.json" in names and name + SIDE_FILE_SUFFIX not in names:
@@ -75,7 +75,7 @@ def scratch_folder() -> Iterator[Path]:
     """A private folder in TMPDIR. Those that killed processes left behind are removed first."""
     import tempfile
 
-    with explaining("write", "TMPDIR"):
+    with wrap_os_errors("write", "TMPDIR"):
         _remove_leftovers(Path(tempfile.gettempdir()), "sascsv ")
         folder = tempfile.TemporaryDirectory(prefix=f"sascsv {HOST} {os.getpid()} ")
     with folder as name:
@@ -132,7 +132,7 @@ def _flushing(path: Path) -> Iterator[None]:
         flushed.result()  # the system reports a failed write only once
 
 
-def _turn(target: Path) -> int:
+def _rename_order(target: Path) -> int:
     """After a crash between renames, no output may lack a record, or have its successor's."""
     if target.suffix != ".json":
         return 0 if target.suffix == SIDE_FILE_SUFFIX else 1

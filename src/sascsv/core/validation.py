@@ -1,4 +1,4 @@
-"""Checks settings against a typed model, and lists every fault in plain words."""
+"""Checks settings against a typed model, and lists every error in plain words."""
 
 from __future__ import annotations
 
@@ -22,18 +22,18 @@ def validated(model: type[Model], settings: Any, where: Sequence[str] = ()) -> M
     try:
         return adapter.validate_python(settings)
     except ValidationError as error:
-        faults = []
-        for fault in error.errors():
-            *parents, key = fault["loc"] or ("",)
-            cause = fault["msg"].removeprefix("Value error, ").rstrip(".") + "."
-            if fault["type"] in _UNKNOWN:
+        errors = []
+        for failure in error.errors():
+            *parents, key = failure["loc"] or ("",)
+            cause = failure["msg"].removeprefix("Value error, ").rstrip(".") + "."
+            if failure["type"] in _UNKNOWN:
                 known = _keys_at(adapter.json_schema(), parents)
                 cause = f"there is no such key.{nearest(str(key), known)}"
-            elif fault["type"] == "missing":
+            elif failure["type"] == "missing":
                 cause = "this key is required."
-            path = ".".join(str(part) for part in (*where, *fault["loc"]))
-            faults.append(f"{path}: {cause}" if path else cause)
-        raise SasCsvError("\n".join(faults)) from None
+            path = ".".join(str(part) for part in (*where, *failure["loc"]))
+            errors.append(f"{path}: {cause}" if path else cause)
+        raise SasCsvError("\n".join(errors)) from None
 
 
 def _keys_at(schema: dict[str, Any], path: Sequence[str | int]) -> list[str]:

@@ -19,7 +19,7 @@ class WrongGuess(Exception):
 
 
 class UnknownUntilRun(Exception):
-    """A table's columns cannot be known yet, or its own fault is reported elsewhere."""
+    """A table's columns cannot be known yet, or its own error is reported elsewhere."""
 
 
 class OutOfMemory(StorageError):
@@ -72,5 +72,5 @@ def reworded(
         f"round them down, give its table\n  columns: {{{name}: {{type: date}}}}  (or datetime)"
         for name in kept_as_numbers[:1]
     )
-    fault = UnknownColumn if "Referenced column" in text else SasCsvError
-    return fault(" ".join(text.split()) + advice)
+    failure = UnknownColumn if "Referenced column" in text else SasCsvError
+    return failure(" ".join(text.split()) + advice)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sascsv.core.checksum import Checksum, Json
-from sascsv.core.errors import PlacedError, about, explaining
+from sascsv.core.errors import PlacedError, error_context, wrap_os_errors
 from sascsv.core.options import Options
 from sascsv.core.staging import staged
 from sascsv.formats.csv.write import fill_delimited
@@ -91,9 +91,9 @@ def write_unstaged(
     # It is for a study's manifest. A few rows are not worth a read of the whole.
     summed = source.track_checksum() if made_from and not source.options.rows else None
     side, width = SideFileWriter(path), len(source.columns)
-    if FORMATS[extension].is_delimited and source.options.letters_in_csv == "aside":
-        source.on_piece = lambda piece: side.add(*piece.letters, piece.rows * width)
-    with about(source.path):
+    if FORMATS[extension].is_delimited and source.options.missing_codes_in_csv == "aside":
+        source.on_piece = lambda piece: side.add(*piece.missing_codes, piece.rows * width)
+    with error_context(source.path):
         written = (writer or writer_for(extension))(source, path)
         record = _record(source, path, extension, written)
         record = replace(record, made_from=made_from, side_file=side.finish())
@@ -108,7 +108,7 @@ def write_unstaged(
 
 
 def stream_csv(source: Source, descriptor: int, delimiter: str = ",") -> None:
-    with explaining("write", "standard output"):
+    with wrap_os_errors("write", "standard output"):
         fill_delimited(source, OrderedFile(descriptor, seekable=False), delimiter)
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sascsv.core.errors import PlacedError, SasCsvError, explaining
+from sascsv.core.errors import PlacedError, SasCsvError, wrap_os_errors
 from sascsv.formats.location import Location, datasets_in_zip, file_of, locate
 from sascsv.formats.registry import split_input
 from sascsv.formats.sas7bdat.header import HEADER_BYTES, parse_header
@@ -34,7 +34,7 @@ class Dataset:
     format: str
     size: int  # once unpacked
     mtime_ns: int
-    is_packed: bool = False
+    is_compressed_file: bool = False
 
 
 def find_datasets(
@@ -47,7 +47,7 @@ def find_datasets(
     skipped = os.path.realpath(output) if output else None
     found: dict[str, Dataset] = {}
     for entry in inputs:
-        with explaining("read", entry):
+        with wrap_os_errors("read", entry):
             datasets = [
                 dataset
                 for path, base, is_named in _files(os.path.expanduser(entry), skipped)
@@ -106,7 +106,7 @@ def _files(entry: str, output: str | None) -> Iterator[tuple[Path, Path, bool]]:
 
 def walk(folder: Path, skipped: set[str]) -> Iterator[Path]:
     skipped = skipped | {os.path.realpath(folder)}  # a link may lead back up
-    with explaining("read", folder), os.scandir(folder) as listing:
+    with wrap_os_errors("read", folder), os.scandir(folder) as listing:
         entries = [entry for entry in listing if not entry.name.startswith(".")]
     for entry in sorted(entries, key=lambda entry: entry.name):
         if entry.is_dir():

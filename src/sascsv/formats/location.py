@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from sascsv.core.checksum import Checksum
-from sascsv.core.errors import SasCsvError, about, explaining, nearest
+from sascsv.core.errors import SasCsvError, error_context, nearest, wrap_os_errors
 from sascsv.core.file_bytes import FileBytes
 from sascsv.formats.registry import split_input
 
 if TYPE_CHECKING:
-    from sascsv.formats.archives.streams import Entry
+    from sascsv.formats.archives.streams import ZipEntry
 
 _STARTS = {b"HEADER RECORD*******LIB": "xpt", bytes(12) + b"\xc2\xea\x81\x60": "sas7bdat"}
 
@@ -26,7 +26,7 @@ class Location:
     file: Path  # on the disk
     format: str | None  # as its name says
     packing: str = ""
-    entry: Entry | None = None
+    entry: ZipEntry | None = None
     member: str = ""  # of a transport file
 
     @contextmanager
@@ -36,9 +36,9 @@ class Location:
             with self.file.open("rb") as file:
                 yield file
             return
-        from sascsv.formats.archives.streams import open_packed, unpacking
+        from sascsv.formats.archives.streams import open_compressed, unpacking
 
-        with unpacking(), open_packed(self.file, self.packing, self.entry) as stream:
+        with unpacking(), open_compressed(self.file, self.packing, self.entry) as stream:
             yield stream
 
     @contextmanager
@@ -136,7 +136,7 @@ def _spellings(name: str) -> list[str]:
 
 def content_checksum(path: Path) -> Checksum:
     """Of an input once it is unpacked, by a read of its own."""
-    with about(path), explaining("read", path):
+    with error_context(path), wrap_os_errors("read", path):
         if path.is_dir():
             return Checksum.of_path(path)
         with locate(path).open_stream() as stream:

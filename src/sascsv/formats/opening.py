@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 from pathlib import Path
 
-from sascsv.core.errors import SasCsvError, about, explaining
+from sascsv.core.errors import SasCsvError, error_context, wrap_os_errors
 from sascsv.core.options import Options
 from sascsv.formats.location import Location, locate
 from sascsv.formats.registry import reader_for
@@ -14,7 +14,7 @@ from sascsv.formats.source.base import Source
 
 def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
     """With `start_only` it is good for its columns alone, and little of the file is read."""
-    with about(path), explaining("read", path), ExitStack() as resources:
+    with error_context(path), wrap_os_errors("read", path), ExitStack() as resources:
         source = resources.enter_context(_open(_located(path, options), options, start_only))
         add_value_labels(source)
         resources.pop_all()

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sascsv.core.checksum import Checksum
-from sascsv.core.errors import SasCsvError, about, damaged, explaining
+from sascsv.core.errors import SasCsvError, damaged, error_context, wrap_os_errors
 from sascsv.core.staging import staged
 from sascsv.core.unusual import Unusual
 from sascsv.formats.registry import joiner_for
@@ -37,7 +37,7 @@ def join_parts(parts: Sequence[Path], target: Path, guard: Guard) -> Record:
 
 
 def _checked_record(part: Path, number: int, count: int) -> Record:
-    with about(part), explaining("read", part):
+    with error_context(part), wrap_os_errors("read", part):
         record = read_record(part)
         if record is None or record.options.get("part") != [number, count]:
             raise SasCsvError(f"this is not part {number}/{count}. Run again to redo it.")
@@ -48,7 +48,7 @@ def _checked_record(part: Path, number: int, count: int) -> Record:
 
 def _joined_record(records: Sequence[Record]) -> Record:
     first, rows = records[0], sum(record.rows for record in records)
-    with about(first.source["path"]):
+    with error_context(first.source["path"]):
         origins = [(r.source.get("mtime_ns"), r.made_from) for r in records]
         if any(origin != origins[0] for origin in origins):
             raise SasCsvError("the file changed between its parts. Run again.")

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sascsv.core.columns import Column
-from sascsv.core.errors import PlacedError, about, explaining
+from sascsv.core.errors import PlacedError, error_context, wrap_os_errors
 from sascsv.core.options import Options
 from sascsv.core.staging import side_file_path
 from sascsv.formats.convert import Progress, output_format
@@ -19,7 +19,7 @@ from sascsv.formats.csv.read import open_ours
 from sascsv.formats.opening import open_source
 from sascsv.formats.registry import FORMATS
 from sascsv.formats.source.base import Source
-from sascsv.formats.values.sas_numbers import Flags, as_numpy, flags, letters_of
+from sascsv.formats.values.sas_numbers import Flags, as_numpy, flags, missing_codes_of
 from sascsv.records.changes import check_record
 from sascsv.records.record import Record, read_record
 
@@ -34,7 +34,7 @@ def verify_file(
     path: Path, output: Path, options: Options, progress: Progress | None = None
 ) -> tuple[int, int]:
     """Returns the rows and columns compared. Options default to those in the output's record."""
-    with about(output), explaining("read", output):
+    with error_context(output), wrap_os_errors("read", output):
         output.stat()
         record = read_record(output)
     recorded = Options.from_json((record.options if record else {}) | options.to_json())
@@ -49,7 +49,7 @@ def verify_file(
             return source.total_rows or 0, 0
         _compare_cells(source, written)
         if record:
-            with about(output), explaining("read", output):
+            with error_context(output), wrap_os_errors("read", output):
                 check_record(output, record, contents=True)
         return source.rows_read, len(source.columns)
 
@@ -60,11 +60,11 @@ def _open_output(source: Source, output: Path, record: Record | None) -> Source:
         return open_source(output, options)
     # The checksum is not consulted: a changed file should be reported by row and column.
     if record and record.side_file and not side_file_path(output).exists():
-        with about(output):
+        with error_context(output):
             check_record(output, record, contents=False)
     written = open_ours(output, options, source.columns, record)
     if written.cells.header.line and source.columns:
-        with about(output), explaining("read", output):
+        with error_context(output), wrap_os_errors("read", output):
             written.cells.find_header(
                 Options(delimiter=written.cells.header.delimiter, header_line=1, data_line=2)
             )
@@ -94,14 +94,14 @@ def _compare_cells(source: Source, written: Source) -> None:
             places += [(row + int(i) + 1, column.name) for i in wrong[:_PLACES_SHOWN]]
         places = sorted(places, key=lambda place: place[0])[:_PLACES_SHOWN]
         row += len(expected[0])
-    faults = []
+    errors = []
     if source.rows_read != written.rows_read:
-        faults.append(f"it has {written.rows_read:,} rows, and the source has {source.rows_read:,}")
+        errors.append(f"it has {written.rows_read:,} rows, and the source has {source.rows_read:,}")
     if differences:
         listed = "; ".join(f"row {row}, column {name}" for row, name in places)
-        faults.append(f"{differences:,} cell(s) differ from {source.path}, first at {listed}")
-    if faults:
-        raise PlacedError(f"{written.path}: {'; '.join(faults)}. {_WHO_IS_RIGHT}")
+        errors.append(f"{differences:,} cell(s) differ from {source.path}, first at {listed}")
+    if errors:
+        raise PlacedError(f"{written.path}: {'; '.join(errors)}. {_WHO_IS_RIGHT}")
 
 
 def _side_by_side(
@@ -129,7 +129,7 @@ def _differs(left: pa.Array, right: pa.Array, column: Column, written: Source) -
             left = pc.utf8_rtrim(left, " \0")  # padding, to SAS
         return flags(pc.not_equal(left, right))
     a, b = as_numpy(left), as_numpy(right)
-    same = (a == b) | (np.isnan(a) & np.isnan(b) & (letters_of(a) == letters_of(b)))
+    same = (a == b) | (np.isnan(a) & np.isnan(b) & (missing_codes_of(a) == missing_codes_of(b)))
     if column.type in ("datetime", "time"):
         with np.errstate(invalid="ignore"):
             same |= np.abs(a - b) < 0.99e-6  # rounded to the microsecond

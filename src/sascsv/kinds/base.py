@@ -35,7 +35,7 @@ class Demands:
 
 
 class Query(Settings):
-    """`build` also runs on empty tables before any job is queued, which is how faults are found."""
+    """`build` also runs on empty tables before any job is queued, which is how errors are found."""
 
     # Further outputs that it writes with `Context.beside`.
     also_writes: ClassVar[tuple[str, ...]] = ()

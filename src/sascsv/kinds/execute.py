@@ -14,14 +14,14 @@ from typing import Any
 
 from sascsv.core.checksum import Checksum, Json, files_of
 from sascsv.core.columns import Column
-from sascsv.core.errors import SasCsvError, about, some_of
+from sascsv.core.errors import SasCsvError, error_context, some_of
 from sascsv.core.staging import staged, staging_area
 from sascsv.engine.database import quoted, read_parquet
 from sascsv.engine.errors import WrongGuess
 from sascsv.engine.run.context import AGE_YEARS, Context, open_context
 from sascsv.engine.run.data_names import without_data_names
 from sascsv.engine.run.notices import COUNTS_ROUNDED, ROUNDED
-from sascsv.engine.run.save_result import final_select, keep, keep_as_portions
+from sascsv.engine.run.save_result import final_select, keep, keep_as_partitions
 from sascsv.engine.run.scope import Scope
 from sascsv.engine.tables.stack import Stack
 from sascsv.engine.tables.table import Member, MemberFiles, Table, files_behind
@@ -85,26 +85,28 @@ class QueryRun:
         assert isinstance(self.query, PartitionedQuery)
         return self.query
 
-    def make_portion(self, portion: Table, among: Sequence[Column] | None, target: Path) -> None:
+    def make_partition(
+        self, partition: Table, among: Sequence[Column] | None, target: Path
+    ) -> None:
         """One dataset's share. `among` has the columns of all of them, if planning knew those."""
 
         def make(context: Context) -> None:
-            context.tables.portion, context.tables.among = portion, among
+            context.tables.partition, context.tables.among = partition, among
             if among is None:
                 tables = [context.tables.named(name) for name in self.query.from_]
                 columns = Stack(tables, context.tables.load).relation("").columns
-                context.tables.among = self._partitioned.shared_with_portions(columns)
+                context.tables.among = self._partitioned.shared_with_partitions(columns)
             with staged(target) as path:
-                record = self._partitioned.write_portion(context, path)
+                record = self._partitioned.write_partition(context, path)
                 script = [
-                    *_script(context, portion.members),
+                    *_script(context, partition.members),
                     f"-- Those rows are kept as {str(target)!r}.",
                 ]
                 write_record(path, replace(self._noted(context, record), script=script))
 
-        self._attempt(make, list(map(str, files_behind(portion.members))))
+        self._attempt(make, list(map(str, files_behind(partition.members))))
 
-    def make_result(self, portions: Sequence[Member], stored: Path) -> None:
+    def make_result(self, partitions: Sequence[Member], stored: Path) -> None:
         """The typed copy that later queries read, and all its files, which appear together."""
 
         def make(context: Context) -> None:
@@ -113,17 +115,17 @@ class QueryRun:
                 with staged(stored) as path:
                     with TemporaryDirectory(dir=path.parent) as shared:
                         context.files.shared_scratch = Path(shared)
-                        record = self._store(context, portions, path, stored.parent)
+                        record = self._store(context, partitions, path, stored.parent)
                     statements = [f"-- {SIGNATURE}", *_script(context)]
                     if any("age_years" in statement.casefold() for statement in statements):
                         statements.insert(1, AGE_YEARS)
                     script.write_text("".join(map(_ended, statements)), "utf-8")
                     write_record(path, record)
-                    self._publish(context, path, record, portions)
+                    self._publish(context, path, record, partitions)
                     write_record(path, replace(record, files=self._files(context)))
 
         self._attempt(
-            make, [*(portion.path for portion in portions), f"{staging_area(stored)}{os.sep}"]
+            make, [*(partition.path for partition in partitions), f"{staging_area(stored)}{os.sep}"]
         )
 
     def _attempt(self, make: Callable[[Context], None], paths: Sequence[str]) -> None:
@@ -138,7 +140,7 @@ class QueryRun:
     def _context(self, paths: Sequence[str], may_guess: bool) -> Iterator[Context]:
         files = [*self.query.files(), *paths]
         with (
-            about(f"query {self.scope.name}"),
+            error_context(f"query {self.scope.name}"),
             open_context(
                 self.scope, self.threads, self.memory_mb, files=files, log=self.log
             ) as context,
@@ -156,20 +158,22 @@ class QueryRun:
         return without_data_names(message, {*context.notes.data_names, *values}, self.query.typed())
 
     def _store(
-        self, context: Context, portions: Sequence[Member], path: Path, home: Path
+        self, context: Context, partitions: Sequence[Member], path: Path, home: Path
     ) -> Record:
         """`path` is where it is staged, on its way to the folder `home`."""
-        for member in portions:
+        for member in partitions:
             _take_notes(context, member)
         result = (
-            self._partitioned.gather(context, portions) if portions else self.query.build(context)
+            self._partitioned.gather(context, partitions)
+            if partitions
+            else self.query.build(context)
         )
         if not self.query.has_fixed_columns:
             context.notes.data_names.update(context.connection.sql(result.sql).columns)
         result = self.query.completed(context, result)
         if result.is_stack:
-            record = keep_as_portions(
-                context, result, self.query.result_columns, path, portions, home
+            record = keep_as_partitions(
+                context, result, self.query.result_columns, path, partitions, home
             )
         else:
             record = keep(context, result, self.query.result_columns, path)
@@ -205,7 +209,7 @@ class QueryRun:
         )
 
     def _publish(
-        self, context: Context, stored: Path, record: Record, portions: Sequence[Member]
+        self, context: Context, stored: Path, record: Record, partitions: Sequence[Member]
     ) -> None:
         def publish(source: Source, suffix: str, notes: Json) -> None:
             written = write_unstaged(source, context.files.beside(suffix))
@@ -217,10 +221,10 @@ class QueryRun:
         notes = {key: value for key, value in record.notes.items() if key not in _NOT_COPIED}
         if self.query.is_protected:  # its record may be published with it
             notes = {ROUNDED: notes[ROUNDED]} if notes.get(ROUNDED) else {}
-        if not record.portions:
+        if not record.partitions:
             context.connection.close()  # the writers need its memory
         for extension in self.query.result_formats:
-            with self._rows(context, stored, record, portions) as source:
+            with self._rows(context, stored, record, partitions) as source:
                 publish(source, f".{extension}", notes)
         rounded = record.notes.get(COUNTS_ROUNDED)
         for suffix in self.query.count_tables:
@@ -228,11 +232,11 @@ class QueryRun:
             publish(table, suffix, {ROUNDED: rounded} if rounded else {})
 
     def _rows(
-        self, context: Context, stored: Path, record: Record, portions: Sequence[Member]
+        self, context: Context, stored: Path, record: Record, partitions: Sequence[Member]
     ) -> AbstractContextManager[Source]:
-        if not record.portions:
+        if not record.partitions:
             return open_result(stored, self.scope, self.threads)
-        sql = self._partitioned.stack_portions(context, portions).select(record.columns)
+        sql = self._partitioned.stack_partitions(context, partitions).select(record.columns)
         source = context.source_of(sql, record.columns)
         source.modified, source.total_rows = self.scope.modified, record.rows
         return source
@@ -258,9 +262,9 @@ def open_result(stored: Path, scope: Scope, threads: int) -> Iterator[Source]:
         yield source
 
 
-def _take_notes(context: Context, portion: Member) -> None:
-    record = required_record(Path(portion.path))
-    # Each portion's views have the same names, so its script stands in a transaction of its own.
+def _take_notes(context: Context, partition: Member) -> None:
+    record = required_record(Path(partition.path))
+    # Each partition's views have the same names, so its script stands in a transaction of its own.
     context.script += ["BEGIN", *record.script, "ROLLBACK"]
     context.notes.update(_added(dict(context.notes), record.notes))
     context.notes.warnings += [w for w in record.warnings if w not in context.notes.warnings]

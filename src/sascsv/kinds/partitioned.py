@@ -15,25 +15,25 @@ from sascsv.engine.tables.relation import SOURCE_DATASET, Relation, Result
 from sascsv.engine.tables.table import Member, MemberFiles, Table
 from sascsv.engine.tables.used_columns import ALL, used_among
 from sascsv.formats.sas7bdat.display import zero_pad
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 from sascsv.kinds.base import Query
 from sascsv.records.record import Record
 
 
 class PartitionedQuery(Query):
     stacks: ClassVar[bool] = True  # whether its datasets must agree on their columns' types
-    portion_suffix: ClassVar[str] = ".parquet"
+    partition_suffix: ClassVar[str] = ".parquet"
 
     @property
     def scans_each_dataset(self) -> bool:
         return True
 
-    def shared_with_portions(self, columns: Sequence[Column]) -> list[Column]:
-        """Of all its datasets' columns, what each portion must know. No other outdates one."""
+    def shared_with_partitions(self, columns: Sequence[Column]) -> list[Column]:
+        """Of all its datasets' columns, what each partition must know. No other outdates one."""
         tested = [
             name for text in self.row_expressions() for name in Condition(text).column_names()
         ]
-        tested += [name.removesuffix(LETTER_SUFFIX) for name in tested]
+        tested += [name.removesuffix(MISSING_CODE_SUFFIX) for name in tested]
         # Leading zeros decide what a code matches.
         shared = (c for c in columns if c.name.casefold() in tested or zero_pad(c))
         return [
@@ -41,24 +41,24 @@ class PartitionedQuery(Query):
             for c in sorted(shared, key=lambda column: column.name)
         ]
 
-    def write_portion(self, context: Context, path: Path) -> Record:
+    def write_partition(self, context: Context, path: Path) -> Record:
         """Stores one dataset's share of the result, and returns what its record needs."""
         result = self.build(context)
-        return keep(context, result, self.portion_columns(context, result), path)
+        return keep(context, result, self.partition_columns(context, result), path)
 
-    def gather(self, context: Context, portions: Sequence[Member]) -> Result:
-        """Makes the result from the datasets' portions. Their notes are already added up."""
-        stack = self.stack_portions(context, portions)
+    def gather(self, context: Context, partitions: Sequence[Member]) -> Result:
+        """Makes the result from the datasets' partitions. Their notes are already added up."""
+        stack = self.stack_partitions(context, partitions)
         return Result(f"FROM {stack.view}", stack.columns, is_stack=self.stacks)
 
-    def stack_portions(self, context: Context, portions: Sequence[Member]) -> Relation:
+    def stack_partitions(self, context: Context, partitions: Sequence[Member]) -> Relation:
         return context.tables.stacked(
-            [Table(name=context.scope.name, members=list(portions), stacked=self.stacks)]
+            [Table(name=context.scope.name, members=list(partitions), stacked=self.stacks)]
         )
 
-    def portion_columns(self, context: Context, result: Result) -> list[str]:
+    def partition_columns(self, context: Context, result: Result) -> list[str]:
         """The dataset's own, in its own order, so that no other year leaves a trace in it."""
-        if not self.stacks or not context.tables.portion:
+        if not self.stacks or not context.tables.partition:
             return []
         names = [column.name for column in result.columns]
         chosen = matching_columns(
@@ -66,8 +66,8 @@ class PartitionedQuery(Query):
         )
         if self.compute:
             chosen.update(used_among(names, [column.sql for column in self.compute.values()]))
-        [member] = context.tables.portion.members
-        own, _ = context.tables.portion.settings_for(
+        [member] = context.tables.partition.members
+        own, _ = context.tables.partition.settings_for(
             [c.name for c in MemberFiles.read(Path(member.path)).columns]
         )
         return [glob.escape(name) for name in own if name in chosen] + [SOURCE_DATASET]
@@ -78,7 +78,7 @@ class PartitionedQuery(Query):
         for table in map(context.tables.named, self.from_):
             stored: dict[str, None] = {}
             for member in table.members:
-                context.tables.portion = table.model_copy(
+                context.tables.partition = table.model_copy(
                     update={"members": [member], "stacked": False}
                 )
                 names |= dict.fromkeys(column.name for column in self.source(context).columns)

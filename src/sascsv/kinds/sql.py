@@ -12,7 +12,7 @@ from typing import Self
 import duckdb
 from pydantic import Field, PrivateAttr, model_validator
 
-from sascsv.core.errors import about, explaining
+from sascsv.core.errors import error_context, wrap_os_errors
 from sascsv.core.params import Params, filled_text, params_in
 from sascsv.core.settings import Names
 from sascsv.engine.run.context import Context
@@ -22,7 +22,7 @@ from sascsv.engine.sql.determinism import in_one_order
 from sascsv.engine.sql.guards import guard, guard_subqueries
 from sascsv.engine.tables.relation import Relation, Result
 from sascsv.engine.tables.used_columns import ALL
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 from sascsv.formats.text_files import read_lines
 from sascsv.kinds.base import Demands, Query, tables_among
 
@@ -59,7 +59,7 @@ class Sql(Query):
 
     def _as_typed(self) -> str:
         assert self.file
-        with about(self.file), explaining("read", self.file):
+        with error_context(self.file), wrap_os_errors("read", self.file):
             return "".join(read_lines(Path(self.file)))
 
     def reads(self, known: Sequence[str]) -> list[str]:
@@ -118,7 +118,7 @@ class Sql(Query):
         else:
             if guard(context.connection, tree, tables):
                 sql = syntax.to_sql(tree)
-            sql = _keeping_letters(context, tree, inputs) or sql
+            sql = _keeping_missing_codes(context, tree, inputs) or sql
             is_shuffled = context.join_long_lists(tree)
             sql = in_one_order(context.connection, sql, syntax.parse(sql) or tree, is_shuffled)
         described = context.connection.sql(sql)
@@ -131,9 +131,11 @@ class Sql(Query):
         return Result(sql, columns, hidden=(), watched=quotients, is_tidy=False)
 
 
-def _keeping_letters(context: Context, tree: syntax.Node, inputs: list[Relation]) -> str | None:
+def _keeping_missing_codes(
+    context: Context, tree: syntax.Node, inputs: list[Relation]
+) -> str | None:
     """The SQL with its special missings selected too, if it has any and that changes no row."""
-    widened, names = lineage.with_letters(tree, inputs)
+    widened, names = lineage.with_missing_codes(tree, inputs)
     if not names:
         return None
     groups = tree["group_expressions"] or tree["aggregate_handling"] == "FORCE_AGGREGATES"
@@ -143,7 +145,7 @@ def _keeping_letters(context: Context, tree: syntax.Node, inputs: list[Relation]
             return sql
     context.notes.warnings.append(
         f"the special missings of {', '.join(names)} are plain ones in the result. "
-        f"To keep them, select {names[0]}{LETTER_SUFFIX} too."
+        f"To keep them, select {names[0]}{MISSING_CODE_SUFFIX} too."
     )
     return None
 

@@ -18,7 +18,7 @@ from sascsv.engine.tables.casts import as_text
 from sascsv.engine.tables.relation import ROW, Relation, Result, listed
 from sascsv.engine.tables.used_columns import ALL
 from sascsv.formats.sas7bdat.limits import MAX_LABEL
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 from sascsv.kinds.base import Demands, Query
 
 MAX_WIDE_COLUMNS = 5000
@@ -86,8 +86,10 @@ class Transpose(Query):
             quoted(name): [literal(column.name) for column in moved],
             quoted(value): [quoted(column.name) for column in moved],
         }
-        if any(column.name in source.with_letters for column in moved):
-            lists[quoted(value + LETTER_SUFFIX)] = [source.letters(column) for column in moved]
+        if any(column.name in source.with_missing_codes for column in moved):
+            lists[quoted(value + MISSING_CODE_SUFFIX)] = [
+                source.missing_codes(column) for column in moved
+            ]
         lists[_PLACE] = [str(place) for place in range(len(moved))]
         fields = [f"unnest([{listed(items)}]) AS {field}" for field, items in lists.items()]
         same_format = len({column.format for column in moved}) == 1
@@ -118,9 +120,14 @@ class Transpose(Query):
         for index, ((column, text, _), name) in enumerate(zip(pairs, names, strict=True)):
             only = f"FILTER ({_PLACE} = {index % len(headings)})"
             fields.append(f"any_value({quoted(column.name)}) {only} AS {quoted(name)}")
-            if column.name in source.with_letters and self.aggregate in (None, "first", "last"):
+            if column.name in source.with_missing_codes and self.aggregate in (
+                None,
+                "first",
+                "last",
+            ):
                 fields.append(
-                    f"any_value({source.letters(column)}) {only} AS {quoted(name + LETTER_SUFFIX)}"
+                    f"any_value({source.missing_codes(column)}) {only} "
+                    f"AS {quoted(name + MISSING_CODE_SUFFIX)}"
                 )
             label = f"{column.label or column.name}: {text}"
             described = (
@@ -146,15 +153,15 @@ class Transpose(Query):
     def _headings(self, context: Context, source: Relation, per_name: int) -> list[tuple[str, str]]:
         """Each name as text, sorted by its value, with the test for its rows."""
         column = source.find_one(self.names_from or "")
-        name, letters, held_as = (
+        name, missing_codes, held_as = (
             quoted(column.name),
-            source.letters(column),
+            source.missing_codes(column),
             source.type_in_sql(column),
         )
         most = MAX_WIDE_COLUMNS // per_name
         found = context.fetch(
             f"SELECT {as_text('v', column, held_as)}, v::VARCHAR, typeof(v), letter FROM "
-            f"(SELECT DISTINCT {name} AS v, {letters} AS letter FROM {source.view} "
+            f"(SELECT DISTINCT {name} AS v, {missing_codes} AS letter FROM {source.view} "
             f"LIMIT {most + 1}) ORDER BY v, letter NULLS FIRST"
         )
         if len(found) > most:
@@ -165,10 +172,10 @@ class Transpose(Query):
         return [
             (text, f"{name} = {literal(exact)}::{kind}")
             if text is not None
-            else (f"missing_{letter}", f"{letters} = {literal(letter)}")
-            if letter
-            else ("missing", f"{name} IS NULL AND {letters} IS NULL")
-            for text, exact, kind, letter in found
+            else (f"missing_{missing_code}", f"{missing_codes} = {literal(missing_code)}")
+            if missing_code
+            else ("missing", f"{name} IS NULL AND {missing_codes} IS NULL")
+            for text, exact, kind, missing_code in found
         ]
 
     def _aggregated(

@@ -10,7 +10,7 @@ from sascsv.core.value_labels import ValueLabels
 
 
 @dataclass(frozen=True)
-class Entry:
+class DictionaryEntry:
     versions: dict[Column, list[str]]  # each with the tables that have it
 
     def all_of(self, fact: str) -> list[str | ValueLabels]:
@@ -22,10 +22,10 @@ class Entry:
         return list(dict.fromkeys(name for names in self.versions.values() for name in names))
 
 
-def dictionary(columns: Iterable[tuple[str, Column]]) -> list[Entry]:
+def dictionary(columns: Iterable[tuple[str, Column]]) -> list[DictionaryEntry]:
     """Each column comes after the name of its dataset or result."""
-    found: dict[str, Entry] = {}
+    found: dict[str, DictionaryEntry] = {}
     for table, column in columns:
-        entry = found.setdefault(column.name.casefold(), Entry({}))
+        entry = found.setdefault(column.name.casefold(), DictionaryEntry({}))
         entry.versions.setdefault(column, []).append(table)
     return [found[name] for name in sorted(found)]

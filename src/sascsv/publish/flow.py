@@ -113,7 +113,7 @@ class Flow:
                 node.line, placed[node.name] = len(placed), node
 
         for name in queries:
-            if name in self.nodes:  # one with a fault has none
+            if name in self.nodes:  # one with an error has none
                 place(self.nodes[name])
         self.nodes = placed
         last_read = {source: node.line for node in placed.values() for source in node.inputs}

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sascsv.core.checksum import Checksum, Json
-from sascsv.core.errors import SasCsvError, about, explaining, some_of
+from sascsv.core.errors import SasCsvError, error_context, some_of, wrap_os_errors
 from sascsv.core.params import params_in
 from sascsv.formats.inputs import Dataset
 from sascsv.formats.location import content_checksum
@@ -118,7 +118,7 @@ class Manifest:
 def differences(plan: Plan) -> Iterator[str]:
     """Reads every file that the study's manifest names, and says which no longer match it."""
     path = plan.study.manifest
-    with about(path), explaining("read", path):
+    with error_context(path), wrap_os_errors("read", path):
         try:
             stated = json.loads(path.read_bytes())
             expected, settings = list(_expected(stated)), stated["config"]["settings"]
@@ -154,12 +154,12 @@ def _counted(codes: str | list[str]) -> str:
 
 
 def _sha256(path: Path) -> str:
-    with explaining("read", path), path.open("rb") as file:
+    with wrap_os_errors("read", path), path.open("rb") as file:
         return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
 
 
 def _crc(path: Path) -> str:
-    with explaining("read", path):
+    with wrap_os_errors("read", path):
         return _text(Checksum.of_path(path))
 
 

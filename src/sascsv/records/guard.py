@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from sascsv.core.errors import SasCsvError, about, explaining
+from sascsv.core.errors import SasCsvError, error_context, wrap_os_errors
 from sascsv.core.signatures import MAGIC
 from sascsv.core.staging import is_side_file, side_file_path
 from sascsv.records.changes import has_changed
@@ -44,7 +44,7 @@ class Guard:
 
     def check(self, target: Path, ownership: Ownership | None = None) -> None:
         """`ownership` is for a file that has no record of its own, and so is judged by another."""
-        with about(target), explaining("write", target):
+        with error_context(target), wrap_os_errors("write", target):
             if self.reads(target):
                 raise SasCsvError(
                     "the output is the input, or another file that is read. Choose another name."

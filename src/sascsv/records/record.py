@@ -54,14 +54,14 @@ class Record:
     source_checksum: Checksum | None = None  # of the input's content, or of a shard's share
     watched: dict[str, list[int]] | None = None  # the state of each file that was verified
 
-    # Of a query's result, or of one dataset's portion of it.
+    # Of a query's result, or of one dataset's partition of it.
     notes: Json = field(default_factory=dict)  # counts that the user should know of
     warnings: Sequence[str] = ()
     people: int | None = None
     libraries: dict[str, str] = field(default_factory=dict)  # their versions when it was made
     script: Sequence[str] = ()
     # By dataset, the relative path of each file that holds its rows, if it has none itself.
-    portions: dict[str, str] = field(default_factory=dict)
+    partitions: dict[str, str] = field(default_factory=dict)
     keeps_lines: bool | None = None  # whether a program printed only lines that it was given
     # Its other files, each with its checksum if it has no record of its own.
     files: dict[str, Checksum | None] = field(default_factory=dict)
@@ -84,6 +84,7 @@ class Record:
             "source_columns": columns_to_json(self.source_columns),
             "columns": columns_to_json(self.columns),
         }
+        stated["portions"] = stated.pop("partitions")  # its name in every stored record
         always = _OF_EVERY_CONVERSION if self.format else ()
         stated = {k: v for k, v in stated.items() if k in always or v not in (None, "", (), [], {})}
         return stated | self.checksum.to_json()
@@ -98,6 +99,7 @@ class Record:
             unusual=_unusual_from_json(stated.get("unusual", {})),
             side_file=(side := stated.get("side_file")) and SideFile.from_json(side),
             made_from=Recipe(**stated["made_from"]) if "made_from" in stated else None,
+            partitions=stated.get("portions", {}),
             files={name: own and Checksum.from_json(own) for name, own in files.items()},
             source_checksum=(total := stated.get("source_checksum")) and Checksum.from_json(total),
             source_columns=columns_from_json(stated.get("source_columns", [])),
@@ -135,7 +137,7 @@ def read_record(output: Path) -> Record | None:
         return None
     except ValueError:
         raise SasCsvError(
-            f"its record {record_path(output).name} is not valid JSON. Mend it or delete it."
+            f"its record {record_path(output).name} is not valid JSON. Fix it or delete it."
         ) from None
     if not isinstance(record, dict) or "record_version" not in record:
         return None
@@ -145,7 +147,7 @@ def read_record(output: Path) -> Record | None:
         return Record.from_json(record)
     except (KeyError, TypeError, ValueError, AttributeError):
         raise SasCsvError(
-            f"its record {record_path(output).name} is damaged. Mend it or delete it."
+            f"its record {record_path(output).name} is damaged. Fix it or delete it."
         ) from None
 
 

@@ -48,17 +48,22 @@ class SideFileWriter:
     def __init__(self, output: Path) -> None:
         self._path, self._checksum = side_file_path(output), Checksum()
         self._waiting = bytearray()
-        self._cells = self._last_letter = 0
+        self._cells = self._last_missing_code = 0
 
     def add(self, data: bytes, spanned: int, cells: int) -> None:
         """Takes the letters of the next `cells` cells. The last letter is in cell `spanned`."""
         if data:
             first = next(place for place, byte in enumerate(data) if byte < FIRST_SKIP)
-            gap = self._cells - self._last_letter + sum(map(cells_covered, data[: first + 1])) - 1
+            gap = (
+                self._cells
+                - self._last_missing_code
+                + sum(map(cells_covered, data[: first + 1]))
+                - 1
+            )
             skips = [FIRST_SKIP + bit for bit in range(gap.bit_length()) if gap >> 3 >> bit & 1]
-            start = b"" if self._last_letter else SIDE_FILE_START
+            start = b"" if self._last_missing_code else SIDE_FILE_START
             self._write(start + bytes([*skips, data[first] // 8 * 8 + gap % 8]) + data[first + 1 :])
-            self._last_letter = self._cells + spanned
+            self._last_missing_code = self._cells + spanned
         self._cells += cells
 
     def add_part(self, part: Path, stated: SideFile | None, cells: int) -> None:
@@ -69,10 +74,10 @@ class SideFileWriter:
 
     def finish(self) -> SideFile | None:
         """Returns None if no cell had a letter. There is then no file."""
-        if not self._last_letter:
+        if not self._last_missing_code:
             return None
         self._flush()
-        return SideFile(self._path.name, self._checksum, self._last_letter)
+        return SideFile(self._path.name, self._checksum, self._last_missing_code)
 
     def _write(self, data: bytes) -> None:
         self._checksum += Checksum.of(data)

@@ -85,7 +85,7 @@ class SchemaCheck:
             if isinstance(query, PartitionedQuery) and not query.stacks:
                 first = scope.tables[query.sources[0].casefold()]
                 one = {"members": first.members[:1], "stacked": False}
-                context.tables.portion, context.tables.among = first.model_copy(update=one), []
+                context.tables.partition, context.tables.among = first.model_copy(update=one), []
             schema = check_query(query, context)
             self._schemas[str(result.output)] = schema if query.has_fixed_columns else None
         if any(member.path in self._guessed for member in scope.members):

@@ -18,7 +18,7 @@ from typing import Any
 
 from snakemake.io import ancient
 
-from sascsv.core.errors import PlacedError, explaining
+from sascsv.core.errors import PlacedError, wrap_os_errors
 from sascsv.formats.location import file_of
 from sascsv.records.recipe import digest_of
 from sascsv.records.record import record_path
@@ -82,7 +82,7 @@ class JobInputs:
         return is_ahead or bool(PLACEHOLDER.search(str(path)))
 
     def _write_links_and_reasons(self) -> None:
-        with explaining("write", STATE):
+        with wrap_os_errors("write", STATE):
             for path, link in self._links.items():
                 link.parent.mkdir(parents=True, exist_ok=True)
                 with suppress(FileExistsError):

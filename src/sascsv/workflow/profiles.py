@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sascsv.api import workflow_root
-from sascsv.core.errors import SasCsvError, explaining
+from sascsv.core.errors import SasCsvError, wrap_os_errors
 
 # Lines that earlier profiles had, or that the manual gave, and what becomes of each.
 _FIXES_FOR_ALL = {r"""(max-jobs-per-timespan: 1/1s|quiet: \[reason\]|\s*- tmpdir="'.*'").*\n""": ""}
@@ -36,7 +36,7 @@ def copy_profiles(folder: Path) -> None:
 def outdated_profiles() -> dict[Path, str]:
     """Returns each file that misses a fix, and its renewed text, which keeps the user's lines."""
     found = {}
-    with explaining("read", "profiles"):
+    with wrap_os_errors("read", "profiles"):
         for path in Path("profiles").glob("*/config.yaml"):
             text = renewed = path.read_text(errors="replace")
             for pattern, new in (
@@ -62,7 +62,7 @@ def renew_profiles() -> list[Path]:
     """Rewrites the outdated ones. The old text of each stays beside it."""
     renewed = outdated_profiles()
     for path, text in renewed.items():
-        with explaining("write", path):
+        with wrap_os_errors("write", path):
             shutil.copyfile(path, f"{path}.old")
             path.write_text(text)
     return list(renewed)

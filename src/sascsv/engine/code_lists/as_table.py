@@ -6,7 +6,7 @@ import json
 from collections.abc import Collection, Sequence
 
 from sascsv.core.columns import Column
-from sascsv.engine.code_lists.read import CodeList, Entry
+from sascsv.engine.code_lists.read import CodeList, ListedCode
 from sascsv.engine.database import literal, quoted
 from sascsv.engine.tables.relation import listed
 
@@ -23,7 +23,7 @@ def rows_of(rows: Sequence[Sequence[str]]) -> str:
     return f"(SELECT unnest(from_json({text}, '[[\"VARCHAR\"]]')) AS item)"
 
 
-def group_column(name: str, entries: Sequence[Entry]) -> Column:
+def group_column(name: str, entries: Sequence[ListedCode]) -> Column:
     return Column(name, "text", groups=tuple(dict.fromkeys(entry.group for entry in entries)))
 
 

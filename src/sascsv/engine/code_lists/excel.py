@@ -19,7 +19,7 @@ _AS_TEXT = "Type it again in a cell that is formatted as text."
 
 
 class Unreadable(str):
-    """In place of a cell's text: why it has none. That is a fault only in the codes' column."""
+    """In place of a cell's text: why it has none. That is an error only in the codes' column."""
 
 
 def read_sheets(path: Path) -> dict[str, dict[int, list[str]]]:
@@ -62,7 +62,7 @@ def _shown(cell: Any, as_typed: Any) -> str:
             return unreadable("has a formula but no stored value. Open it in Excel, and save it.")
         return ""
     if cell.data_type == "e":
-        return unreadable("holds an error. Mend its formula.")
+        return unreadable("holds an error. Fix its formula.")
     if isinstance(value, str | bool):
         return str(value)
     if not isinstance(value, int | float):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from pydantic import Field, model_validator
 
-from sascsv.core.errors import SasCsvError, about, explaining, nearest
+from sascsv.core.errors import SasCsvError, error_context, nearest, wrap_os_errors
 from sascsv.core.settings import Names, Settings
 from sascsv.engine.code_lists.excel import Unreadable, read_sheets
 from sascsv.engine.code_lists.patterns import (
@@ -48,7 +48,7 @@ _USUAL_HEADERS = ("code", "codes")
 Rows = dict[int, list[str]]  # by line
 
 
-class Entry(NamedTuple):
+class ListedCode(NamedTuple):
     code: str
     group: str = ""
     system: str = ""
@@ -100,12 +100,12 @@ class CodeList(Settings):
         """The distinct codes, in the list's order."""
         return list(dict.fromkeys(entry.code for entry in self.entries()))
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ListedCode]:
         if self.file is None:
             found = self._cleaned(enumerate(self.values or [], 1), "entry")
-            return list(dict.fromkeys(Entry(code) for _, code in found))
+            return list(dict.fromkeys(ListedCode(code) for _, code in found))
         path = Path(self.file).expanduser()
-        with about(path), explaining("read", path):
+        with error_context(path), wrap_os_errors("read", path):
             return _entries_while(self.model_dump_json(), path.absolute(), state_of(path))
 
     def values_in_file(self) -> set[str]:
@@ -122,7 +122,7 @@ class CodeList(Settings):
             } - {""}
         return set()
 
-    def entries_in(self, path: Path) -> list[Entry]:
+    def entries_in(self, path: Path) -> list[ListedCode]:
         is_excel = path.suffix.lower() in (".xlsx", ".xlsm", ".xls")
         rows, unit = (
             (self._excel_rows(path), "row") if is_excel else (self._text_rows(path), "line")
@@ -132,7 +132,7 @@ class CodeList(Settings):
             self._beside(rows, heading, [number for number, _ in codes], unit)
             for heading in (self.group, self.system)
         )
-        return list(dict.fromkeys(map(Entry, (code for _, code in codes), groups, systems)))
+        return list(dict.fromkeys(map(ListedCode, (code for _, code in codes), groups, systems)))
 
     def _beside(self, rows: Rows, heading: str | None, numbers: list[int], unit: str) -> list[str]:
         """Another column's cells in these rows. One text in two letter cases gets the first."""
@@ -278,7 +278,7 @@ class CodeList(Settings):
 
 
 @lru_cache(64)
-def _entries_while(settings: str, path: Path, state: FileState) -> list[Entry]:
+def _entries_while(settings: str, path: Path, state: FileState) -> list[ListedCode]:
     """Each step that uses a list asks for it, and a workbook is slow to read."""
     return CodeList.model_validate_json(settings).entries_in(path)
 

@@ -18,7 +18,7 @@ from sascsv.engine.sql.determinism import depends_on_order
 from sascsv.engine.sql.syntax import column_of, takes_every_column
 from sascsv.engine.tables.relation import Relation, Result, listed
 from sascsv.formats.sas7bdat.display import DisplayFormat
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 
 _PLACE = '"_$place"'
 _TYPES: dict[str, ColumnType] = {
@@ -66,14 +66,16 @@ def as_relation(context: Context, sql: str, known: Sequence[Column]) -> Relation
     kinds = (_TYPES.get(kind.id, "number") for kind in described.types)
     types = dict(zip(described.columns, kinds, strict=True))
     by_name = {column.name: column for column in known}
-    letters = {name for name in types if name + LETTER_SUFFIX in types.keys() - by_name.keys()}
+    missing_codes = {
+        name for name in types if name + MISSING_CODE_SUFFIX in types.keys() - by_name.keys()
+    }
     columns = [
         by_name.get(name, Column(name, kind))
         for name, kind in types.items()
-        if name.removesuffix(LETTER_SUFFIX) not in letters - {name}
+        if name.removesuffix(MISSING_CODE_SUFFIX) not in missing_codes - {name}
     ]
     kept = {column.name for column in columns if column.type != types[column.name]}
-    return Relation(view, columns, frozenset(letters), frozenset(kept))
+    return Relation(view, columns, frozenset(missing_codes), frozenset(kept))
 
 
 def _with_column(
@@ -95,8 +97,10 @@ def _with_column(
     column = Column(name, _TYPES.get(kind, "number"))
     if original := table.get(column_of(expression.tree)):
         column = replace(original, name=name, original_name="")
-        if original.name in table.with_letters:
-            fields.append(f"{table.letters(original)} AS {quoted(name + LETTER_SUFFIX)}")
+        if original.name in table.with_missing_codes:
+            fields.append(
+                f"{table.missing_codes(original)} AS {quoted(name + MISSING_CODE_SUFFIX)}"
+            )
     if stated.format is not None:
         shown = DisplayFormat.parse(stated.format)
         if shown.name.startswith("$") != (column.type == "text") or not (

@@ -24,7 +24,7 @@ from sascsv.engine.tables.relation import ROW, ROW_BITS, Result, listed
 from sascsv.engine.tables.table import Member
 from sascsv.formats.parquet.write import row_group_bytes
 from sascsv.formats.source.from_arrow import columns_of
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 from sascsv.records.record import Record, required_record
 
 _SLICES = (1, 6, 36, 216)
@@ -65,21 +65,23 @@ def keep(context: Context, result: Result, select: Sequence[str], path: Path) ->
     return write(last)
 
 
-def keep_as_portions(
+def keep_as_partitions(
     context: Context,
     result: Result,
     select: Sequence[str],
     path: Path,
-    portions: Sequence[Member],
+    partitions: Sequence[Member],
     home: Path,
 ) -> Record:
-    """Writes only its columns. Its rows stay in the portions, whose paths start at `home`."""
+    """Writes only its columns. Its rows stay in the partitions, whose paths start at `home`."""
     sql, known = final_select(context, result, select)
     context.script.append(sql)
     return replace(
         _write(context, [f"{sql} LIMIT 0"], known, path),
-        rows=sum(required_record(Path(portion.path)).rows for portion in portions),
-        portions={portion.name: os.path.relpath(portion.path, home) for portion in portions},
+        rows=sum(required_record(Path(partition.path)).rows for partition in partitions),
+        partitions={
+            partition.name: os.path.relpath(partition.path, home) for partition in partitions
+        },
     )
 
 
@@ -138,14 +140,14 @@ def final_select(
     names = [name for name in names if quoted(name) not in result.hidden]
     if select:
         real = {column.name for column in result.columns}
-        letters = {name + LETTER_SUFFIX for name in types} - real
-        values = [name for name in names if name not in letters]
+        missing_codes = {name + MISSING_CODE_SUFFIX for name in types} - real
+        values = [name for name in names if name not in missing_codes]
         chosen = [values[position] for position in find_columns(values, select)]
         names = [
             n
             for c in chosen
-            for n in (c, c + LETTER_SUFFIX)
-            if n == c or (n in types and n in letters)
+            for n in (c, c + MISSING_CODE_SUFFIX)
+            if n == c or (n in types and n in missing_codes)
         ]
     if not names:
         raise SasCsvError("the result would have no columns.")
@@ -163,11 +165,11 @@ def final_select(
 
 def _distinct(names: Sequence[str]) -> list[str]:
     """A column of letters takes the new name of the column before it, to which it belongs."""
-    follows = [i > 0 and name == names[i - 1] + LETTER_SUFFIX for i, name in enumerate(names)]
+    follows = [i > 0 and name == names[i - 1] + MISSING_CODE_SUFFIX for i, name in enumerate(names)]
     own = iter(unique_names(name for name, tied in zip(names, follows, strict=True) if not tied))
     result: list[str] = []
     for tied in follows:
-        result.append(result[-1] + LETTER_SUFFIX if tied else next(own))
+        result.append(result[-1] + MISSING_CODE_SUFFIX if tied else next(own))
     return unique_names(result)
 
 

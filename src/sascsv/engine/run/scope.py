@@ -22,7 +22,7 @@ class Scope(Settings):
     person: str | None = None
     modified: float = 0  # when the newest of the underlying inputs changed
     writes_labels: bool = False  # in place of their codes
-    keeps_letters: bool = False  # in the cells of CSV outputs, in place of a side file
+    keeps_missing_codes: bool = False  # in the cells of CSV outputs, in place of a side file
     xpt_version: int | None = None
     threshold: int = 0  # the `suppress_below` for its result, or for its tables of counts
     disclosure: str = "bands"
@@ -36,7 +36,7 @@ class Scope(Settings):
         return Options(
             threads=threads,
             value_labels=self.writes_labels and any(column.value_labels for column in columns),
-            special_missing="keep" if self.keeps_letters else "aside",
+            special_missing="keep" if self.keeps_missing_codes else "aside",
             xpt_version=self.xpt_version,
         )
 

@@ -34,7 +34,7 @@ from sascsv.engine.tables.relation import ROW, SOURCE_DATASET, Relation
 from sascsv.engine.tables.stack import Load, Stack
 from sascsv.engine.tables.table import Member, MemberFiles, Table
 from sascsv.formats.opening import open_source
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 
 
 class Views:
@@ -50,7 +50,7 @@ class Views:
         self._session, self._notes, self._files = session, notes, files
         self._threads, self._log, self._stand_ins = threads, log, stand_ins
         # In a scan of one dataset: that dataset, and the columns of all of them.
-        self.portion: Table | None = None
+        self.partition: Table | None = None
         self.among: Sequence[Column] | None = None
         self.source_file_rows: Sequence[int] = ()  # in `from`, before `where`
         self._exposed: dict[str, Relation] = {}
@@ -60,7 +60,7 @@ class Views:
     def relation(self, names: Sequence[str], where: str | None = None) -> Relation:
         """The named tables, stacked, and filtered by the user's condition."""
         self.note_words(where or "")
-        tables = [self.portion] if self.portion else [self.named(name) for name in names]
+        tables = [self.partition] if self.partition else [self.named(name) for name in names]
         relation = self.stacked(tables, self.among)
         self._notes.add_absences(relation)
         if not where:
@@ -147,9 +147,9 @@ class Views:
         stack = Stack(tables, self.load, among)
         relation = stack.relation("")
         numbers = (c.name for c in relation.columns if c.type != "text")
-        wanted = {n for n in numbers if (n + LETTER_SUFFIX).casefold() in self._words}
-        wanted = {name for name in wanted if not relation.get(name + LETTER_SUFFIX)}
-        relation = replace(relation, with_letters=relation.with_letters | wanted)
+        wanted = {n for n in numbers if (n + MISSING_CODE_SUFFIX).casefold() in self._words}
+        wanted = {name for name in wanted if not relation.get(name + MISSING_CODE_SUFFIX)}
+        relation = replace(relation, with_missing_codes=relation.with_missing_codes | wanted)
         self._session.kept_as_numbers |= relation.kept_as_numbers
         return replace(
             relation, view=self._session.define("stack", stack.sql(relation, self._add_parser))

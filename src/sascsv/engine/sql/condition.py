@@ -20,7 +20,7 @@ from sascsv.engine.sql.determinism import depends_on_order
 from sascsv.engine.sql.guards import guard
 from sascsv.engine.sql.syntax import Node, column_of, expression, nodes
 from sascsv.engine.tables.relation import Relation
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 
 HOW_TO_WRITE = (
     "`where` is SQL, as in: DX1 <> '4019' AND SVCDATE >= '2014-06-01' AND PAY IS NOT NULL"
@@ -105,7 +105,10 @@ def _equality(a: Node, b: Node, source: Relation | None) -> Node:
     same = expression("a IS NOT DISTINCT FROM b", a=a, b=b)
     # .A is not .B, nor the plain missing value.
     columns = [source.get(column_of(side)) for side in (a, b)]
-    names = [c.name + LETTER_SUFFIX if c and c.name in source.with_letters else "" for c in columns]
+    names = [
+        c.name + MISSING_CODE_SUFFIX if c and c.name in source.with_missing_codes else ""
+        for c in columns
+    ]
     if not all(columns) or not any(names):
         return same
     first, second = (expression(quoted(name) if name else "NULL") for name in names)

@@ -12,7 +12,7 @@ from sascsv.engine.database import quoted
 from sascsv.engine.sql.syntax import Node, column_of, nodes
 from sascsv.engine.tables.relation import Relation
 from sascsv.formats.sas7bdat.display import zero_pad
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 
 # Each gives one of the values of its first argument.
 _PICKERS = {"min", "max", "first", "last", "any_value", "arg_min", "arg_max", "mode", "lag", "lead"}
@@ -143,18 +143,20 @@ def _passed_on(item: Node) -> str | None:
     return str(item["column_names"][-1]).casefold() if item["class"] == "COLUMN_REF" else None
 
 
-def with_letters(tree: Node, inputs: Sequence[Relation]) -> tuple[Node, list[str]]:
+def with_missing_codes(tree: Node, inputs: Sequence[Relation]) -> tuple[Node, list[str]]:
     """The query, with its special missings added for each bare column, and those columns."""
-    lettered = {name.casefold() for table in inputs for name in table.with_letters}
+    with_code = {name.casefold() for table in inputs for name in table.with_missing_codes}
     items = tree.get("select_list", [])
     selected = {(item["alias"] or _passed_on(item) or "").casefold() for item in items}
     added, names = [], []
     for item in items:
-        if item["class"] == "COLUMN_REF" and _passed_on(item) in lettered:
+        if item["class"] == "COLUMN_REF" and _passed_on(item) in with_code:
             *table, column = item["column_names"]
             name = item["alias"] or column
-            if (name + LETTER_SUFFIX).casefold() not in selected:
-                reference = [*table, column + LETTER_SUFFIX]
-                added.append(item | {"column_names": reference, "alias": name + LETTER_SUFFIX})
+            if (name + MISSING_CODE_SUFFIX).casefold() not in selected:
+                reference = [*table, column + MISSING_CODE_SUFFIX]
+                added.append(
+                    item | {"column_names": reference, "alias": name + MISSING_CODE_SUFFIX}
+                )
                 names.append(name)
     return tree | {"select_list": items + added}, names

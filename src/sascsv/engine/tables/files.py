@@ -19,7 +19,7 @@ from sascsv.formats.inputs import find_datasets, holds_data
 from sascsv.formats.location import file_of, locate
 from sascsv.formats.opening import open_source
 from sascsv.formats.registry import FORMATS, split_input
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 from sascsv.records.record import Record, read_record
 
 _CHOOSING = {"(", "distinct", "with", "where", "group", "having", "order", "qualify", "offset"}
@@ -80,7 +80,7 @@ def file_table(
     named = {
         each
         for word in syntax.words(sql or "")
-        for each in (word, word.removesuffix(LETTER_SUFFIX))
+        for each in (word, word.removesuffix(MISSING_CODE_SUFFIX))
     }
     takes_all = sql is None or syntax.takes_every_column(sql)
     first_rows = _first_rows(sql) if sql else None

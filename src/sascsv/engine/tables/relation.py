@@ -10,7 +10,7 @@ from sascsv.core.columns import Column, ColumnFinder
 from sascsv.core.errors import SasCsvError
 from sascsv.engine.database import quoted
 from sascsv.engine.tables.casts import SQL_TYPES
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 
 # Every name in our own SQL that could meet a user's column starts with this, and no column may.
 OWN_PREFIX = "_$"
@@ -26,7 +26,7 @@ class Relation:
 
     view: str  # quoted
     columns: list[Column]
-    with_letters: frozenset[str] = frozenset()
+    with_missing_codes: frozenset[str] = frozenset()
     kept_as_numbers: frozenset[str] = frozenset()  # dates and times that are DOUBLE here
     datasets: list[str] = field(default_factory=list)
     file_rows: tuple[int, ...] = ()  # of each file behind it
@@ -74,8 +74,8 @@ class Relation:
         types = {}
         for column in self.columns:
             types[column.name] = SQL_TYPES[self.type_in_sql(column)]
-            if column.name in self.with_letters:
-                types[column.name + LETTER_SUFFIX] = "VARCHAR"
+            if column.name in self.with_missing_codes:
+                types[column.name + MISSING_CODE_SUFFIX] = "VARCHAR"
         return types
 
     def fields(self, columns: Sequence[Column] | None = None) -> list[str]:
@@ -83,7 +83,9 @@ class Relation:
         return [
             quoted(column.name + suffix)
             for column in (self.columns if columns is None else columns)
-            for suffix in (("", LETTER_SUFFIX) if column.name in self.with_letters else ("",))
+            for suffix in (
+                ("", MISSING_CODE_SUFFIX) if column.name in self.with_missing_codes else ("",)
+            )
         ]
 
     def select(self, columns: Sequence[Column]) -> str:
@@ -96,11 +98,11 @@ class Relation:
         ]
         return f"SELECT {listed(fields)} FROM {self.view}"
 
-    def letters(self, column: Column, alias: str = "") -> str:
+    def missing_codes(self, column: Column, alias: str = "") -> str:
         """An expression for the column's special-missing letters."""
-        if column.name not in self.with_letters:
+        if column.name not in self.with_missing_codes:
             return "NULL::VARCHAR"
-        return (alias and f"{alias}.") + quoted(column.name + LETTER_SUFFIX)
+        return (alias and f"{alias}.") + quoted(column.name + MISSING_CODE_SUFFIX)
 
     def type_in_sql(self, column: Column) -> str:
         return "number" if column.name in self.kept_as_numbers else column.type
@@ -116,7 +118,7 @@ class Result:
     hidden: Sequence[str] = (ROW,)  # there only to be sorted by
     watched: Sequence[str] = ()  # computed columns, whose missing values the run counts
     is_tidy: bool = True  # it makes no empty text and no NaN, which must become NULL
-    is_stack: bool = False  # just the datasets' portions, so there is no need to store it
+    is_stack: bool = False  # just the datasets' partitions, so there is no need to store it
 
 
 def listed(expressions: Iterable[str]) -> str:

@@ -32,7 +32,7 @@ from sascsv.engine.tables.relation import (
 from sascsv.engine.tables.table import ColumnSetting, Member, MemberFiles, Table
 from sascsv.formats.sas7bdat.display import zero_pad
 from sascsv.formats.source.from_arrow import columns_of
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 from sascsv.formats.source.to_arrow import ARROW_TYPES
 from sascsv.formats.values.sas_numbers import FIRST_YYYYMMDD
 
@@ -67,7 +67,7 @@ class _Found:
     name: str  # in the table
     stored: Column
     held_as: str
-    stores_letters: bool
+    stores_missing_codes: bool
     setting: ColumnSetting
     is_yyyymmdd: bool  # its numbers are years, months and days, not counts of days
 
@@ -93,15 +93,15 @@ class _Found:
                 value, "datetime" if self.stored.type == "datetime" else wanted, place
             )
         value = converted(value, self.stored, held_as, wanted, self.dataset)
-        if wanted == "text" and self.stores_letters:
-            value = f"coalesce('.' || {self.letters}, {value})"
+        if wanted == "text" and self.stores_missing_codes:
+            value = f"coalesce('.' || {self.missing_codes}, {value})"
         return padded(value, self.setting.pad)
 
     @property
-    def letters(self) -> str | None:
+    def missing_codes(self) -> str | None:
         if self.is_parsed:
             return f"nullif(regexp_extract({quoted(self.stored.name)}, '^ *[.]([A-Z_]) *$', 1), '')"
-        return quoted(self.stored.name + LETTER_SUFFIX) if self.stores_letters else None
+        return quoted(self.stored.name + MISSING_CODE_SUFFIX) if self.stores_missing_codes else None
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ class Stack:
         all_names: dict[str, None] = {}
         for member in table.members:
             stored, found = load(member), dict[str, _Found]()
-            columns, letters = columns_of(stored.schema, stored.columns)
+            columns, missing_codes = columns_of(stored.schema, stored.columns)
             doubles = {f.name for f in stored.schema if f.type == ARROW_TYPES["number"]}
             all_names |= dict.fromkeys(column.name for column in (*columns, *stored.unused))
             names, settings = table.settings_for([column.name for column in columns])
@@ -168,7 +168,7 @@ class Stack:
                     name,
                     column if stored.may_have_rows else replace(column, absent_in={}),
                     "number" if column.name in doubles else column.type,
-                    column.name in letters,
+                    column.name in missing_codes,
                     setting,
                     may_be_yyyymmdd
                     and bool(setting.partial or stored.reaches(column.name, FIRST_YYYYMMDD)),
@@ -212,7 +212,7 @@ class Stack:
         return Relation(
             view,
             list(self._columns.values()),
-            names(lambda v: v[0].type != "text" and any(f.letters for f in v)) | absent,
+            names(lambda v: v[0].type != "text" and any(f.missing_codes for f in v)) | absent,
             names(lambda v: any(f.stays_number for f in v)),
             [layer.member.name for layer in self._layers],
             tuple(rows for layer in self._layers for _, rows in layer.stored.files),
@@ -227,8 +227,8 @@ class Stack:
         found: list[tuple[Path, Passed | None]] = []
         for layer in self._layers:
             passed = self._passed(relation, layer)
-            if portions := list(layer.stored.portions):
-                inner = Stack([Table(name="", members=portions, stacked=True)], self._load)
+            if partitions := list(layer.stored.partitions):
+                inner = Stack([Table(name="", members=partitions, stacked=True)], self._load)
                 parts = inner.files(inner.relation(""))
                 found += [(path, passed and own and passed.over(own)) for path, own in parts]
             else:
@@ -244,8 +244,8 @@ class Stack:
             ):
                 return None
             stored[column.name] = name
-            if version.stores_letters:
-                stored[column.name + LETTER_SUFFIX] = name + LETTER_SUFFIX
+            if version.stores_missing_codes:
+                stored[column.name + MISSING_CODE_SUFFIX] = name + MISSING_CODE_SUFFIX
         is_named = self._names_datasets and SOURCE_DATASET not in layer.found
         return Passed(stored, {SOURCE_DATASET: layer.member.name} if is_named else {})
 
@@ -254,8 +254,8 @@ class Stack:
         selects: list[str] = []
         for layer in self._layers:
             fields = self._fields(relation, layer, register)
-            if portions := list(layer.stored.portions):
-                inner = Stack([Table(name="", members=portions, stacked=True)], self._load)
+            if partitions := list(layer.stored.partitions):
+                inner = Stack([Table(name="", members=partitions, stacked=True)], self._load)
                 parts = inner._selects(inner.relation(""), register, first + len(selects))
                 selects += [f"SELECT {listed(fields)}, {ROW} FROM (\n{part})" for part in parts]
                 continue
@@ -293,9 +293,9 @@ class Stack:
             else:
                 value = f"NULL::{SQL_TYPES[wanted]}"
             fields.append(_named(value, column.name))
-            if column.name in relation.with_letters:
-                letters = (version and version.letters) or "NULL::VARCHAR"
-                fields.append(_named(letters, column.name + LETTER_SUFFIX))
+            if column.name in relation.with_missing_codes:
+                missing_codes = (version and version.missing_codes) or "NULL::VARCHAR"
+                fields.append(_named(missing_codes, column.name + MISSING_CODE_SUFFIX))
         return fields
 
 

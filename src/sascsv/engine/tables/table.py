@@ -15,11 +15,11 @@ from pydantic import Field
 
 from sascsv.core.checksum import files_of
 from sascsv.core.columns import Column, ColumnFinder, ColumnType
-from sascsv.core.errors import SasCsvError, about, explaining
+from sascsv.core.errors import SasCsvError, error_context, wrap_os_errors
 from sascsv.core.options import Declaration, Partial, by_position
 from sascsv.core.settings import Names, Settings
 from sascsv.engine.tables.used_columns import used_among
-from sascsv.formats.source.shape import LETTER_SUFFIX, Shape
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX, Shape
 from sascsv.formats.source.to_arrow import arrow_schema
 from sascsv.records.changes import has_changed
 from sascsv.records.record import Record, required_record
@@ -85,7 +85,7 @@ class MemberFiles:
     schema: pa.Schema
     files: tuple[tuple[Path, int], ...] = ()  # with their row counts
     unused: Sequence[Column] = ()  # its columns that the query has no need of
-    portions: Sequence[Member] = ()  # that hold its rows, if it is a result that only stacks them
+    partitions: Sequence[Member] = ()  # that hold its rows, if it is a result that only stacks them
 
     @classmethod
     def expected(cls, columns: list[Column]) -> MemberFiles:
@@ -107,21 +107,21 @@ class MemberFiles:
 
     @classmethod
     def read(cls, path: Path, used: Sequence[str] | None = None) -> MemberFiles:
-        with about(path), explaining("read", path):
+        with error_context(path), wrap_os_errors("read", path):
             if has_changed(path, record := required_record(path)):
                 raise SasCsvError("it has changed since it was made. Run snakemake again.")
             files = tuple((file, pq.read_metadata(file).num_rows) for file in files_of(path))
             schema, columns = pq.read_schema(files[0][0]), list(record.columns)
-        if portions := portions_of(path, record):
-            files = tuple(file for each in portions for file in cls.read(Path(each.path)).files)
+        if partitions := partitions_of(path, record):
+            files = tuple(file for each in partitions for file in cls.read(Path(each.path)).files)
         if used is None:
-            return cls(columns, schema, files, portions=portions)
+            return cls(columns, schema, files, partitions=partitions)
         # The query sees the same table, whatever else the file holds.
         names = [column.name for column in record.source_columns or columns]
         kept, real = set(used_among(names, used)), set(names)
         if not kept <= set(schema.names):
             raise SasCsvError(f"{path}: it lacks a column that is needed. Run snakemake again.")
-        fields = kept | ({name + LETTER_SUFFIX for name in kept} - real)
+        fields = kept | ({name + MISSING_CODE_SUFFIX for name in kept} - real)
         return cls(
             [column for column in columns if column.name in kept],
             pa.schema(field for field in schema if field.name in fields),
@@ -130,14 +130,14 @@ class MemberFiles:
         )
 
 
-def portions_of(stored: Path, record: Record) -> list[Member]:
+def partitions_of(stored: Path, record: Record) -> list[Member]:
     return [
         Member(name=name, path=os.path.normpath(stored.parent / path))
-        for name, path in record.portions.items()
+        for name, path in record.partitions.items()
     ]
 
 
 def files_behind(members: Sequence[Member]) -> list[Path]:
-    """Returns their own files, and the portions of those that are stored as portions."""
+    """Returns their own files, and the partitions of those that are stored as partitions."""
     paths = [Path(member.path) for member in members]
-    return paths + [Path(m.path) for p in paths for m in portions_of(p, required_record(p))]
+    return paths + [Path(m.path) for p in paths for m in partitions_of(p, required_record(p))]

@@ -21,7 +21,7 @@ _ISAL_ERROR = cast(type[Exception], isal_zlib.error)
 
 
 @dataclass(frozen=True)
-class Entry:
+class ZipEntry:
     """A file in a zip archive."""
 
     stored_name: str
@@ -46,9 +46,9 @@ def unpacking() -> Iterator[None]:
         raise SasCsvError(f"the archive is damaged or cut off. {FETCH_AGAIN}") from None
 
 
-def entries_of(archive: Path) -> dict[str, Entry]:
+def entries_of(archive: Path) -> dict[str, ZipEntry]:
     """By a path that stays below the archive."""
-    found: dict[str, Entry] = {}
+    found: dict[str, ZipEntry] = {}
     with unpacking(), _zip_file(archive) as contents:
         for entry in contents.infolist():
             parts = PurePosixPath(entry.filename.replace("\\", "/").lstrip("/")).parts
@@ -57,12 +57,12 @@ def entries_of(archive: Path) -> dict[str, Entry]:
                 name = "/".join("__" if part == ".." else part for part in parts)
                 if name in found:
                     raise SasCsvError(f"it holds {name!r} twice. Unpack it, and rename one.")
-                found[name] = Entry(entry.filename, entry.file_size)
+                found[name] = ZipEntry(entry.filename, entry.file_size)
     return found
 
 
 @contextmanager
-def open_packed(path: Path, packing: str, entry: Entry | None) -> Iterator[IO[bytes]]:
+def open_compressed(path: Path, packing: str, entry: ZipEntry | None) -> Iterator[IO[bytes]]:
     """Reads from it belong inside `unpacking`."""
     if entry:
         with _zip_file(path) as contents:

@@ -1,4 +1,4 @@
-"""Random access to a packed file. It is unpacked into scratch, as far as it has been read."""
+"""Random access to a compressed file. It is unpacked into scratch, as far as it has been read."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 from typing import IO
 
-from sascsv.core.errors import SasCsvError, StorageError, damaged, explaining
+from sascsv.core.errors import SasCsvError, StorageError, damaged, wrap_os_errors
 from sascsv.core.file_bytes import FileBytes
 from sascsv.formats.archives.streams import unpacking
 
@@ -22,13 +22,15 @@ _BLOCK = 2**20
 class UnpackedBytes(FileBytes):
     """`scratch` should have no name, so that it vanishes even after kill -9."""
 
-    def __init__(self, stream: IO[bytes], scratch: IO[bytes], path: Path, packed_size: int) -> None:
+    def __init__(
+        self, stream: IO[bytes], scratch: IO[bytes], path: Path, compressed_size: int
+    ) -> None:
         super().__init__(scratch, path)
         self._stream, self._lock = stream, threading.Lock()
-        self._most = ANY_RATIO_BYTES + MAX_RATIO * packed_size
+        self._most = ANY_RATIO_BYTES + MAX_RATIO * compressed_size
         self._promised: int | None = None
         self._size, self._has_ended = 0, False
-        self._fault: SasCsvError | None = None
+        self._failure: SasCsvError | None = None
 
     def expect(self, size: int) -> None:
         folder, self._promised = tempfile.gettempdir(), size
@@ -55,10 +57,10 @@ class UnpackedBytes(FileBytes):
         super()._read_into(buffer, offset)
 
     def _unpack_more(self) -> None:
-        if self._fault:  # another thread met it, and the stream is of no more use
-            raise self._fault
+        if self._failure:  # another thread met it, and the stream is of no more use
+            raise self._failure
         try:
-            with explaining(f"unpack it into {tempfile.gettempdir()}", self.path), unpacking():
+            with wrap_os_errors(f"unpack it into {tempfile.gettempdir()}", self.path), unpacking():
                 self.file.write(block := self._stream.read(_BLOCK))
                 self.file.flush()
             self._size, self._has_ended = self._size + len(block), not block
@@ -69,6 +71,6 @@ class UnpackedBytes(FileBytes):
                     f"it unpacks to more than the limit, {MAX_RATIO:,} times its size. If it is "
                     "sound, unpack it yourself."
                 )
-        except SasCsvError as fault:
-            self._fault = fault
+        except SasCsvError as failure:
+            self._failure = failure
             raise

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from sascsv.core.columns import Column
-from sascsv.core.errors import SasCsvError, about, explaining
+from sascsv.core.errors import SasCsvError, error_context, wrap_os_errors
 from sascsv.core.options import Declaration, Options
 from sascsv.core.value_labels import NO_LABELS, ValueLabels
 from sascsv.formats.catalogs.control import ControlDataset, is_control
@@ -43,7 +43,7 @@ def attach_labels(source: Source, path: Path, open_dataset: OpenDataset) -> None
             source.unusual_file["format_not_applied", f"{column.name} ({obstacle})"] = 1
         return replace(column, value_labels=labels) if labels or obstacle else column
 
-    with about(path), explaining("read", path):
+    with error_context(path), wrap_os_errors("read", path):
         catalog = cache(_open(locate(path), source, open_dataset))
         source.set_columns(list(map(labelled, source.stored_columns)))
 

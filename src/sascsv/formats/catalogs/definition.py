@@ -9,7 +9,11 @@ from itertools import pairwise
 from sascsv.core.value_labels import DEFAULT_FUZZ, NO_LABELS, Key, Label, Range, ValueLabels
 
 _MAX_DEPTH, _MAX_RANGES = 8, 5_000_000
-_MISSINGS = ["._", ".", *(f".{letter}" for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ")]  # in order
+_MISSINGS = [
+    "._",
+    ".",
+    *(f".{missing_code}" for missing_code in "ABCDEFGHIJKLMNOPQRSTUVWXYZ"),
+]  # in order
 
 
 class Unusable(Exception):

@@ -14,7 +14,7 @@ import pyarrow.csv
 from sascsv.formats.csv.header import MAX_LINE
 
 END_MARK = "\x1a"  # Ctrl-Z, with which DOS programs end a file
-ZEROED = "\0" * 256  # what a disk fault leaves, and no text has
+ZEROED = "\0" * 256  # what a disk error leaves, and no text has
 
 
 class Untidy(Exception):

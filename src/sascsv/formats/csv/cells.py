@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from sascsv.core.checksum import Checksum
 from sascsv.core.columns import ColumnFinder
-from sascsv.core.errors import SasCsvError, damaged, explaining
+from sascsv.core.errors import SasCsvError, damaged, wrap_os_errors
 from sascsv.core.options import Options, by_position
 from sascsv.core.parallel import ordered_map
 from sascsv.core.staging import scratch_folder
@@ -50,7 +50,7 @@ class Cells:
         self._place, self.threads = place, min(threads, _MAX_THREADS)
         self._encoding = checked_encoding(encoding or "utf-8").removesuffix("-sig")
         self._tidied: Location | None = None
-        self.is_packed, self._is_checked = bool(place.packing), False
+        self.is_compressed_file, self._is_checked = bool(place.packing), False
         self.resources = ExitStack()
         self.header = Header(",", 1, [])
         self.empty_rows = self.short_lines = self.stray_rows = 0
@@ -94,7 +94,7 @@ class Cells:
             raise doubt_about_footer(last[0], count)
 
     def batches(self, rows: int, keep_empty_rows: bool) -> Iterator[pa.RecordBatch]:
-        """Roughly `rows` at a time. After `Untidy`, `tidy` either names the fault or mends it."""
+        """Roughly `rows` at a time. After `Untidy`, `tidy` either names the error or mends it."""
         header, width = self.header, len(self.header.cells)
 
         def parse(item: tuple[int, bytes]) -> tuple[pa.RecordBatch, int]:
@@ -117,7 +117,7 @@ class Cells:
         self._last_batches.clear()
         size = min(_MAX_BLOCK, max(2**16, rows * width * _USUAL_CELL_BYTES))
         with (
-            explaining("read", self._place.path),
+            wrap_os_errors("read", self._place.path),
             (self._tidied or self._place).open_stream() as file,
         ):
             blocks = enumerate(cut_blocks(file, size))
@@ -134,7 +134,7 @@ class Cells:
     def tidy(self) -> None:
         """Copies the table to scratch as UTF-8, with no title and with regular quotes."""
         copy = self.resources.enter_context(scratch_folder()) / "table.csv"
-        with explaining("write", copy), copy.open("w", encoding="utf-8", newline="") as out:
+        with wrap_os_errors("write", copy), copy.open("w", encoding="utf-8", newline="") as out:
             csv.writer(out, delimiter=self.header.delimiter).writerows(self._rows())
         self._tidied = Location(copy, copy, "csv")
 
@@ -210,7 +210,7 @@ class Cells:
                         f"line {number} is longer than the limit, {MAX_LINE:,} bytes."
                     )
                 if self._options and (ZEROED in line or (number > 1 and line[-1] == "\0")):
-                    raise damaged(f"line {number} holds a run of NUL bytes, as after a disk fault")
+                    raise damaged(f"line {number} holds a run of NUL bytes, as after a disk error")
                 if number == 1 and "\0" in line:
                     raise UnicodeError
                 if line := line.removesuffix(END_MARK):
@@ -237,7 +237,7 @@ def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
 def _wrong_width(line: int, count: int, header: Header) -> SasCsvError:
     others = f"the header on line {header.line} has" if header.line else "the first lines have"
     return SasCsvError(
-        f"line {line} has {count} field(s), and {others} {len(header.cells)}. Mend that line, or "
+        f"line {line} has {count} field(s), and {others} {len(header.cells)}. Fix that line, or "
         f"check --delimiter and --{'header-line' if header.line else 'names'}."
     )
 

@@ -160,7 +160,7 @@ def _days(found: pa.Array, year_cutoff: int) -> tuple[sas_numbers.Integers, sas_
 def _clock(found: pa.Array, times: bool) -> tuple[sas_numbers.Integers, sas_numbers.Flags]:
     hour, minute, second = (_whole(found.field(name)) for name in ("hour", "minute", "second"))
     half = pc.ascii_lower(found.field("half"))
-    am, pm = (sas_numbers.flags(pc.starts_with(half, letter)) for letter in "ap")
+    am, pm = (sas_numbers.flags(pc.starts_with(half, missing_code)) for missing_code in "ap")
     real = np.where(am | pm, (hour >= 1) & (hour <= 12), times | (hour < 24))
     hour = np.where(am | pm, hour % 12 + 12 * pm, hour)
     fraction = _whole(pc.ascii_rpad(found.field("fraction"), 6, "0"))

@@ -18,7 +18,7 @@ from sascsv.formats.csv.parse_dates import PARTIAL, DateOrder, completed, iso_da
 from sascsv.formats.values.sas_numbers import MISSING, Numbers, as_arrow
 from sascsv.formats.values.text import text_buffers, without_nulls
 
-MISSING_SPELLINGS = ["", *(f".{letter}" for letter in MISSING)]
+MISSING_SPELLINGS = ["", *(f".{missing_code}" for missing_code in MISSING)]
 
 
 class Parsed(NamedTuple):

@@ -28,7 +28,7 @@ from sascsv.formats.csv.infer_types import (
     examine,
 )
 from sascsv.formats.csv.parse_values import Spelling, to_stored
-from sascsv.formats.csv.side_codes import restore_letters, with_letters
+from sascsv.formats.csv.side_codes import restore_missing_codes, with_missing_codes
 from sascsv.formats.location import Location, locate
 from sascsv.formats.sas7bdat.display import DisplayFormat
 from sascsv.formats.source.arrow import ArrowSource
@@ -98,14 +98,14 @@ class CsvSource(ArrowSource):
             return
         try:
             batches = self.cells.batches(_batch_rows(self.cells, rows), self._keeps_empty_rows)
-            yield from with_letters(batches, self.path) if self.has_side_file else batches
+            yield from with_missing_codes(batches, self.path) if self.has_side_file else batches
         except Untidy:
             self.cells.tidy()
             raise SasCsvError("it has changed since it was written or opened.") from None
 
     def decode(self, batch: pa.RecordBatch, unusual: Unusual) -> list[pa.Array]:
         return [
-            restore_letters(
+            restore_missing_codes(
                 to_stored(batch.column(position), column.name, self._spellings[position]),
                 batch,
                 position,
@@ -154,8 +154,8 @@ def with_inferred_types(
     path: Path, options: Options, cells: Cells, is_exported: bool = True
 ) -> CsvSource:
     """Only what was exported for people has amounts such as $1,200."""
-    # A look at a packed file's first rows must not unpack it all.
-    stop = cells.is_packed and options.rows and options.rows[1]
+    # A look at a compressed file's first rows must not unpack it all.
+    stop = cells.is_compressed_file and options.rows and options.rows[1]
     most = stop + _ROWS_PAST_A_LOOK if stop else math.inf
     rows, evidence = _examine(cells, options.year_cutoff, most)
     if rows < most:

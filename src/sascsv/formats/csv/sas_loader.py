@@ -12,7 +12,7 @@ from sascsv.core.errors import SasCsvError
 from sascsv.formats.sas.widths import measured, refuse
 from sascsv.formats.sas7bdat.limits import MAX_NAME, MAX_TEXT, columns_for_sas, portable_name
 from sascsv.formats.source.base import Piece, Source
-from sascsv.formats.values.sas_numbers import LETTERS, as_numpy, flags
+from sascsv.formats.values.sas_numbers import MISSING_CODES, as_numpy, flags
 from sascsv.records.guard import SIGNATURE
 
 # With DSD, SAS ends a row at any line break (on Windows, the file at Ctrl-Z), takes an opening
@@ -49,7 +49,7 @@ def write_program(source: Source, csv: Path, extension: str) -> None:
     lines = [
         f"/* {SIGNATURE} Run it in the folder of the data file, in a UTF-8 session. */",
         "options nofmterr;",
-        f"missing {' '.join(LETTERS)};",
+        f"missing {' '.join(MISSING_CODES)};",
         f"data {portable_name(csv.stem)[:MAX_NAME]}{label};",
         f"  infile {_text(csv.name)} dsd dlm={delimiter} firstobs=2 truncover",
         f"    encoding='utf-8' termstr=lf lrecl={max(MAX_TEXT, longest_line)};",

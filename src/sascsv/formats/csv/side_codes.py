@@ -8,30 +8,32 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from sascsv.formats.values.sas_numbers import LETTERS, as_arrow, as_numpy, missings_for
+from sascsv.formats.values.sas_numbers import MISSING_CODES, as_arrow, as_numpy, missings_for
 from sascsv.records.side_file import FIRST_SKIP, blocks_of, cells_covered
 
 _COVERED = np.array([cells_covered(byte) for byte in range(256)], np.int64)
-_LETTERS = np.frombuffer(LETTERS.encode(), np.uint8)
+_MISSING_CODES = np.frombuffer(MISSING_CODES.encode(), np.uint8)
 _PREFIX = "letters of "
 
 
-def with_letters(batches: Iterable[pa.RecordBatch], csv: Path) -> Iterator[pa.RecordBatch]:
+def with_missing_codes(batches: Iterable[pa.RecordBatch], csv: Path) -> Iterator[pa.RecordBatch]:
     """Adds a column of letters for each column of a batch that has some."""
     blocks, covered, start = blocks_of(csv), 0, 0
-    cells, letters = np.empty(0, np.int64), np.empty(0, np.uint8)
+    cells, missing_codes = np.empty(0, np.int64), np.empty(0, np.uint8)
     for batch in batches:
         stop = start + len(batch) * batch.num_columns
         while covered < stop and (block := next(blocks, None)):
             codes = np.frombuffer(block, np.uint8)
-            ends, has_letter = covered + np.cumsum(_COVERED[codes]), codes < FIRST_SKIP
-            cells = np.concatenate([cells, ends[has_letter] - 1])
-            letters = np.concatenate([letters, _LETTERS[codes[has_letter] // 8]])
+            ends, has_missing_code = covered + np.cumsum(_COVERED[codes]), codes < FIRST_SKIP
+            cells = np.concatenate([cells, ends[has_missing_code] - 1])
+            missing_codes = np.concatenate(
+                [missing_codes, _MISSING_CODES[codes[has_missing_code] // 8]]
+            )
             covered = int(ends[-1])
         count = np.searchsorted(cells, stop)
         grid = np.zeros((len(batch), batch.num_columns), np.uint8)
-        grid.ravel()[cells[:count] - start] = letters[:count]
-        cells, letters, start = cells[count:], letters[count:], stop
+        grid.ravel()[cells[:count] - start] = missing_codes[:count]
+        cells, missing_codes, start = cells[count:], missing_codes[count:], stop
         places = np.flatnonzero(grid.any(axis=0))
         yield pa.record_batch(
             [*batch.columns, *(pa.array(grid[:, place]) for place in places)],
@@ -39,9 +41,11 @@ def with_letters(batches: Iterable[pa.RecordBatch], csv: Path) -> Iterator[pa.Re
         )
 
 
-def restore_letters(numbers: pa.Array, batch: pa.RecordBatch, position: int) -> pa.Array:
+def restore_missing_codes(numbers: pa.Array, batch: pa.RecordBatch, position: int) -> pa.Array:
     """Returns the decoded column at `position` with its special missing values."""
     if (place := batch.schema.get_field_index(f"{_PREFIX}{position}")) < 0:
         return numbers
-    letters, values = np.asarray(batch.column(place)), as_numpy(numbers)
-    return as_arrow(np.where((letters > 0) & np.isnan(values), missings_for(letters), values))
+    missing_codes, values = np.asarray(batch.column(place)), as_numpy(numbers)
+    return as_arrow(
+        np.where((missing_codes > 0) & np.isnan(values), missings_for(missing_codes), values)
+    )

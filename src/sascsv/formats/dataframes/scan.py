@@ -10,11 +10,11 @@ import polars as pl
 import pyarrow as pa
 from polars.io.plugins import register_io_source
 
-from sascsv.core.errors import PlacedError, about
+from sascsv.core.errors import PlacedError, error_context
 from sascsv.core.options import Options
 from sascsv.formats.dataframes.metadata import remember
 from sascsv.formats.opening import open_source
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 from sascsv.formats.source.to_arrow import ShapeTooNarrow, arrow_schema, survey, typed_arrays
 
 SURVEY_BYTES = 2**28
@@ -22,7 +22,7 @@ _BATCH_BYTES = 2**23
 
 
 def scan_file(path: Path, options: Options, survey_all: bool) -> pl.LazyFrame:
-    with open_source(path, options) as source, about(path):
+    with open_source(path, options) as source, error_context(path):
         shape = survey(source, None if survey_all else SURVEY_BYTES)
         columns, label, schema = source.columns, source.label, arrow_schema(source.columns, shape)
 
@@ -30,7 +30,7 @@ def scan_file(path: Path, options: Options, survey_all: bool) -> pl.LazyFrame:
         wanted: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
         names = schema.names if wanted is None else wanted
-        needed = {name.removesuffix(LETTER_SUFFIX) for name in names} | set(names)
+        needed = {name.removesuffix(MISSING_CODE_SUFFIX) for name in names} | set(names)
         # Even a bare row count needs some column.
         chosen = [i for i, column in enumerate(columns) if column.name in needed] or [0]
         limited = options

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from sascsv.core.errors import SasCsvError, about
+from sascsv.core.errors import SasCsvError, error_context
 from sascsv.core.options import Options
 from sascsv.core.staging import scratch_folder
 from sascsv.formats.convert import save
@@ -29,7 +29,7 @@ def write_frame(
     if like:
         with open_source(like, Options(), start_only=True) as model:
             known = Metadata(tuple(model.columns), model.label)
-    with scratch_folder() as scratch, about(_NAME):
+    with scratch_folder() as scratch, error_context(_NAME):
         if isinstance(frame, pl.LazyFrame):
             # A writer may need two passes, and the table need not fit in memory.
             frame.sink_parquet(spooled := scratch / "frame.parquet", compression="lz4")

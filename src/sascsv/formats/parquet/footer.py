@@ -60,12 +60,14 @@ def _row_groups(
     offset = len(MAGIC)
     for group in groups:
         start, rows, listed = offset, i64(group.rows), []
-        for column, (values, letters) in zip(columns, group.chunks, strict=True):
+        for column, (values, missing_codes) in zip(columns, group.chunks, strict=True):
             listed.append((values, offset))
             offset += values.size
-            if letters:
-                listed += [(letters, offset)] if column.name in shape.with_letters else []
-                offset += letters.size
+            if missing_codes:
+                listed += (
+                    [(missing_codes, offset)] if column.name in shape.with_missing_codes else []
+                )
+                offset += missing_codes.size
         yield struct(
             {
                 1: list_of([_chunk(*c, *f, rows) for c, f in zip(listed, fields, strict=True)]),

@@ -19,7 +19,7 @@ from sascsv.core.errors import SasCsvError
 from sascsv.formats.parquet.footer import MAGIC, footer
 from sascsv.formats.parquet.row_groups import Chunk, Encoded, lay_out
 from sascsv.formats.source.ordered_file import OrderedFile
-from sascsv.formats.source.shape import LETTER_SUFFIX, Shape
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX, Shape
 from sascsv.records.record import Record, Written
 
 _PACKED_AS = {"DOUBLE": "<d", "INT32": "<i", "INT64": "<q"}
@@ -28,9 +28,9 @@ _PACKED_AS = {"DOUBLE": "<d", "INT32": "<i", "INT64": "<q"}
 def shape_of(path: Path, columns: Sequence[Column]) -> Shape:
     types = {field.name: field.physical_type for field in pq.read_metadata(path).schema}
     numbers = [column for column in columns if column.type != "text"]
-    letters = types.keys() - {column.name for column in columns}
+    missing_codes = types.keys() - {column.name for column in columns}
     return Shape(
-        frozenset(c.name for c in numbers if c.name + LETTER_SUFFIX in letters),
+        frozenset(c.name for c in numbers if c.name + MISSING_CODE_SUFFIX in missing_codes),
         frozenset(c.name for c in numbers if c.type != "number" and types[c.name] == "DOUBLE"),
     )
 
@@ -65,10 +65,12 @@ def _reshape(
     with part.open("rb") as file, OrderedFile.create(path) as out:
 
         def encoded(column: Column, group: pq.RowGroupMetaData) -> tuple[Encoded, Encoded | None]:
-            letters = column.name in shape.with_letters and places.get(column.name + LETTER_SUFFIX)
+            missing_codes = column.name in shape.with_missing_codes and places.get(
+                column.name + MISSING_CODE_SUFFIX
+            )
             return (
                 _read_chunk(file, group.column(places[column.name])),
-                _read_chunk(file, group.column(letters)) if letters else None,
+                _read_chunk(file, group.column(missing_codes)) if missing_codes else None,
             )
 
         groups = []

@@ -47,14 +47,14 @@ def lay_out(
     rows: int, columns: Sequence[Column], encoded: Iterable[tuple[Encoded, Encoded | None]]
 ) -> tuple[bytes, RowGroup]:
     parts, chunks = [], list[tuple[Chunk, Chunk | None]]()
-    for column, ((data, chunk), letters) in zip(columns, encoded, strict=True):
+    for column, ((data, chunk), missing_codes) in zip(columns, encoded, strict=True):
         if column.type == "text":
             parts.append(data)
             chunks.append((chunk, None))
         else:
-            letters = letters or all_null(rows)
-            parts += [data, letters[0]]
-            chunks.append((chunk, letters[1]))
+            missing_codes = missing_codes or all_null(rows)
+            parts += [data, missing_codes[0]]
+            chunks.append((chunk, missing_codes[1]))
     return b"".join(parts), RowGroup(rows, chunks)
 
 

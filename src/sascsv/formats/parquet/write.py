@@ -110,7 +110,7 @@ class _Encoder(threading.local):
         return lay_out(rows, columns, (self._take(n) for n in range(len(columns))))
 
     def _take(self, column: int) -> tuple[Encoded, Encoded | None]:
-        values, letters = _kernel.take_pages(self._group, column)
+        values, missing_codes = _kernel.take_pages(self._group, column)
         is_text = self._source.columns[column].type == "text"
         pack = partial(encode, compressors=self._compressors, is_text=is_text)
-        return pack(values), pack(letters) if letters else None
+        return pack(values), pack(missing_codes) if missing_codes else None

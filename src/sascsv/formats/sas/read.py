@@ -48,7 +48,7 @@ def _metadata(place: Location, data: FileBytes, options: Options) -> Metadata:
         def read(offset: int, size: int) -> bytes:
             stream.seek(offset)
             if len(found := stream.read(size)) < size:
-                raise SasCsvError(f"the packed file is cut off. {FETCH_AGAIN}")
+                raise SasCsvError(f"the compressed file is cut off. {FETCH_AGAIN}")
             return found
 
         return read_metadata(read, None, *text)

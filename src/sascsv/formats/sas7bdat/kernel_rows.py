@@ -50,7 +50,7 @@ class KernelRows(ABC):
         self.first_page, self.page_count = pages.start, len(pages)
         self.first_row, self.stop_row = first_row, stop_row
         self.pages = bytearray()
-        self.live, self.letters = 0, (b"", 0)
+        self.live, self.missing_codes = 0, (b"", 0)
         self.pads_with_blanks: bool | None = None
         self._is_checked = True
         self.unusual: Counter[tuple[str, str]] = Counter()
@@ -68,7 +68,7 @@ class KernelRows(ABC):
         if nul_rows and self._is_checked and self._file_pads_with_blanks():
             raise damaged(
                 f"{nul_rows:,} row(s) {self.place()} hold nothing but NUL bytes as their text, as "
-                "after a disk fault"
+                "after a disk error"
             )
 
     def place(self) -> str:
@@ -96,12 +96,12 @@ class KernelRows(ABC):
         """How many rows were decoded."""
         return max(0, min(self.live, self.stop_row) - self.first_row)
 
-    def to_csv(self, delimiter: bytes, keep_letters: bool, out: bytearray) -> int:
+    def to_csv(self, delimiter: bytes, keep_missing_codes: bool, out: bytearray) -> int:
         """Returns how many bytes of `out` it used."""
         tallies = new_tallies(self._columns)
         with self._loaded():
-            counts, size, self.letters = _kernel.pages_to_csv(
-                self, delimiter, keep_letters, tallies, out
+            counts, size, self.missing_codes = _kernel.pages_to_csv(
+                self, delimiter, keep_missing_codes, tallies, out
             )
         self.take(counts)
         self.unusual += read_tallies(tallies, self._columns)

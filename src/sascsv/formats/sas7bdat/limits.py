@@ -19,8 +19,10 @@ _RESERVED = {"_N_", "_ERROR_", "_ALL_", "_NUMERIC_", "_CHARACTER_"}
 
 def portable_name(name: str) -> str:
     if not PORTABLE_NAME.fullmatch(name):
-        letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-        name = re.sub(r"[^A-Za-z0-9_]+", "_", "".join(letters)).strip("_") or "COLUMN"
+        characters = (
+            c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c)
+        )
+        name = re.sub(r"[^A-Za-z0-9_]+", "_", "".join(characters)).strip("_") or "COLUMN"
     return f"_{name}" if name[0].isdigit() or name.upper() in _RESERVED else name
 
 

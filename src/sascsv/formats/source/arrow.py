@@ -44,16 +44,16 @@ class ArrowSource(Source):
 class _BatchPiece:
     def __init__(self, source: ArrowSource, batch: pa.RecordBatch) -> None:
         self._source, self._batch = source, batch
-        self.rows, self.letters = len(batch), (b"", 0)
+        self.rows, self.missing_codes = len(batch), (b"", 0)
         self.unusual: Unusual = Counter()
 
     def to_arrays(self) -> list[pa.Array]:
         return self._source.decode(self._batch, self.unusual)
 
-    def to_csv(self, delimiter: bytes, keep_letters: bool, out: bytearray) -> int:
+    def to_csv(self, delimiter: bytes, keep_missing_codes: bool, out: bytearray) -> int:
         columns, raw = self._source.stored_columns, self._source.options.raw
-        size, self.letters = arrays_to_csv(
-            self.to_arrays(), columns, raw, delimiter, keep_letters, out, self.unusual
+        size, self.missing_codes = arrays_to_csv(
+            self.to_arrays(), columns, raw, delimiter, keep_missing_codes, out, self.unusual
         )
         return size
 

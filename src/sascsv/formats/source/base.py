@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from sascsv.core.checksum import Checksum
 from sascsv.core.columns import Column, ColumnFinder, find_columns
-from sascsv.core.errors import CellError, PlacedError, SasCsvError, about
+from sascsv.core.errors import CellError, PlacedError, SasCsvError, error_context
 from sascsv.core.options import Declaration, Options, by_position
 from sascsv.core.parallel import allowed_threads, ordered_map
 from sascsv.core.unusual import Unusual
@@ -27,7 +27,7 @@ from sascsv.formats.sas7bdat.display import DisplayFormat
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from sascsv._kernel import Letters, RowGroup
+    from sascsv._kernel import MissingCodes, RowGroup
     from sascsv.core.shared_reads import Sharer
 
 Result = TypeVar("Result")
@@ -40,12 +40,12 @@ class Piece(Protocol):
     """Consecutive rows. `rows` and `unusual` are known once it has been decoded."""
 
     unusual: Unusual
-    letters: Letters  # those that `to_csv` left out of their cells
+    missing_codes: MissingCodes  # those that `to_csv` left out of their cells
 
     @property
     def rows(self) -> int: ...
     def to_arrays(self) -> list[pa.Array]: ...
-    def to_csv(self, delimiter: bytes, keep_letters: bool, out: bytearray) -> int: ...
+    def to_csv(self, delimiter: bytes, keep_missing_codes: bool, out: bytearray) -> int: ...
     def to_row_group(self, group: RowGroup) -> None: ...
 
 
@@ -160,7 +160,7 @@ class Source(ABC):
         spare = self.spare_threads if count == 1 else min(1, self.spare_threads)
         cores = self.sharer.cores if self.sharer else None
         self.rows_read, self.unusual = 0, self.unusual_file.copy()
-        with about(self.path), closing(self.pieces(size)) as pieces:
+        with error_context(self.path), closing(self.pieces(size)) as pieces:
             runs = enumerate(iter(lambda: list(islice(pieces, count)), []))
             try:
                 with closing(ordered_map(do, runs, self.threads, spare, cores)) as results:
@@ -190,9 +190,9 @@ class Source(ABC):
                 for array, c in zip(arrays, self.stored_columns, strict=True)
             ]
         if self.options.special_missing == "blank":
-            from sascsv.formats.values.sas_numbers import blank_letters
+            from sascsv.formats.values.sas_numbers import blank_missing_codes
 
-            arrays = blank_letters(arrays, self.stored_columns, piece.unusual)
+            arrays = blank_missing_codes(arrays, self.stored_columns, piece.unusual)
         if self._has_spelt:
             from sascsv.formats.values.labels import as_text
 
@@ -204,13 +204,13 @@ class Source(ABC):
 
     def csv(self, piece: Piece, delimiter: bytes, out: bytearray) -> int:
         """Puts the piece's lines at the start of `out`, and returns their size."""
-        keeps = self.options.letters_in_csv == "keep"
+        keeps = self.options.missing_codes_in_csv == "keep"
         if not (self._has_spelt or self._whole_days):
             return piece.to_csv(delimiter, keeps, out)
         from sascsv.formats.values.text import arrays_to_csv
 
         arrays = self.arrays(piece)
-        size, piece.letters = arrays_to_csv(
+        size, piece.missing_codes = arrays_to_csv(
             arrays, self.columns, self.options.raw, delimiter, keeps, out, piece.unusual
         )
         return size

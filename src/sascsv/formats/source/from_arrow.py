@@ -16,7 +16,7 @@ from sascsv.core.options import Options
 from sascsv.core.unusual import Unusual
 from sascsv.formats.sas.widths import refuse
 from sascsv.formats.source.arrow import ArrowSource
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 from sascsv.formats.values import sas_numbers
 from sascsv.formats.values.text import text_buffers, without_nulls
 
@@ -41,7 +41,7 @@ class TypedSource(ArrowSource):
         came_from_sas: bool = False,
     ) -> None:
         self._read: ReadColumns = read
-        columns, self._letters = columns_of(schema, known)
+        columns, self._missing_codes = columns_of(schema, known)
         if not came_from_sas:
             lossy = self._lossy([f.name for f in schema if may_lose(f.type)])
             columns = [Column(c.name, "text", c.label) if c.name in lossy else c for c in columns]
@@ -49,7 +49,9 @@ class TypedSource(ArrowSource):
 
     def read_batches(self, rows: int) -> Iterator[pa.RecordBatch]:
         names = [column.name for column in self.stored_columns]
-        return self._read(names + [self._letters[n] for n in names if n in self._letters], rows)
+        return self._read(
+            names + [self._missing_codes[n] for n in names if n in self._missing_codes], rows
+        )
 
     def decode(self, batch: pa.RecordBatch, unusual: Unusual) -> list[pa.Array]:
         arrays = []
@@ -60,8 +62,10 @@ class TypedSource(ArrowSource):
                 continue
             numbers, _ = _to_numbers(array)
             numbers = _as_declared(numbers, _column_type(batch.field(column.name)), column)
-            if column.name in self._letters:
-                numbers = _fold_letters(numbers, batch.column(self._letters[column.name]), column)
+            if column.name in self._missing_codes:
+                numbers = _fold_missing_codes(
+                    numbers, batch.column(self._missing_codes[column.name]), column
+                )
             arrays.append(sas_numbers.as_arrow(numbers))
         return arrays
 
@@ -91,11 +95,11 @@ def columns_of(schema: pa.Schema, known: Sequence[Column]) -> tuple[list[Column]
         raise SasCsvError("two columns have the same name. Rename one.")
     described = {column.name: column for column in known}
     types = {field.name: _column_type(field) for field in schema}
-    letters = {
+    missing_codes = {
         name: companion
         for name, column_type in types.items()
         if column_type != "text"
-        and types.get(companion := name + LETTER_SUFFIX) == "text"
+        and types.get(companion := name + MISSING_CODE_SUFFIX) == "text"
         and companion not in described
     }
     columns = []
@@ -105,8 +109,8 @@ def columns_of(schema: pa.Schema, known: Sequence[Column]) -> tuple[list[Column]
         if column.type != column_type and (column_type != "number" or column.type == "text"):
             column = replace(column, type=column_type, format="", informat="", length=0)
         columns.append(column)
-    companions = set(letters.values())
-    return [column for column in columns if column.name not in companions], letters
+    companions = set(missing_codes.values())
+    return [column for column in columns if column.name not in companions], missing_codes
 
 
 def _column_type(field: pa.Field) -> ColumnType:
@@ -206,19 +210,19 @@ def _as_declared(
     return np.where(missing, numbers, numbers / _DAY_SECONDS)
 
 
-def _fold_letters(
-    numbers: sas_numbers.Numbers, letters: pa.Array, column: Column
+def _fold_missing_codes(
+    numbers: sas_numbers.Numbers, missing_codes: pa.Array, column: Column
 ) -> sas_numbers.Numbers:
-    values, offsets = text_buffers(_to_text(letters))
+    values, offsets = text_buffers(_to_text(missing_codes))
     lengths = np.diff(offsets)
     rows = np.flatnonzero(lengths)
     missings = sas_numbers.missings_for(np.frombuffer(values, np.uint8)[offsets[rows]])
-    wrong = (lengths[rows] > 1) | (sas_numbers.letters_of(missings) == 0)
+    wrong = (lengths[rows] > 1) | (sas_numbers.missing_codes_of(missings) == 0)
     if wrong.any():
         cause = (
             "this column is for the letters of special missings, and holds other text. Rename it."
         )
-        raise CellError(int(rows[wrong.argmax()]), column.name + LETTER_SUFFIX, cause)
+        raise CellError(int(rows[wrong.argmax()]), column.name + MISSING_CODE_SUFFIX, cause)
     folded = numbers.copy()
     # A query may have filled in a value, and the value then wins over the letter.
     folded[rows] = np.where(np.isnan(numbers[rows]), missings, numbers[rows])

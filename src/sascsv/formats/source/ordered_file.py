@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from sascsv.core.checksum import Checksum
-from sascsv.core.parallel import Turns, waiting
+from sascsv.core.parallel import Sequencer, waiting
 from sascsv.formats.source.base import Piece, Source
 
 Result = TypeVar("Result")
@@ -23,7 +23,7 @@ class OrderedFile:
     def __init__(self, descriptor: int, seekable: bool, reserved: int = 0) -> None:
         """`reserved` bytes at the start are left for `put_first`."""
         self._descriptor, self._seekable, self._reserved = descriptor, seekable, reserved
-        self._turns = Turns()
+        self._turns = Sequencer()
         self.checksum = Checksum()
 
     @classmethod

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sascsv.core.errors import SasCsvError, explaining
+from sascsv.core.errors import SasCsvError, wrap_os_errors
 from sascsv.core.parallel import ordered_map
 from sascsv.core.unusual import Unusual
 from sascsv.formats.source.arrow import ArrowSource
@@ -41,7 +41,7 @@ class Partitions:
         )
 
     def __enter__(self) -> Self:
-        with explaining("write", "TMPDIR"):
+        with wrap_os_errors("write", "TMPDIR"):
             self._scratch = self.origin.resources.enter_context(tempfile.TemporaryFile())
             try:
                 threads = min(self.origin.threads, _MOST_THREADS)

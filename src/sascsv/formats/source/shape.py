@@ -9,26 +9,28 @@ from sascsv.core.columns import Column, ColumnType
 from sascsv.core.errors import SasCsvError
 from sascsv.core.unusual import Unusual
 
-LETTER_SUFFIX = "__missing"
+MISSING_CODE_SUFFIX = "__missing"
 
 
 @dataclass(frozen=True)
 class Shape:
-    with_letters: frozenset[str] = frozenset()
+    with_missing_codes: frozenset[str] = frozenset()
     kept_as_numbers: frozenset[str] = frozenset()
 
     @classmethod
-    def needed_for(cls, unusual: Unusual, keep_letters: bool) -> Shape:
+    def needed_for(cls, unusual: Unusual, keep_missing_codes: bool) -> Shape:
         def having(wanted: str) -> frozenset[str]:
             return frozenset(name for kind, name in +unusual if kind == wanted)
 
         return cls(
-            having("special_missing") if keep_letters else frozenset(), having("kept_as_number")
+            having("special_missing") if keep_missing_codes else frozenset(),
+            having("kept_as_number"),
         )
 
     def __or__(self, other: Shape) -> Shape:
         return Shape(
-            self.with_letters | other.with_letters, self.kept_as_numbers | other.kept_as_numbers
+            self.with_missing_codes | other.with_missing_codes,
+            self.kept_as_numbers | other.kept_as_numbers,
         )
 
     def type_of(self, column: Column) -> ColumnType:
@@ -39,8 +41,8 @@ class Shape:
         fields: dict[str, ColumnType] = {}
         for column in columns:
             own = {column.name: self.type_of(column)}
-            if column.name in self.with_letters:
-                own[column.name + LETTER_SUFFIX] = "text"
+            if column.name in self.with_missing_codes:
+                own[column.name + MISSING_CODE_SUFFIX] = "text"
             for name in own.keys() & fields.keys():
                 raise SasCsvError(f"two columns would be named {name!r}. Leave one out.")
             fields |= own

@@ -62,16 +62,18 @@ def typed_arrays(source: Source, piece: Piece, shape: Shape) -> list[pa.Array]:
             values, offsets = text_buffers(array)
             result.append(_text_with_nulls(values, offsets))
             continue
-        valid, letters, typed, (special, unfit, _) = type_numbers(array, column, piece.unusual)
-        if (special and name not in shape.with_letters) or (
+        valid, missing_codes, typed, (special, unfit, _) = type_numbers(
+            array, column, piece.unusual
+        )
+        if (special and name not in shape.with_missing_codes) or (
             unfit and name not in shape.kept_as_numbers
         ):
             raise ShapeTooNarrow(name)
         arrow_type = ARROW_TYPES["number" if name in shape.kept_as_numbers else column.type]
         values = pa.py_buffer(as_numpy(array)) if arrow_type == pa.float64() else typed
         result.append(pa.Array.from_buffers(arrow_type, rows, [valid, values]))
-        if name in shape.with_letters:
-            codes = np.frombuffer(letters, np.uint8)
+        if name in shape.with_missing_codes:
+            codes = np.frombuffer(missing_codes, np.uint8)
             ends = np.concatenate([[0], np.cumsum(codes != 0)]).astype(np.int32)
             result.append(_text_with_nulls(codes[codes != 0], ends))
     return result
@@ -88,11 +90,11 @@ def type_numbers(
 ) -> tuple[pa.Buffer, pa.Buffer, pa.Buffer, tuple[int, int, int]]:
     rows = len(array)
     sizes = ((rows + 7) // 8, rows, 0 if column.type == "number" else 8 * rows)
-    valid, letters, typed = map(pa.allocate_buffer, sizes)
+    valid, missing_codes, typed = map(pa.allocate_buffer, sizes)
     tally = _kernel.numbers_to_arrow(
-        as_numpy(array).data, TYPE_CODES[column.type], valid, letters, typed
+        as_numpy(array).data, TYPE_CODES[column.type], valid, missing_codes, typed
     )
     unusual.update(
         {(kind, column.name): n for kind, n in zip(TALLY_NAMES, tally, strict=True) if n}
     )
-    return valid, letters, typed, tally
+    return valid, missing_codes, typed, tally

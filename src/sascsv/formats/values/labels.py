@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sascsv.core.columns import Column
 from sascsv.core.value_labels import Range, ValueLabels
-from sascsv.formats.values.sas_numbers import Flags, Integers, as_numpy, letters_of
+from sascsv.formats.values.sas_numbers import Flags, Integers, as_numpy, missing_codes_of
 from sascsv.formats.values.text import numbers_as_text
 
 _HIGHEST_TEXT = "\U0010ffff"
@@ -55,9 +55,9 @@ class _Lookup:
         self._texts = pa.array(
             [x if isinstance(x, str) else None for x in self._labels], pa.string()
         )
-        self._by_letter = np.full(256, len(self._labels) - 1)
+        self._by_missing_code = np.full(256, len(self._labels) - 1)
         for place, one in enumerate(missings, len(spans)):
-            self._by_letter[_letter(one)] = place
+            self._by_missing_code[_missing_code(one)] = place
 
     def labels(self, values: pa.Array) -> pa.Array:
         """Null for a value that has none."""
@@ -83,7 +83,7 @@ class _Lookup:
                     places = np.where(self._holds(candidate, keys, fuzz), candidate, places)
         if self._is_text:
             return places
-        return np.where(np.isnan(keys), self._by_letter[letters_of(keys)], places)
+        return np.where(np.isnan(keys), self._by_missing_code[missing_codes_of(keys)], places)
 
     def _holds(self, ranges: Integers, keys: NDArray[Any], fuzz: float) -> Flags:
         starts, ends = self._starts[ranges], self._ends[ranges]
@@ -93,5 +93,5 @@ class _Lookup:
             return holds & np.where(self._open_end[ranges], keys < ends, keys <= high)
 
 
-def _letter(missing: Range) -> int:
+def _missing_code(missing: Range) -> int:
     return ord(str(missing.start)[1:] or "\0")

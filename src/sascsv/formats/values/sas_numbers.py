@@ -21,20 +21,21 @@ Flags = NDArray[np.bool_]
 
 MICROS = 1_000_000
 DAY_MICROS = 86_400 * MICROS
-LETTERS = "_ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-_TAGS = {"": 1, "_": 0} | {letter: 2 + i for i, letter in enumerate(LETTERS[1:])}
+MISSING_CODES = "_ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_TAGS = {"": 1, "_": 0} | {missing_code: 2 + i for i, missing_code in enumerate(MISSING_CODES[1:])}
 # The stored value of each missing, by its letter; "" is the plain one.
 MISSING = {
-    letter: np.uint64((0xFFFFFF - tag) << 40).view(np.float64) for letter, tag in _TAGS.items()
+    missing_code: np.uint64((0xFFFFFF - tag) << 40).view(np.float64)
+    for missing_code, tag in _TAGS.items()
 }
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # the years 1 to 9999, from 1970
 _ABSENT_LEAP_DAYS = (741_501, 2_202_471)  # 29 February 4000 and 8000
 
-_MISSING_BY_LETTER = np.array([MISSING.get(chr(code), MISSING[""]) for code in range(256)])
-_LETTER_BY_TAG = np.zeros(256, np.uint8)
-for _letter in LETTERS:
-    _LETTER_BY_TAG[[_TAGS[_letter], ord(_letter)]] = ord(_letter)
-_LETTER_BY_TAG[ord("-")] = ord("_")  # Windows SAS
+_MISSING_BY_CODE = np.array([MISSING.get(chr(code), MISSING[""]) for code in range(256)])
+_MISSING_CODE_BY_TAG = np.zeros(256, np.uint8)
+for _missing_code in MISSING_CODES:
+    _MISSING_CODE_BY_TAG[[_TAGS[_missing_code], ord(_missing_code)]] = ord(_missing_code)
+_MISSING_CODE_BY_TAG[ord("-")] = ord("_")  # Windows SAS
 
 
 def as_numpy(array: pa.Array) -> Numbers:
@@ -51,24 +52,24 @@ def flags(array: pa.Array) -> Flags:
     return np.unpackbits(bits, bitorder="little")[array.offset :][: len(array)].view(np.bool_)
 
 
-def letters_of(numbers: Numbers) -> NDArray[np.uint8]:
+def missing_codes_of(numbers: Numbers) -> NDArray[np.uint8]:
     """Each special missing's letter as an ASCII code, and 0 for all other values."""
     bits = numbers.view(np.uint64)
     tags = (~(bits >> 40)).astype(np.uint8)
-    letters: NDArray[np.uint8] = _LETTER_BY_TAG[tags] * (bits >> 48 == 0xFFFF)
-    return letters
+    missing_codes: NDArray[np.uint8] = _MISSING_CODE_BY_TAG[tags] * (bits >> 48 == 0xFFFF)
+    return missing_codes
 
 
-def blank_letters(
+def blank_missing_codes(
     arrays: Sequence[pa.Array], columns: Sequence[Column], unusual: Unusual
 ) -> list[pa.Array]:
     result = list(arrays)
     for position, column in enumerate(columns):
         if column.type != "text":
             numbers = as_numpy(arrays[position])
-            if count := int(np.count_nonzero(letters := letters_of(numbers))):
+            if count := int(np.count_nonzero(missing_codes := missing_codes_of(numbers))):
                 unusual["special_missing", column.name] += count
-                result[position] = as_arrow(np.where(letters, MISSING[""], numbers))
+                result[position] = as_arrow(np.where(missing_codes, MISSING[""], numbers))
     return result
 
 
@@ -129,12 +130,16 @@ def sas_datetimes(unix_micros: Integers) -> tuple[Numbers, Flags]:
     return seconds, exists & exact
 
 
-def missings_for(letters: NDArray[np.uint8]) -> Numbers:
+def missings_for(missing_codes: NDArray[np.uint8]) -> Numbers:
     """The stored missing value for each ASCII code; the plain one for any that is no letter."""
-    return _MISSING_BY_LETTER[letters]
+    return _MISSING_BY_CODE[missing_codes]
 
 
 def with_unix_missings(numbers: Numbers) -> Numbers:
     """Every NaN as one of the 28 missing values that Unix SAS writes."""
     other = np.isnan(numbers) & (numbers.view(np.uint64) != MISSING[""].view(np.uint64))
-    return np.where(other, missings_for(letters_of(numbers)), numbers) if other.any() else numbers
+    return (
+        np.where(other, missings_for(missing_codes_of(numbers)), numbers)
+        if other.any()
+        else numbers
+    )

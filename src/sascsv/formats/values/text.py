@@ -22,15 +22,17 @@ def arrays_to_csv(
     columns: Sequence[Column],
     raw: bool,
     delimiter: bytes,
-    keep_letters: bool,
+    keep_missing_codes: bool,
     out: bytearray,
     unusual: Unusual,
-) -> tuple[int, _kernel.Letters]:
+) -> tuple[int, _kernel.MissingCodes]:
     """Returns how many bytes of `out` it used, and the letters that it did not keep."""
     buffers = kernel_buffers(arrays, columns)
     fields, tallies = pack_fields(columns, repeat(0), raw), new_tallies(columns)
     rows = len(arrays[0]) if arrays else 0
-    written = _kernel.arrow_to_csv(fields, buffers, rows, delimiter, keep_letters, tallies, out)
+    written = _kernel.arrow_to_csv(
+        fields, buffers, rows, delimiter, keep_missing_codes, tallies, out
+    )
     unusual.update(read_tallies(tallies, columns))
     return written
 

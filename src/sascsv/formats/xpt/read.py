@@ -24,7 +24,7 @@ from sascsv.records.changes import has_changed
 from sascsv.records.record import read_record
 
 _OPENING_ROWS = 64
-_SECTOR = bytes(512)  # the least that a disk fault zeroes
+_SECTOR = bytes(512)  # the least that a disk error zeroes
 _TRANSPORT = 3  # of the kernel's Compression
 
 

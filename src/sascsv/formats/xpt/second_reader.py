@@ -51,7 +51,7 @@ class SecondReader(ArrowSource):
             if column.type != "text":
                 # pyreadstat drops the letters, and takes a zero with a sign for missing.
                 firsts = np.frombuffer(data, np.uint8)[offsets[position] :: width]
-                is_missing = np.isin(firsts, [ord(letter or ".") for letter in MISSING])
+                is_missing = np.isin(firsts, [ord(missing_code or ".") for missing_code in MISSING])
                 numbers = as_numpy(array)
                 meant = np.where(is_missing, missings_for(firsts), 0.0)
                 array = as_arrow(np.where(np.isnan(numbers), meant, numbers))

@@ -50,7 +50,7 @@ class RowMatch(CodeQuery):
 
     def searched(self, context: Context, source: Relation) -> list[Column]:
         # One dataset need not have every column.
-        return (source.matching if context.tables.portion else source.find)(self.columns)
+        return (source.matching if context.tables.partition else source.find)(self.columns)
 
     def matches_in(
         self, context: Context, source: Relation, columns: Sequence[Column], more: str = ""
@@ -146,7 +146,9 @@ class RowMatch(CodeQuery):
         if patterns and is_whole and (numbers := [c for c in columns if c.type != "text"]):
             values = {c: as_text(quoted(c.name), c, source.type_in_sql(c)) for c in numbers}
             add(values, spelt_matches(values, list(patterns)))
-        if not context.tables.portion and (unfit := [code for code in plain if code not in usable]):
+        if not context.tables.partition and (
+            unfit := [code for code in plain if code not in usable]
+        ):
             first = columns[0]
             raise SasCsvError(
                 f"the value {unfit[0]!r} is not a {first.type}, as column {first.name} is."

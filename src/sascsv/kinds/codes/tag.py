@@ -34,9 +34,9 @@ class Tag(RowMatch):
     def row_expressions(self) -> list[str]:
         return [*super().row_expressions(), *filter(None, [self.system])]
 
-    def shared_with_portions(self, columns: Sequence[Column]) -> list[Column]:
+    def shared_with_partitions(self, columns: Sequence[Column]) -> list[Column]:
         """Also its own columns, so that `source_column` has one spelling in all years."""
-        shared = {column.name: column for column in super().shared_with_portions(columns)}
+        shared = {column.name: column for column in super().shared_with_partitions(columns)}
         own = matching_columns([column.name for column in columns], self.columns)
         searched = {c.name: Column(c.name, c.type) for c in columns if c.name in own}
         return list((searched | shared).values())
@@ -79,12 +79,12 @@ class Tag(RowMatch):
         )
         return Result(sql, [*source.columns, *added], _HIDDEN, _HIDDEN)
 
-    def portion_columns(self, context: Context, result: Result) -> list[str]:
+    def partition_columns(self, context: Context, result: Result) -> list[str]:
         added = (glob.escape(column.name) for column in self._added(context.scope))
-        return [*super().portion_columns(context, result), *added]
+        return [*super().partition_columns(context, result), *added]
 
-    def gather(self, context: Context, portions: Sequence[Member]) -> Result:
-        stack, added = self.stack_portions(context, portions), self._added(context.scope)
+    def gather(self, context: Context, partitions: Sequence[Member]) -> Result:
+        stack, added = self.stack_partitions(context, partitions), self._added(context.scope)
         names = {column.name for column in added}
         columns = sorted(stack.columns, key=lambda column: column.name in names)
         return Result(stack.select(columns), columns, is_stack=True)

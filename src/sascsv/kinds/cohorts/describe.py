@@ -142,7 +142,8 @@ def _values(
     """The distinct ones, sorted, each with its text. Missing values come last, and have none."""
     fields = listed(source.fields(columns))
     texts = listed(
-        f"coalesce({as_text(quoted(c.name), c, source.type_in_sql(c))}, '.' || {source.letters(c)})"
+        f"coalesce({as_text(quoted(c.name), c, source.type_in_sql(c))}, "
+        f"'.' || {source.missing_codes(c)})"
         for c in columns
     )
     distinct = f"(SELECT DISTINCT {fields} FROM {source.view} LIMIT {most + 1})"

@@ -56,7 +56,7 @@ def drawing(target: Path, title: str, width: float, height: float) -> Iterator[F
 
 def label(text: str, length: int = 28) -> str:
     """A user's text, short enough for its place and without characters that XML forbids."""
-    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    text = "".join(character if character.isprintable() else " " for character in text)
     return text if len(text) <= length else text[: length - 1] + "…"
 
 

@@ -35,10 +35,9 @@ class Except(PairQuery):
             keys = self.pair(context, left, right, [*names])
             matches = on(keys, "IS NOT DISTINCT FROM")
             for a, b in keys:
-                if a.name in left.with_letters or b.name in right.with_letters:
-                    matches += (
-                        f" AND {left.letters(a, 'l')} IS NOT DISTINCT FROM {right.letters(b, 'r')}"
-                    )
+                if a.name in left.with_missing_codes or b.name in right.with_missing_codes:
+                    own, other = left.missing_codes(a, "l"), right.missing_codes(b, "r")
+                    matches += f" AND {own} IS NOT DISTINCT FROM {other}"
         sql = f"SELECT l.* FROM {left.view} AS l ANTI JOIN {right.view} AS r ON {matches}"
         return Result(sql, left.columns, [ROW])
 

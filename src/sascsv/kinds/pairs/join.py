@@ -13,7 +13,7 @@ from sascsv.engine.database import quoted
 from sascsv.engine.run.context import Context
 from sascsv.engine.tables.relation import ROW, Relation, Result, listed
 from sascsv.engine.tables.used_columns import ALL
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 from sascsv.kinds.pairs.base import PairQuery
 from sascsv.kinds.pairs.keys import KeyNames, Keys
 
@@ -55,19 +55,17 @@ class Join(PairQuery):
             for column, partner in keys:
                 name = quoted(column.name)
                 fields[name] = f"coalesce(l.{name}, r.{quoted(partner.name)})"
-                if partner.name in right.with_letters:
-                    letters = (
-                        f"coalesce({left.letters(column, 'l')}, {right.letters(partner, 'r')})"
-                    )
-                    fields[quoted(column.name + LETTER_SUFFIX)] = letters
+                if partner.name in right.with_missing_codes:
+                    both = left.missing_codes(column, "l"), right.missing_codes(partner, "r")
+                    fields[quoted(column.name + MISSING_CODE_SUFFIX)] = f"coalesce({listed(both)})"
         partners = {partner.name for _, partner in keys}
         added = [column for column in right.columns if column.name not in partners]
         wanted = [f"{c.name}_{self.other}" if left.get(c.name) else c.name for c in added]
         names = new_names(left.columns, wanted)
         for column, name in zip(added, names, strict=True):
             fields[quoted(name)] = f"r.{quoted(column.name)}"
-            if column.name in right.with_letters:
-                fields[quoted(name + LETTER_SUFFIX)] = right.letters(column, "r")
+            if column.name in right.with_missing_codes:
+                fields[quoted(name + MISSING_CODE_SUFFIX)] = right.missing_codes(column, "r")
         renamed = [replace(c, name=name) for c, name in zip(added, names, strict=True)]
         return [f"{value} AS {name}" for name, value in fields.items()], left.columns + renamed
 

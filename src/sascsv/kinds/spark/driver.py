@@ -72,7 +72,7 @@ def _run(spark: Any, work: Work) -> Outcome:
         frame = _result_of(spark, work)
         read.check_frame(frame.inputFiles())
     # As in the `sql` kind, the letters that we add break only the ties that remain.
-    frame = plans.in_one_order(plans.with_letters(plans.in_one_order(frame)))
+    frame = plans.in_one_order(plans.with_missing_codes(plans.in_one_order(frame)))
     fields = frame.schema.fields
     # Parquet refuses two columns of one name.
     numbered = frame.toDF(*(f"c{place}" for place in range(len(fields))))

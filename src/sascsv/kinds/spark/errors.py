@@ -18,22 +18,22 @@ _LEFT_OUT = "Its message may show data, so it is left out."
 
 def outcome_of(error: BaseException, work: Work) -> Outcome:
     if isinstance(error, SasCsvError):
-        return Outcome(fault=str(error), is_lasting=True)
+        return Outcome(failure=str(error), is_permanent=True)
     if _NO_ROOM.search(f"{type(error).__name__} {error}"):
         return Outcome(
-            fault="Spark needs more memory or scratch space. Raise query_memory_mb or `nodes`, or "
-            "move TMPDIR to a larger disk."
+            failure="Spark needs more memory or scratch space. Raise query_memory_mb or `nodes`, "
+            "or move TMPDIR to a larger disk."
         )
     if isinstance(error, errors.AnalysisException) and work.sql:
         # No row has been read. What follows the state is the plan, or the SQL again.
-        return Outcome(fault=re.split(r" SQLSTATE|;\n", str(error))[0].strip(), is_lasting=True)
+        return Outcome(failure=re.split(r" SQLSTATE|;\n", str(error))[0].strip(), is_permanent=True)
     # Anything else from Java may be the loss of a node, or the end of the job.
     is_passing = isinstance(error, Py4JError | ConnectionError | errors.UnknownException)
     is_passing &= "api.python.PythonException" not in str(error)  # how Spark 4.1 wraps a script's
     advice = " try_cast and try_divide allow gaps." if _is_about_a_value(error) else ""
     return Outcome(
-        fault=f"Spark stopped{_place(error, work)}: {_cause(error, work)}. {_LEFT_OUT}{advice}",
-        is_lasting=not is_passing,
+        failure=f"Spark stopped{_place(error, work)}: {_cause(error, work)}. {_LEFT_OUT}{advice}",
+        is_permanent=not is_passing,
     )
 
 

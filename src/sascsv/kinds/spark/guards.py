@@ -86,5 +86,5 @@ def _expression(template: str, value: Any) -> Any:
 
 
 def _type(node: Any) -> str:
-    """Empty for what has been mended, until Spark has analysed it again."""
+    """Empty for what has been fixed, until Spark has analysed it again."""
     return str(node.dataType().typeName()).partition("(")[0] if node.resolved() else ""

@@ -32,16 +32,16 @@ def find_spark() -> Installation:
     home = os.environ.get("SPARK_HOME") or (package and os.path.dirname(package.origin or ""))
     jars = Path(home, "jars").glob("spark-core_*.jar") if home else []
     version = next((jar.stem.split("-", 2)[2] for jar in jars), "")
-    faults = []
+    errors = []
     if not _OLDEST_SPARK <= tuple(map(int, re.findall(r"\d+", version)[:2])) <= _NEWEST_SPARK:
         found = f"{home} has {version or 'none'}" if home else "there is none"
         oldest, newest = (".".join(map(str, end)) for end in (_OLDEST_SPARK, _NEWEST_SPARK))
-        faults.append(f"it needs Spark {oldest} to {newest}, and {found}: {_GET_SPARK}.")
+        errors.append(f"it needs Spark {oldest} to {newest}, and {found}: {_GET_SPARK}.")
     if (java := _java_version()) < _OLDEST_JAVA:
         found = f"this one is {java}" if java else "there is none"
-        faults.append(f"Spark needs Java {_OLDEST_JAVA} or newer, and {found}: {_GET_JAVA}.")
-    if faults:
-        raise SasCsvError(" ".join(faults))
+        errors.append(f"Spark needs Java {_OLDEST_JAVA} or newer, and {found}: {_GET_JAVA}.")
+    if errors:
+        raise SasCsvError(" ".join(errors))
     folder = Path(home or "").absolute()
     libraries = (folder / "python" / "lib").glob("*.zip") if os.environ.get("SPARK_HOME") else []
     return Installation(folder, version, sorted(map(str, libraries)))

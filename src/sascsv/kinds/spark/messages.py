@@ -42,8 +42,8 @@ class Outcome(Settings):
     """From the driver. It holds no data value."""
 
     has_started: bool = True
-    fault: str | None = None
-    is_lasting: bool = False
+    failure: str | None = None
+    is_permanent: bool = False
     columns: list[ResultColumn] = Field(default_factory=list)
     tasks: list[tuple[str, int]] = Field(default_factory=list)  # by each executor's host
 

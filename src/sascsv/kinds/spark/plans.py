@@ -10,7 +10,7 @@ from pyspark import SparkContext
 from pyspark.sql import DataFrame
 
 from sascsv.core.errors import SasCsvError
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 
 Plan = Any  # a Java object, as is an expression
 _KEEP_ORDER = {
@@ -64,7 +64,7 @@ def in_one_order(frame: Any) -> Any:
     return frame_of(ordered, frame)
 
 
-def with_letters(frame: Any) -> Any:
+def with_missing_codes(frame: Any) -> Any:
     """With the special missings of each column that it passes on. They stand right after it."""
 
     def widened(plan: Plan) -> Plan:
@@ -77,18 +77,20 @@ def with_letters(frame: Any) -> Any:
         if plan.nodeName() != "Project":
             return plan
         given = items(plan.child().output())
-        letters = {
+        missing_codes = {
             column.exprId().id(): after
             for column, after in pairwise(given)
-            if after.name() == column.name() + LETTER_SUFFIX
+            if after.name() == column.name() + MISSING_CODE_SUFFIX
         }
         selected = items(plan.projectList())
         names, wider = {item.name().casefold() for item in selected}, []
         for item in selected:
             wider.append(item)
             value = item.child() if item.nodeName() == "Alias" else item
-            own = value.nodeName() == "AttributeReference" and letters.get(value.exprId().id())
-            if own and (name := item.name() + LETTER_SUFFIX).casefold() not in names:
+            own = value.nodeName() == "AttributeReference" and missing_codes.get(
+                value.exprId().id()
+            )
+            if own and (name := item.name() + MISSING_CODE_SUFFIX).casefold() not in names:
                 wider.append(own.withName(name))
         return plan.copy(sequence(wider), plan.child())
 

@@ -14,13 +14,13 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from sascsv.core.columns import Column
-from sascsv.core.errors import PlacedError, SasCsvError, StorageError, explaining
+from sascsv.core.errors import PlacedError, SasCsvError, StorageError, wrap_os_errors
 from sascsv.core.settings import Names
 from sascsv.engine.database import files_matching, quoted, read_parquet
 from sascsv.engine.run.context import Context
 from sascsv.engine.tables.relation import Relation, Result, listed
 from sascsv.engine.tables.used_columns import ALL
-from sascsv.formats.source.shape import LETTER_SUFFIX
+from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 from sascsv.kinds.base import Demands, Query
 from sascsv.kinds.spark.installation import find_spark
 from sascsv.kinds.spark.launch import OWN_MB, Share, granted_nodes, run_driver
@@ -99,9 +99,9 @@ class Spark(Query):
         size = sum(os.path.getsize(p) for view in work.views for f in view.files for p in f.paths)
         context.log(f"Spark {spark.version} starts on {share.nodes} node(s)")
         outcome = run_driver(spark, work, share, size)
-        if outcome.fault:
-            fault = PlacedError if outcome.is_lasting else StorageError
-            raise fault(f"query {context.scope.name}: {outcome.fault}")
+        if outcome.failure:
+            failure = PlacedError if outcome.is_permanent else StorageError
+            raise failure(f"query {context.scope.name}: {outcome.failure}")
         for executor, tasks in outcome.tasks:
             context.log(f"the executor at {executor} ran {tasks:,} tasks")
         context.notes.libraries["spark"] = spark.version
@@ -125,7 +125,7 @@ def _may_take_every_column(sql: str) -> bool:
 
 
 def _check_script(path: Path) -> None:
-    with explaining("read", path):
+    with wrap_os_errors("read", path):
         source = path.read_bytes()
     try:
         nodes = list(ast.walk(ast.parse(source)))
@@ -151,11 +151,11 @@ def _inherited(
     for each in found:
         if each.origin and (column := (table := tables[each.origin[0]]).get(each.origin[1])):
             columns.append(replace(column, name=each.name))
-            has_letters = (each.name + LETTER_SUFFIX).casefold() in names
-            if column.name in table.with_letters and not has_letters:
+            has_missing_codes = (each.name + MISSING_CODE_SUFFIX).casefold() in names
+            if column.name in table.with_missing_codes and not has_missing_codes:
                 context.notes.warnings.append(
                     f"the special missings of {each.name} are plain ones in the result. "
-                    f"To keep them, select {column.name}{LETTER_SUFFIX} too."
+                    f"To keep them, select {column.name}{MISSING_CODE_SUFFIX} too."
                 )
     return columns
 

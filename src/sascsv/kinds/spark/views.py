@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import groupby
 from pathlib import Path
 
-from sascsv.core.errors import explaining
+from sascsv.core.errors import wrap_os_errors
 from sascsv.engine.database import literal, quoted
 from sascsv.engine.run.context import Context
 from sascsv.engine.tables.relation import ROW, ROW_BITS, Relation
@@ -30,7 +30,7 @@ def view_of(context: Context, name: str, folder: Path) -> tuple[View, Relation]:
         (path := folder / f"{number}.parquet").symlink_to(file.absolute())
         return str(path)
 
-    with explaining("write", folder):
+    with wrap_os_errors("write", folder):
         folder.mkdir()
     if name.casefold() not in context.scope.tables:  # a code list
         [relation] = context.tables.expose([name]).values()

@@ -16,7 +16,7 @@ from typing import IO
 
 import zstandard
 
-from sascsv.core.errors import SasCsvError, StorageError, explaining
+from sascsv.core.errors import SasCsvError, StorageError, wrap_os_errors
 
 _MESSAGE_BYTES = 2**16
 # Every stage of the last pipeline must succeed, but for a grep that found nothing and a stage whose
@@ -59,7 +59,7 @@ def run_program(
             feed(pipe)
 
     with (
-        explaining("write", target.parent),
+        wrap_os_errors("write", target.parent),
         tempfile.TemporaryFile() as messages,
         tempfile.NamedTemporaryFile() as found_nothing,
         ThreadPoolExecutor(1) as feeder,
@@ -94,5 +94,5 @@ def run_program(
 
 @contextmanager
 def open_printed(path: Path) -> Iterator[IO[bytes]]:
-    with explaining("read", path), zstandard.open(path, "rb") as file:
+    with wrap_os_errors("read", path), zstandard.open(path, "rb") as file:
         yield io.BufferedReader(file, 2**20)

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 
 from sascsv.core.checksum import Checksum
 from sascsv.core.columns import Column, unique_names
-from sascsv.core.errors import SasCsvError, explaining
+from sascsv.core.errors import SasCsvError, wrap_os_errors
 from sascsv.core.options import Declaration, Options
 from sascsv.engine.run.context import Context
 from sascsv.engine.tables.relation import Relation, Result
@@ -144,7 +144,7 @@ def in_doubt() -> SasCsvError:
 def store_text(batches: Iterable[pa.RecordBatch], names: Sequence[str], target: Path) -> None:
     names = unique_names(name or f"column_{i}" for i, name in enumerate(names, 1))
     schema = pa.schema((name, pa.string()) for name in names)
-    with explaining("write", "TMPDIR"):
+    with wrap_os_errors("write", "TMPDIR"):
         with pq.ParquetWriter(target, schema, compression="lz4") as writer:
             for batch in batches:
                 writer.write_batch(batch.rename_columns(names))

@@ -37,7 +37,7 @@ from sascsv.records.record import (
 
 class Stream(PartitionedQuery):
     may_write_its_files: ClassVar[bool] = True
-    portion_suffix: ClassVar[str] = ".txt.zst"
+    partition_suffix: ClassVar[str] = ".txt.zst"
 
     map: str
     """A shell command that gets each dataset as CSV, with its header, and prints CSV."""
@@ -70,17 +70,17 @@ class Stream(PartitionedQuery):
             source = self.source(context)
             return Result(f"FROM {source.view}", source.columns)
         path = context.files.scratch() / "mapped"
-        write_record(path, self.write_portion(context, path))
+        write_record(path, self.write_partition(context, path))
         return self.gather(context, [Member(name=context.scope.name, path=str(path))])
 
-    def shared_with_portions(self, columns: Sequence[Column]) -> list[Column]:
+    def shared_with_partitions(self, columns: Sequence[Column]) -> list[Column]:
         """Every dataset has the same columns in the same places, as awk needs."""
         return list(columns)
 
     def columns_used(self, table: str) -> list[str]:
         return [ALL]
 
-    def write_portion(self, context: Context, path: Path) -> Record:
+    def write_partition(self, context: Context, path: Path) -> Record:
         source = self.source(context)
         sql = source.select(source.columns) + ("" if source.in_order else f" ORDER BY {ROW}")
         context.script.append(f"-- These rows go through {self.map!r}:\n{sql};")
@@ -93,13 +93,13 @@ class Stream(PartitionedQuery):
         given = context.tables.among or source.columns
         return Record(Checksum.of_path(path), columns=given, keeps_lines=keeps_lines)
 
-    def gather(self, context: Context, portions: Sequence[Member]) -> Result:
-        records = [required_record(Path(portion.path)) for portion in portions]
+    def gather(self, context: Context, partitions: Sequence[Member]) -> Result:
+        records = [required_record(Path(partition.path)) for partition in partitions]
         known = list(records[0].columns)
         names = [column.name for column in known]
         outputs = [
-            Printed(Path(portion.path), names, bool(record.keeps_lines))
-            for portion, record in zip(portions, records, strict=True)
+            Printed(Path(partition.path), names, bool(record.keeps_lines))
+            for partition, record in zip(partitions, records, strict=True)
         ]
         outputs = [output for output in outputs if output.lines]
         if self.reduce:

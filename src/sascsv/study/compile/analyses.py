@@ -26,7 +26,7 @@ AnalysisQuery = tuple[Definitions, str]
 class Analyses:
     def __init__(self, study: Study) -> None:
         self.main = main = Definitions(study)
-        variants = {} if main.faults else study.config.variants  # they would only repeat those
+        variants = {} if main.errors else study.config.variants  # they would only repeat those
         self._all = [main, *(_variant_of(main, name) for name in variants)]
         self._order = _in_order(self._all)
         for analysis, name in self._order:
@@ -60,7 +60,7 @@ class Analyses:
             results=results,
             code_files=main.code_files(),
             unused_tables=main.unused_tables(),
-            errors=[(each.variant_name, fault) for each in self._all for fault in each.faults],
+            errors=[(each.variant_name, failure) for each in self._all for failure in each.errors],
         )
 
 
@@ -78,7 +78,7 @@ def _variant_of(main: Definitions, name: str) -> Definitions:
     for key in (key for key in found.queries if key in changed):
         for path in found.files[key].made:
             if main.query_writing.get(path) in changed:
-                found.faults.append(
+                found.errors.append(
                     f"queries.{key}: it reads the file {path}, which is the main analysis's. "
                     f"Read {main.query_writing[path]} as a table instead."
                 )
@@ -106,5 +106,5 @@ def _in_order(analyses: Sequence[Definitions]) -> list[AnalysisQuery]:
         return [query for query in TopologicalSorter(graph).static_order() if query in graph]
     except CycleError as error:
         names = " -> ".join(f"{e.variant_name}/{name}".lstrip("/") for e, name in error.args[1])
-        analyses[0].faults.append(f"queries read each other's files in a cycle: {names}.")
+        analyses[0].errors.append(f"queries read each other's files in a cycle: {names}.")
         return []

@@ -68,7 +68,7 @@ def copy_path(study: Study, dataset: Dataset, options: Options) -> Path:
 def shard_count(study: Study, dataset: Dataset, extension: str) -> int:
     options = study.options_for(dataset.name)
     # A compressed input would be unpacked whole by every shard.
-    can_shard = dataset.format == "sas7bdat" and not dataset.is_packed
+    can_shard = dataset.format == "sas7bdat" and not dataset.is_compressed_file
     if not (can_shard and FORMATS[extension].shard_mb) or options.rows or options.sas_program:
         return 1
     # Formats that come from one read must be cut alike.

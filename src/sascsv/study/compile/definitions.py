@@ -40,7 +40,7 @@ class Variant:
 
 
 class Definitions:
-    """Faults are collected, not raised, so that the user sees all of them at once."""
+    """Errors are collected, not raised, so that the user sees all of them at once."""
 
     def __init__(self, study: Study, variant: Variant | None = None) -> None:
         self.study, self.variant = study, variant
@@ -48,7 +48,7 @@ class Definitions:
         # The main one, and then each variant as it is made.
         self.analyses: list[Definitions] = variant.main.analyses if variant else []
         self.analyses.append(self)
-        self.faults: list[str] = []
+        self.errors: list[str] = []
         self.codes: dict[str, CodeList] = {}
         self.queries: dict[str, Query] = {}  # each after those that it reads
         self.inputs: dict[str, dict[str, Table]] = {}  # of each query, by case-folded name
@@ -72,7 +72,7 @@ class Definitions:
         try:
             yield
         except SasCsvError as error:
-            self.faults.append(f"{place}: {error}" if place else str(error))
+            self.errors.append(f"{place}: {error}" if place else str(error))
 
     def is_own(self, query: str) -> bool:
         """A variant shares the other queries with the main analysis."""
@@ -174,11 +174,11 @@ class Definitions:
                     self._broken.remove(name.casefold())
         for name, settings in config.queries.items():
             if name.casefold() in self._tables:
-                self.faults.append(
+                self.errors.append(
                     f"queries.{name}: a table, dataset or query has that name already."
                 )
             elif not _QUERY_NAME.fullmatch(name):
-                self.faults.append(
+                self.errors.append(
                     f"queries.{name}: that cannot be a file's name. Use letters, digits and _."
                 )
             else:
@@ -195,7 +195,7 @@ class Definitions:
             with self.noting(f"queries.{name}"):
                 for key in set(query.code_lists()) - self.study.config.codes.keys():
                     raise SasCsvError(f"there is no code list {key!r}.{nearest(key, self.codes)}")
-                # One fault is reported once, not again by every query that it affects.
+                # One error is reported once, not again by every query that it affects.
                 named = {table.casefold() for table in [*query.sources, *query.reads([])]}
                 if not named & self._broken and set(self.lists_read_by(query)) <= self.codes.keys():
                     tables = self.tables_of(query)
@@ -208,7 +208,7 @@ class Definitions:
                 break
             except CycleError as error:
                 cycle = error.args[1]
-                self.faults.append(
+                self.errors.append(
                     f"queries.{cycle[0]}: queries read each other in a cycle: {' -> '.join(cycle)}."
                 )
                 graph = {name: needs for name, needs in graph.items() if name not in cycle}
@@ -222,7 +222,7 @@ class Definitions:
                 self.folders(name).results / (name + suffix) for suffix in suffixes_of(query)
             ):
                 if (other := self.query_writing.setdefault(path, name)) != name:
-                    self.faults.append(f"queries.{name}: {other} writes {path} too. Rename one.")
+                    self.errors.append(f"queries.{name}: {other} writes {path} too. Rename one.")
         formats = dict.fromkeys([*study.config.formats, "parquet"])
         converted = (study.output_of(name, key) for name in study.datasets for key in formats)
         of_main = self.variant.main.query_writing if self.variant else {}
@@ -246,7 +246,7 @@ class Definitions:
                 plain = [path for path in files.plain if not outputs.holds(path)]
                 self.files[name] = QueryFiles(plain, sorted({*files.made, *made}))
                 for pattern in (p for p in files.unmatched if not outputs.resolve([p]).made):
-                    self.faults.append(
+                    self.errors.append(
                         f"queries.{name}: there is no file that matches {pattern!r}."
                     )
 

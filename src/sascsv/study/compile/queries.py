@@ -75,7 +75,7 @@ class QueryCompiler:
             size=own_bytes + sum(step.size for step in needs),
             scope=scope,
             variant=analysis.variant_name,
-            portions=[Member(name=s.table.members[0].name, path=str(s.output)) for s in scans],
+            partitions=[Member(name=s.table.members[0].name, path=str(s.output)) for s in scans],
             earlier_outputs=[p for p in any_outputs if analysis.query_writing.get(p, name) == name],
             read_as_files=read_as_files.intersection(outputs),
             **shared,
@@ -108,7 +108,7 @@ class QueryCompiler:
             yield DatasetScan(
                 name=f"{step_name}/datasets/{dataset_name(member.name)}",
                 output=analysis.folders(scope.name).scan(
-                    scope.name, member.name + query.portion_suffix
+                    scope.name, member.name + query.partition_suffix
                 ),
                 needs={step.name: step.output for step in needs},
                 versions=_versions(query, query.threshold),
@@ -133,7 +133,7 @@ class QueryCompiler:
                 return None
             known[member.path] = MemberFiles.expected(header.columns)
         stack = Stack(tables, lambda member: known[member.path])
-        return query.shared_with_portions(stack.relation("").columns)
+        return query.shared_with_partitions(stack.relation("").columns)
 
     def _needed(self, read: Sequence[Member | Step], made: Sequence[Path]) -> list[Step]:
         steps = (self._makers[Path(x.path)] if isinstance(x, Member) else x for x in read)
@@ -197,12 +197,12 @@ def _settings(
         for table in tables
     ]
     # No recipe says where special missing values go, but a reader of the CSV file sees that.
-    if made and (inline := [step.name for step in needs if _keeps_letters(step)]):
+    if made and (inline := [step.name for step in needs if _keeps_missing_codes(step)]):
         settings["special_missing_in_cells"] = inline
     return settings
 
 
-def _keeps_letters(step: Step) -> bool:
+def _keeps_missing_codes(step: Step) -> bool:
     if isinstance(step, QueryResult):
-        return step.scope.keeps_letters
+        return step.scope.keeps_missing_codes
     return isinstance(step, Conversion) and step.options.special_missing == "keep"

@@ -29,7 +29,7 @@ def scope_of(known: Definitions, name: str, query: Query, tables: dict[str, Tabl
         person=study.config.person,
         modified=max((study.datasets[d].mtime_ns / 1e9 for d in datasets), default=0),
         writes_labels=any(study.options_for(d).value_labels for d in datasets),
-        keeps_letters=any(study.options_for(d).special_missing == "keep" for d in datasets),
+        keeps_missing_codes=any(study.options_for(d).special_missing == "keep" for d in datasets),
         xpt_version=study.config.options.xpt_version if "xpt" in query.formats else None,
         threshold=threshold,
         disclosure=study.config.disclosure if threshold and query.may_be_exact else "bands",

@@ -6,7 +6,7 @@ import unicodedata
 from pathlib import Path
 
 from sascsv.core.columns import matches_any
-from sascsv.core.errors import SasCsvError, about, explaining, nearest
+from sascsv.core.errors import SasCsvError, error_context, nearest, wrap_os_errors
 from sascsv.formats.convert import files_read
 from sascsv.formats.inputs import Dataset, dataset_name, find_datasets
 from sascsv.formats.registry import split_input
@@ -56,8 +56,8 @@ def _only(datasets: dict[str, Dataset], path: Path) -> dict[str, Dataset]:
         by_name.setdefault(name.rpartition("/")[2].casefold(), []).append(name)
     by_name |= {name.casefold(): [name] for name in datasets}
 
-    wanted, faults = set(), []
-    with about(path), explaining("read", path):
+    wanted, errors = set(), []
+    with error_context(path), wrap_os_errors("read", path):
         for number, line in enumerate(read_lines(path), 1):
             typed = unicodedata.normalize("NFC", line).strip()
             if not typed or typed.startswith("#"):
@@ -66,12 +66,12 @@ def _only(datasets: dict[str, Dataset], path: Path) -> dict[str, Dataset]:
             stems = [stem for text in spellings for stem in (text, split_input(text).stem)]
             found = next(filter(None, (by_name.get(dataset_name(s).casefold()) for s in stems)), [])
             if len(found) > 1:
-                faults.append(f"line {number}: {typed!r} could be {' or '.join(found[:3])}.")
-            elif not found and len(faults) < 20:
-                faults.append(
+                errors.append(f"line {number}: {typed!r} could be {' or '.join(found[:3])}.")
+            elif not found and len(errors) < 20:
+                errors.append(
                     f"line {number}: there is no dataset {typed!r}.{nearest(stems[1], datasets)}"
                 )
             wanted.update(found)
-        if faults or not wanted:
-            raise SasCsvError("\n".join(faults) or "it names no dataset.")
+        if errors or not wanted:
+            raise SasCsvError("\n".join(errors) or "it names no dataset.")
     return {name: dataset for name, dataset in datasets.items() if name in wanted}

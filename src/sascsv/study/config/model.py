@@ -12,7 +12,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from sascsv.core.columns import matches_any
-from sascsv.core.errors import SasCsvError, about, nearest
+from sascsv.core.errors import SasCsvError, error_context, nearest
 from sascsv.core.options import Options
 from sascsv.core.params import NAME, Params
 from sascsv.core.settings import Names, Settings
@@ -144,7 +144,7 @@ class LoadedConfig:
         for file in files:
             settings |= read_yaml(file)
         self._settings = settings | dict(origin.overrides)
-        with about(files[-1] if files else "config"):
+        with error_context(files[-1] if files else "config"):
             self.config = validated(Config, self._settings)
 
     def options_for(self, dataset: str) -> Options:

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from sascsv.core.errors import SasCsvError, about, explaining
+from sascsv.core.errors import SasCsvError, error_context, wrap_os_errors
 
 MAX_BYTES = 2**22
 MAX_DEPTH = 32
@@ -18,7 +18,7 @@ _NO_VALUE = ("", "~", "null")
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    with about(path), explaining("read", path):
+    with error_context(path), wrap_os_errors("read", path):
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:

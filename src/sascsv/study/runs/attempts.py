@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
-from sascsv.core.errors import SasCsvError, StorageError, explaining
+from sascsv.core.errors import SasCsvError, StorageError, wrap_os_errors
 from sascsv.core.staging import discard_staged
 from sascsv.study.runs.lock import SUPERSEDED, is_superseded, run_id
 from sascsv.study.runs.logs import Log, attempts_at
@@ -19,9 +19,9 @@ from sascsv.study.steps.inputs import watch
 def run_step(
     step: Step, threads: int, memory_mb: int, run: Callable[[Task], None] | None = None
 ) -> None:
-    # A fault in the input or the config would only be found again, at the same cost, by a retry.
+    # An error in the input or the config would only be found again, at the same cost, by a retry.
     earlier = next(attempts_at(step), None)
-    if earlier and earlier.is_lasting and run_id().startswith(f"{earlier.run} "):
+    if earlier and earlier.is_permanent and run_id().startswith(f"{earlier.run} "):
         raise SasCsvError(earlier.detail)
     with attempt(step, threads, memory_mb) as task:
         (run or step.run)(task)
@@ -39,12 +39,12 @@ def attempt(step: Step, threads: int, memory_mb: int, is_prebuild: bool = False)
         if not is_prebuild:
             discard_unfinished(step)
         heartbeat = nullcontext() if is_prebuild else log.heartbeat(_stop_if_superseded)
-        with heartbeat, explaining("write", step.output):
+        with heartbeat, wrap_os_errors("write", step.output):
             yield Task(threads, memory_mb, log.write, log.set_progress, guard, origin)
     except BaseException as error:
-        is_lasting = isinstance(error, SasCsvError) and not isinstance(error, StorageError)
+        is_permanent = isinstance(error, SasCsvError) and not isinstance(error, StorageError)
         with suppress(OSError):
-            log.failed(_cause(error), is_lasting)
+            log.failed(_cause(error), is_permanent)
         raise
     log.done()
 

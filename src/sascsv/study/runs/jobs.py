@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sascsv.core.errors import PlacedError, SasCsvError, StorageError, explaining, some_of
+from sascsv.core.errors import PlacedError, SasCsvError, StorageError, some_of, wrap_os_errors
 from sascsv.core.parallel import ordered_map
 from sascsv.records.recipe import digest_of
 from sascsv.study.runs.attempts import run_step
@@ -81,7 +81,7 @@ def use_scratch(folder: str | None) -> None:
     """Moves a cluster job's temporary files. Python keeps the first folder that it has used."""
     if folder and {"SLURM_JOB_ID", "PBS_JOBID"} & os.environ.keys():
         os.environ["TMPDIR"] = scratch = os.path.expandvars(folder)
-        with explaining("write", scratch):
+        with wrap_os_errors("write", scratch):
             os.makedirs(scratch, exist_ok=True)
 
 
@@ -92,7 +92,7 @@ def hand_over(jobs: Iterable[Job], study: Path) -> None:
         outputs = map(str, (job.step.output, *job.step.further_outputs))
         stored |= dict.fromkeys(outputs, pickle.dumps(job))
     path = _folder_of_run() / digest_of(str(study))
-    with explaining("write", path):
+    with wrap_os_errors("write", path):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         path.write_bytes(pickle.dumps(stored))
 
@@ -100,7 +100,7 @@ def hand_over(jobs: Iterable[Job], study: Path) -> None:
 def handed_job(output: Path) -> Job | None:
     """Returns the job that the run which started this process has stored for that output."""
     for path in _folder_of_run().glob("*") if run_id() else ():
-        with explaining("read", path):
+        with wrap_os_errors("read", path):
             if stored := pickle.loads(path.read_bytes()).get(str(output)):
                 job: Job = pickle.loads(stored)
                 return job

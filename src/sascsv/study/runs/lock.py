@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sascsv.core.errors import SasCsvError, explaining
+from sascsv.core.errors import SasCsvError, wrap_os_errors
 from sascsv.core.parallel import repeating
 from sascsv.core.staging import HOST, is_alive
 
@@ -62,7 +62,7 @@ def refuse_if_running() -> None:
 
 @contextmanager
 def _file_lock() -> Iterator[None]:
-    with explaining("write", STATE):
+    with wrap_os_errors("write", STATE):
         STATE.mkdir(parents=True, exist_ok=True)
         lock = (STATE / "lock").open("a")
     with lock:

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from sascsv.core.errors import explaining
+from sascsv.core.errors import wrap_os_errors
 from sascsv.core.parallel import repeating
 from sascsv.core.staging import HOST, is_alive
 from sascsv.records.recipe import as_json, digest_of
@@ -36,7 +36,7 @@ class Log:
         name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{f'job{job_id}' if job_id else 'local'}.log"
         self.path = LOGS / step.name / name
         self.progress = 0.0
-        with explaining("write", self.path):
+        with wrap_os_errors("write", self.path):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             facts = {
                 "run": run_id().partition(" ")[0],
@@ -57,10 +57,10 @@ class Log:
     def set_progress(self, fraction: float) -> None:
         self.progress = fraction
 
-    def failed(self, cause: str, is_lasting: bool) -> None:
-        """A fault lasts if another attempt would meet it too."""
+    def failed(self, cause: str, is_permanent: bool) -> None:
+        """An error lasts if another attempt would meet it too."""
         self._cpu.stop()
-        self.write(f"{'failed:' if is_lasting else 'stopped:'} {cause}")
+        self.write(f"{'failed:' if is_permanent else 'stopped:'} {cause}")
 
     def done(self) -> None:
         self.write(f"done {json.dumps({'cpu_seconds': round(self._cpu.stop(), 3)})}")
@@ -84,12 +84,12 @@ class Attempt:
     end: float
     state: State
     detail: str  # the cause of a failure, or the progress
-    is_lasting: bool
+    is_permanent: bool
 
 
 def attempts_at(step: Step) -> Iterator[Attempt]:
     """Those that were made for the step as it is now, the latest first."""
-    with explaining("read", LOGS / step.name):
+    with wrap_os_errors("read", LOGS / step.name):
         paths = sorted((LOGS / step.name).glob("*T*.log"), reverse=True)
     for path in paths:
         try:
@@ -114,8 +114,10 @@ def _parse(step: str, path: Path) -> tuple[Attempt, str]:
         else:
             state, detail = "running", detail if word == "running" else ""
     used = known["run"], known["threads"], known.get("cpu_seconds", 0)
-    detail, is_lasting = detail.replace("\r", "\n"), word == "failed:"
-    return Attempt(step, path, *used, started, ended, state, detail, is_lasting), known["settings"]
+    detail, is_permanent = detail.replace("\r", "\n"), word == "failed:"
+    return Attempt(step, path, *used, started, ended, state, detail, is_permanent), known[
+        "settings"
+    ]
 
 
 def _digest(step: Step) -> str:

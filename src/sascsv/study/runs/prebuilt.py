@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sascsv.core.errors import SasCsvError, StorageError, explaining
+from sascsv.core.errors import SasCsvError, StorageError, wrap_os_errors
 from sascsv.core.shared_reads import SharedReads, Sharer
 from sascsv.core.staging import move_staged, staged
 from sascsv.records.recipe import digest_of
@@ -71,7 +71,7 @@ def adopt(step: Step, folder: Path) -> bool:
     step.check(step.own_guard())
     remove(step.output)
     prebuilt = _path(step, folder).parent
-    with explaining("write", step.output):
+    with wrap_os_errors("write", step.output):
         step.output.parent.mkdir(parents=True, exist_ok=True)
         if prebuilt.stat().st_dev == step.output.parent.stat().st_dev:
             move_staged(prebuilt, step.output.parent)

@@ -44,11 +44,13 @@ class Conversion(Step):
         is_streamed = FORMATS[self.extension].shard_mb and not (
             self.options.rows or self.options.sas_program
         )
-        is_plain = is_read_by_kernel(self.dataset, self.options) and not self.dataset.is_packed
+        is_plain = (
+            is_read_by_kernel(self.dataset, self.options) and not self.dataset.is_compressed_file
+        )
         return bool(is_streamed and is_plain and not self.needs)
 
     def defect(self, record: Record) -> Reason | None:
-        return misplaced_letters(record, self.options.letters_in_csv)
+        return misplaced_missing_codes(record, self.options.missing_codes_in_csv)
 
     def check(self, guard: Guard) -> None:
         super().check(guard)
@@ -143,7 +145,7 @@ def is_read_by_kernel(dataset: Dataset, options: Options) -> bool:
     return dataset.format in ("sas7bdat", "xpt") and options.reader == "native"
 
 
-def misplaced_letters(record: Record, wanted: SpecialMissing) -> Reason | None:
+def misplaced_missing_codes(record: Record, wanted: SpecialMissing) -> Reason | None:
     """Finds special missing values that are in CSV cells and belong aside, or the reverse."""
     has_some = any(kind == "special_missing" for kind, _ in +record.unusual)
     is_misplaced = wanted != "blank" and bool(record.side_file) != (wanted == "aside")

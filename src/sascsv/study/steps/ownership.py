@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sascsv.core.checksum import Checksum
-from sascsv.core.errors import SasCsvError, about, explaining
+from sascsv.core.errors import SasCsvError, error_context, wrap_os_errors
 from sascsv.core.staging import SIDE_FILE_SUFFIX, is_side_file, remove_side_file
 from sascsv.formats.registry import WRITTEN
 from sascsv.records.guard import (
@@ -54,7 +54,7 @@ def check_report(folder: Path, guard: Guard) -> None:
     """Raises unless the report and the manifest in that output folder are the study's own."""
     guard.check(folder / layout.REPORT)
     path = folder / layout.MANIFEST
-    with explaining("write", path):
+    with wrap_os_errors("write", path):
         is_ours = path.is_file() and SIGNATURE.encode() in start_of(path, 100)
     guard.check(path, "ours" if is_ours else "foreign" if path.exists() else "absent")
 
@@ -65,7 +65,7 @@ def check_query_file(path: Path, stored: Path, guard: Guard) -> None:
 
 def remove_query_files(stored: Path, paths: Collection[Path]) -> None:
     """Those from an earlier run, perhaps of another kind or format, would pass for the new ones."""
-    with explaining("write", stored):
+    with wrap_os_errors("write", stored):
         found = [path for path in paths if _of_query_file(path, stored) == "ours"]
         for folder in (path for path in paths if path.is_dir() and path not in found):
             found += [file for file in contents(folder) if _of_output(file) == "ours"]
@@ -104,7 +104,7 @@ def leftovers(folder: Path, planned: Collection[Path], guard: Guard) -> list[Lef
 
 
 def remove(output: Path) -> None:
-    with explaining("remove", output):
+    with wrap_os_errors("remove", output):
         if output.is_dir() and not output.is_symlink():
             shutil.rmtree(output)
         else:
@@ -129,14 +129,14 @@ def _records(folder: Path, planned: Collection[Path]) -> Iterator[tuple[Path, Re
 
 def _of_output(output: Path) -> Ownership:
     """What `sascsv convert` wrote there has a record too, and may be a delivery."""
-    with about(output), explaining("write", output):
+    with error_context(output), wrap_os_errors("write", output):
         found = ownership_of(output)
         return found if found == "absent" or is_from_a_study(output) else "foreign"
 
 
 def _of_query_file(path: Path, stored: Path) -> Ownership:
     suffix = path.name.removeprefix(stored.stem)
-    with about(path), explaining("write", path):
+    with error_context(path), wrap_os_errors("write", path):
         if path.is_dir() and not suffix:
             outputs = {
                 f.with_suffix("") if f.suffix in BESIDE_OUTPUTS else f for f in contents(path)

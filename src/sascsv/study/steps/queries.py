@@ -11,13 +11,13 @@ from sascsv.core.checksum import Checksum
 from sascsv.core.columns import Column
 from sascsv.core.options import SpecialMissing
 from sascsv.engine.run.scope import Scope
-from sascsv.engine.tables.table import Member, Table, portions_of
+from sascsv.engine.tables.table import Member, Table, partitions_of
 from sascsv.kinds.base import Query
 from sascsv.kinds.execute import QueryRun
 from sascsv.records.guard import Guard
 from sascsv.records.record import Record, required_record
 from sascsv.study.steps.base import Step, Task
-from sascsv.study.steps.conversions import misplaced_letters
+from sascsv.study.steps.conversions import misplaced_missing_codes
 from sascsv.study.steps.ownership import check_query_file, remove_query_files
 from sascsv.study.steps.reasons import Reason
 
@@ -38,13 +38,13 @@ class QueryStep(Step):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DatasetScan(QueryStep):
-    """Makes one dataset's portion of a result, so that a new year redoes no other year's."""
+    """Makes one dataset's partition of a result, so that a new year redoes no other year's."""
 
     table: Table  # with that dataset as its only member
     shared_columns: Sequence[Column] | None  # of all datasets, unless only their values can tell
 
     def run(self, task: Task) -> None:
-        self._start(task).make_portion(self.table, self.shared_columns, self.output)
+        self._start(task).make_partition(self.table, self.shared_columns, self.output)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,18 +52,18 @@ class QueryResult(QueryStep):
     """Its output is the typed copy that later queries read. The user's files are further ones."""
 
     variant: str  # empty in the main analysis
-    portions: Sequence[Member]  # the outputs of its scans, if it has any
+    partitions: Sequence[Member]  # the outputs of its scans, if it has any
     earlier_outputs: Sequence[Path]  # what another kind or format may have left under its name
     read_as_files: Collection[Path]  # those of its files that other queries read
 
     def defect(self, record: Record) -> Reason | None:
-        mode: SpecialMissing = "keep" if self.scope.keeps_letters else "aside"
+        mode: SpecialMissing = "keep" if self.scope.keeps_missing_codes else "aside"
         paths = (Path(self.scope.folder, name) for name, total in record.files.items() if not total)
-        found = (misplaced_letters(required_record(p), mode) for p in paths if p.exists())
+        found = (misplaced_missing_codes(required_record(p), mode) for p in paths if p.exists())
         return next(filter(None, found), None)
 
     def files_made(self, record: Record) -> dict[Path, Checksum | None]:
-        stored = [self.output, *(Path(m.path) for m in portions_of(self.output, record))]
+        stored = [self.output, *(Path(m.path) for m in partitions_of(self.output, record))]
         published = {Path(self.scope.folder, name): total for name, total in record.files.items()}
         return dict.fromkeys(stored) | published
 
@@ -75,4 +75,4 @@ class QueryResult(QueryStep):
 
     def run(self, task: Task) -> None:
         remove_query_files(self.output, self.earlier_outputs)
-        self._start(task).make_result(self.portions, self.output)
+        self._start(task).make_result(self.partitions, self.output)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sascsv.core.checksum import Checksum
-from sascsv.core.errors import SasCsvError, about, explaining
+from sascsv.core.errors import SasCsvError, error_context, wrap_os_errors
 from sascsv.core.options import Options
 from sascsv.records.changes import state_of
 from sascsv.records.record import Record, required_record
@@ -36,7 +36,7 @@ class Verification(Step):
             verdict = f"{rows} rows of {columns} columns agree."
         else:
             for path, checksum in self._files().items():
-                with about(path), explaining("read", path):
+                with error_context(path), wrap_os_errors("read", path):
                     if Checksum.of_path(path) != (checksum or required_record(path).checksum):
                         raise SasCsvError(
                             "it has changed since it was made. Run snakemake to redo it."

@@ -11,7 +11,7 @@ from sascsv.kinds.pairs.keys import KeyNames
 _KINDS = ("any", "count", "count_days", "sum", "first", "last", "spread", "days_covered")
 
 
-class Entry(Settings):
+class MeasureEntry(Settings):
     any: str | None = None
     """A table: 1 if it has an event in the window, or else 0."""
     count: str | None = None
@@ -46,7 +46,7 @@ class Entry(Settings):
     """The new column's label."""
 
     @model_validator(mode="after")
-    def _is_consistent(self) -> Entry:
+    def _is_consistent(self) -> MeasureEntry:
         if len([kind for kind in _KINDS if getattr(self, kind)]) != 1:
             raise ValueError(f"name the table with exactly one of {', '.join(_KINDS)}")
         if len(self.date) != 1 + bool(self.days_covered):

@@ -16,7 +16,7 @@ from sascsv.engine.sql.condition import Condition
 from sascsv.engine.tables.days import as_date, bounds, date_column, day_number
 from sascsv.engine.tables.relation import ROW, Relation, Result, listed
 from sascsv.kinds.base import Query
-from sascsv.kinds.cohorts.measure.entry import Entry
+from sascsv.kinds.cohorts.measure.entry import MeasureEntry
 from sascsv.kinds.cohorts.measure.windows import Cell, by_pairs, by_sorting
 from sascsv.kinds.pairs.keys import Keys, find_keys, most_per_key
 
@@ -57,7 +57,7 @@ class _Scan:
 class Measure(Query):
     index: str
     """The date column of `from` that the windows count from."""
-    add: dict[str, Entry] = Field(min_length=1)
+    add: dict[str, MeasureEntry] = Field(min_length=1)
     """The new columns, by name."""
 
     @property
@@ -100,7 +100,7 @@ class Measure(Query):
         return Result(sql, [*source.columns, *(column for column, _ in added.values())], [ROW])
 
     def _scan_for(
-        self, context: Context, source: Relation, entry: Entry, scans: dict[object, _Scan]
+        self, context: Context, source: Relation, entry: MeasureEntry, scans: dict[object, _Scan]
     ) -> _Scan:
         if not (entry.keys or context.scope.person):
             raise SasCsvError("say whose events they are, with `keys` or the study's `person`.")
@@ -118,7 +118,7 @@ class Measure(Query):
         return scans[shared]
 
     def _cells(
-        self, context: Context, scan: _Scan, name: str, entry: Entry, index: Column
+        self, context: Context, scan: _Scan, name: str, entry: MeasureEntry, index: Column
     ) -> Iterator[tuple[Column, Cell]]:
         rows, events, table = scan.rows, scan.events, scan.events.table
         low, high = (f"{rows.day(index)} + {days}" for days in bounds(entry.days))

@@ -87,17 +87,17 @@ class Mixture(MixtureSettings):
     def _refuse_impossible(
         self, context: Context, rows: Relation, response: Column, size: str
     ) -> None:
-        y, faults = number(response), {}
+        y, errors = number(response), {}
         if self.family != "normal":
-            faults[f"{y} < 0 OR {y} <> floor({y})"] = f"{response.name} is not always a count"
-            faults[f"{size} <= 0"] = f"{self.exposure or self.trials} is not always above 0"
+            errors[f"{y} < 0 OR {y} <> floor({y})"] = f"{response.name} is not always a count"
+            errors[f"{size} <= 0"] = f"{self.exposure or self.trials} is not always above 0"
         if self.family == "binomial":
-            faults[f"{size} <> floor({size})"] = f"{self.trials} is not always a whole number"
-            faults[f"{y} > {size}"] = f"{response.name} sometimes exceeds the trials"
-        for test, fault in faults.items():
+            errors[f"{size} <> floor({size})"] = f"{self.trials} is not always a whole number"
+            errors[f"{y} > {size}"] = f"{response.name} sometimes exceeds the trials"
+        for test, failure in errors.items():
             if context.fetch(f"SELECT 1 FROM {rows.view} WHERE {test} LIMIT 1"):
                 raise SasCsvError(
-                    f"column {fault}, which a {self.family} mixture cannot fit. "
+                    f"column {failure}, which a {self.family} mixture cannot fit. "
                     "Exclude those rows with `where`, or choose another family."
                 )
 

@@ -23,13 +23,13 @@ class _ColumnProfile(ABC):
     def __init__(self, aggregator: Aggregator, source: Relation, column: Column):
         self._aggregator, self._context, self._column = aggregator, aggregator.context, column
         self._source, self._held_as = source, source.type_in_sql(column)
-        name, letters = quoted(column.name), source.letters(column)
+        name, missing_codes = quoted(column.name), source.missing_codes(column)
         sort = (
-            f"CASE WHEN {letters} IS NOT NULL THEN 'special_missing' "
+            f"CASE WHEN {missing_codes} IS NOT NULL THEN 'special_missing' "
             f"WHEN {name} IS NULL THEN 'missing' "
             f"WHEN {self._is_placeholder(name)} THEN 'placeholder_dates' ELSE 'value' END"
         )
-        fields = [f"{name} AS _$value", f"{letters} AS _$letter", f"{sort} AS _$sort"]
+        fields = [f"{name} AS _$value", f"{missing_codes} AS _$letter", f"{sort} AS _$sort"]
         fields += filter(None, [aggregator.person])
         self._rows = self._context.define("rows", f"SELECT {listed(fields)} FROM {source.view}")
         counts = aggregator.cells(self._rows, ["_$sort", "_$value", "_$letter"], [ROWS])

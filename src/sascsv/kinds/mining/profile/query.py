@@ -42,10 +42,10 @@ class Profile(MiningQuery, PartitionedQuery):
                 rows[-1] |= profile(aggregator, source, column).compute(self.top)
         return result_of(context, rows, self._schema())
 
-    def gather(self, context: Context, portions: Sequence[Member]) -> Result:
+    def gather(self, context: Context, partitions: Sequence[Member]) -> Result:
         from sascsv.kinds.mining.profile.figure import draw_profile
 
-        stack = self.stack_portions(context, portions)
+        stack = self.stack_partitions(context, partitions)
         found = context.connection.sql(f"FROM {stack.view} ORDER BY {ROW}").to_arrow_table()
         datasets = list(dict.fromkeys(found["dataset"].to_pylist()))
         by_column: dict[str, dict[str, Row]] = {}
