@@ -24,7 +24,10 @@ def convert(source: StrPath, output: StrPath, **options: Any) -> dict[str, Any]:
 
 
 def info(source: StrPath, **options: Any) -> dict[str, Any]:
-    """A file's rows, columns, encoding and compression. For SAS7BDAT, from the metadata alone."""
+    """Returns a file's row count, columns, encoding and compression.
+
+    For a SAS7BDAT file, only the metadata is read.
+    """
     from sascsv.core.options import Options
     from sascsv.formats.convert import describe
     from sascsv.formats.opening import open_source
@@ -34,10 +37,11 @@ def info(source: StrPath, **options: Any) -> dict[str, Any]:
 
 
 def scan(source: StrPath, *, survey_all: bool = False, **options: Any) -> pl.LazyFrame:
-    """A LazyFrame, typed as Parquet output is, that decodes only the columns and rows asked for.
+    """Returns a LazyFrame that decodes only the columns and rows asked for.
 
-    Which columns need a `__missing` companion, or hold dates that are no dates, is decided from the
-    first 256 MB. A later value that does not fit is an error; `survey_all` looks at all of them.
+    It has the same types as Parquet output. The first 256 MB decide which columns need a
+    `__missing` companion, and which date columns hold values that are not valid dates. A
+    later value that does not fit is an error; `survey_all` examines all values instead.
     """
     from sascsv.core.options import Options
     from sascsv.formats.dataframes.scan import scan_file
@@ -46,7 +50,9 @@ def scan(source: StrPath, *, survey_all: bool = False, **options: Any) -> pl.Laz
 
 
 def table(name: str, study: StrPath = ".") -> pl.LazyFrame:
-    """A study's dataset, table or result, with the table's settings applied, typed as Parquet is.
+    """Returns a study's dataset, table or query result as a LazyFrame.
+
+    The table's settings are applied, and the types are those of Parquet output.
 
     >>> sascsv.table("drugs").group_by("NDCNUM").len().collect()
     """
@@ -73,6 +79,6 @@ def write(
 
 
 def workflow_root() -> Path:
-    """The folder that holds the Snakefile: inside an installed package, or the checkout."""
+    """Returns the folder of the Snakefile, in the installed package or the checkout."""
     package = Path(__file__).parent
     return package / "bundle" if (package / "bundle").is_dir() else package.parents[1]

@@ -5,7 +5,7 @@ VERSION = "0.2.0"
 
 @cache
 def library_versions() -> dict[str, str]:
-    """Of all that has a say in a value."""
+    """Returns the versions of all the software that can affect a value."""
     import platform
     from importlib.metadata import version
 

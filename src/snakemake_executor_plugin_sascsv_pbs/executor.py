@@ -43,7 +43,10 @@ class PbsExecutor(WatchedJobs, generic.Executor):  # type: ignore[misc]
         ask("qdel", job.external_jobid)
 
     def cancel_jobs(self, active_jobs: list[Submitted]) -> None:
-        """Snakemake's own list is empty while the jobs are being asked about."""
+        """Cancels every job that has been submitted and is still tracked.
+
+        `active_jobs` is not used, since Snakemake's list is empty while the jobs are polled.
+        """
         for job_id in self._asked_at.copy():
             ask("qdel", job_id)
 

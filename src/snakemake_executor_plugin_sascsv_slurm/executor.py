@@ -56,7 +56,7 @@ class SlurmExecutor(WatchedJobs, stock.Executor):  # type: ignore[misc]
         self._run = SlurmRun(self.run_uuid)
 
     def additional_general_args(self) -> str:
-        """Without `srun`, a user's job starts Snakemake once, not twice."""
+        """Returns no arguments: without `srun`, a user's job starts Snakemake once, not twice."""
         return ""
 
     def submit(self, job: Job) -> None:

@@ -17,7 +17,10 @@ from sascsv.version import VERSION
 
 
 class _WithoutPandas:
-    """No command needs pandas. PyArrow would load it for its first array, which doubles a start."""
+    """An import hook that blocks pandas, which no command needs.
+
+    PyArrow would import pandas for its first array, which doubles the start-up time.
+    """
 
     def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":
@@ -25,7 +28,10 @@ class _WithoutPandas:
 
 
 def _start_quickly() -> None:
-    """A study starts this command once for each job, and most jobs are short."""
+    """Reduces the time that Python takes to start and exit.
+
+    A study starts this command once for each job, and most jobs are short.
+    """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its idle threads
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)  # or Python would search all its modules for garbage at the end

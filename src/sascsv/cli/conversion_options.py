@@ -173,7 +173,10 @@ def conversion_options(command: Command) -> Command:
 
 
 def reading_options(command: Command) -> Command:
-    """The same but for those that shape an output. The help shows only the commonest."""
+    """Adds the conversion options to a command, except those that shape an output.
+
+    The help shows only the most common ones.
+    """
     command = conversion_options(command)
     options = vars(command)["__click_params__"]
     options[:] = [o for o in options if o.name not in ("part", "sas_program", "labels", "formats")]

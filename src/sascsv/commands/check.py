@@ -92,7 +92,10 @@ def _disk_space(step: Step, csv_bytes: dict[str, float]) -> float:
 
 
 def _csv_size(study: Study, dataset: Dataset) -> float:
-    """An estimate from the first pages, which also shows that they can be read."""
+    """Estimates a dataset's size as CSV from its first pages.
+
+    This also shows that those pages can be read.
+    """
     options = study.options_for(dataset.name)
     start_only = dataset.format != "sas7bdat" or dataset.is_compressed_file
     with open_source(dataset.path, options, start_only) as source:

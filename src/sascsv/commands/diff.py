@@ -35,7 +35,7 @@ class ColumnChanges:
 
 @dataclass
 class Difference:
-    """Rows are compared on the columns that both have."""
+    """The differences between two datasets. Rows are compared on the columns that both have."""
 
     columns: ColumnChanges
     rows_old: int = 0
@@ -86,7 +86,10 @@ def compare(old: Path, new: Path, keys: Sequence[str], options: Options, shown: 
 
 
 def _keep_unmatched(connection: Connection, sources: list[Source], columns: list[Column]) -> None:
-    """As `unmatched`: each distinct row, with how many more of it the new dataset has."""
+    """Creates the table `unmatched` of the rows whose counts differ between the datasets.
+
+    It holds each such distinct row, with how many more copies the new dataset has.
+    """
     names = [f"c{place}" for place in range(len(columns))]
     types = [pa.string() if column.type == "text" else pa.int64() for column in columns]
     schema = pa.schema([*zip(names, types, strict=True), ("sign", pa.int8())])
@@ -113,7 +116,10 @@ def _keep_unmatched(connection: Connection, sources: list[Source], columns: list
 
 
 def _comparable(array: pa.Array, own: Column, common: Column) -> pa.Array:
-    """A number as its bits, by which the missing values differ from each other."""
+    """Returns a column's values in a form that can be compared.
+
+    Numbers become their bit patterns, so that the missing values differ from each other.
+    """
     if common.type == "text":
         return array if own.type == "text" else as_text(array, own, with_labels=False)
     numbers = with_unix_missings(as_numpy(array)).copy()

@@ -26,7 +26,10 @@ class Doubt:
 
 
 def doubt_about(dataset: Dataset, options: Options) -> Doubt | None:
-    """Not for a file whose encoding the user has named."""
+    """Returns a reason to doubt the encoding that a dataset is read with, or None.
+
+    A file whose encoding the user has specified is not checked.
+    """
     if dataset.format not in ("sas7bdat", "xpt") or options.encoding:
         return None
     plain = Options(member=options.member, columns=options.columns, rows=options.rows, threads=1)

@@ -76,7 +76,11 @@ def make_study(folder: Path, inputs: Sequence[str]) -> tuple[int, list[str]]:
 
 
 def _can_read(dataset: Dataset) -> bool:
-    """A delivery's CSV files are often notes, not tables. Any SAS file is taken, to be fixed."""
+    """Tells whether a dataset can be opened, or is a SAS file.
+
+    A delivery's CSV files are often notes, not tables. Every SAS file is accepted, so that
+    its errors can be fixed.
+    """
     try:
         if dataset.format not in ("sas7bdat", "xpt"):
             with open_source(dataset.path, Options(), start_only=True):
@@ -87,7 +91,7 @@ def _can_read(dataset: Dataset) -> bool:
 
 
 def _draft_catalog(catalogs: list[Path]) -> tuple[str, list[str]]:
-    """The line for `options`, and what to say of it."""
+    """Returns the config's `options` line for the catalogs, and messages for the user."""
     usual = [path for path in catalogs if path.stem.casefold() == "formats"] or catalogs
     if len(usual) == 1:
         said = f"{usual[0].name} gives the value labels. To write them, add value_labels: true."

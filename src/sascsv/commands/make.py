@@ -26,7 +26,10 @@ def make(
     log: Path | None = None,
     source: Path | None = None,
 ) -> None:
-    """What the job reads must be made already. `log` becomes a link to its latest log."""
+    """Runs the job that makes `output`. The job's inputs must already exist.
+
+    `log` becomes a link to the job's latest log.
+    """
     job = handed_job(output) or _compiled_job(origin(), output)
     if source:
         own = job.step.files["source"].path if "source" in job.step.files else Path()

@@ -37,7 +37,10 @@ _MEMORY_MB = 4000
 
 @contextmanager
 def _suggesting(names: list[str]) -> Iterator[None]:
-    """DuckDB knows only the columns that were decoded."""
+    """Adds the nearest of `names` to an error about an unknown column.
+
+    DuckDB's own suggestions cover only the columns that were decoded.
+    """
     try:
         yield
     except UnknownColumn as error:
@@ -52,7 +55,10 @@ def _suggesting(names: list[str]) -> Iterator[None]:
 def answer(
     sql: str, origin: Origin | None, options: Options, say: Callable[[str], None]
 ) -> Iterator[tuple[Source, Guard]]:
-    """The answer, and the guard for any file that it is written to. `options` are for files."""
+    """Runs the SQL, and yields its result and a guard for any file that it is written to.
+
+    `options` apply to the files that are read or written.
+    """
     query, tree = Sql(kind="sql", sql=sql), syntax.parse(sql)
     paths = list(filter(names_files, syntax.tables_or_quoted(sql, tree)))
     scope = Scope(name="sql", tables={}, codes={}, folder="")

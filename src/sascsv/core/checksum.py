@@ -13,7 +13,10 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Checksum:
-    """CRC-32, because threads and shards can each sum their own bytes."""
+    """The size and CRC-32 of some bytes.
+
+    CRC-32 is used because threads and shards can each checksum their own bytes.
+    """
 
     size: int = 0
     crc: int = 0
@@ -47,7 +50,7 @@ class Checksum:
 
 
 def files_of(output: Path) -> list[Path]:
-    """The output itself, or the files in it, by name, if it is a folder."""
+    """Returns the output itself or, if it is a folder, its files sorted by name."""
     if output.is_dir():
         return sorted(path for path in output.iterdir() if not path.name.startswith("."))
     return [output]

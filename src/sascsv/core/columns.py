@@ -43,13 +43,13 @@ class Column:
 
 
 def matches_any(name: str, patterns: Iterable[str]) -> bool:
-    """Whether a name equals a pattern or matches it as a glob, ignoring case."""
+    """Tells whether a name equals a pattern or matches it as a glob, ignoring case."""
     folded = name.casefold()
     return any(folded == p.casefold() or fnmatchcase(folded, p.casefold()) for p in patterns)
 
 
 class UnknownColumn(SasCsvError):
-    """An error that the columns' names alone prove, whatever their types."""
+    """An error that follows from the column names alone, whatever the columns' types."""
 
 
 class ColumnFinder:
@@ -62,7 +62,10 @@ class ColumnFinder:
             self._positions.setdefault(name.casefold(), []).append(position)
 
     def find(self, pattern: str) -> list[int]:
-        """At least one position. A glob must take all of a numbered family, or none."""
+        """Returns the positions of the columns that match, and raises if there are none.
+
+        A glob must match either all of a family of numbered columns, or none of it.
+        """
         found = self.matching(pattern)
         if not found:
             raise UnknownColumn(f"there is no column {pattern!r}.{nearest(pattern, self._names)}")
@@ -85,7 +88,10 @@ class ColumnFinder:
 
     @cached_property
     def _families(self) -> dict[tuple[str, str], list[tuple[int, int]]]:
-        """Numbers and positions, sorted, by what stands before and after a name's last number."""
+        """Groups the numbered columns by the text before and after a name's last number.
+
+        Each group is a sorted list of (number, position) pairs.
+        """
         families: dict[tuple[str, str], list[tuple[int, int]]] = {}
         for position, name in enumerate(self._names):
             if parts := _NUMBERED.fullmatch(name.casefold()):
@@ -113,7 +119,10 @@ def find_columns(names: Sequence[str], patterns: Iterable[str]) -> list[int]:
 
 
 def matching_columns(names: Sequence[str], patterns: Iterable[str]) -> set[str]:
-    """For one dataset of several, in which a pattern need not match anything."""
+    """Returns the names that match any of the patterns.
+
+    A pattern need not match anything, since the names may be of one dataset among several.
+    """
     finder = ColumnFinder(names)
     return {names[p] for pattern in patterns for p in finder.matching(pattern)}
 
@@ -124,7 +133,7 @@ def new_names(beside: Sequence[Column], wanted: Iterable[str]) -> list[str]:
 
 
 def unique_names(names: Iterable[str], limit: int | None = None) -> list[str]:
-    """The names, cut to `limit` and numbered where needed so that they differ ignoring case."""
+    """Returns the names, cut to `limit` and numbered as needed to be unique ignoring case."""
     wanted = list(names)
     # A name that is fine as it stands is never given away to an earlier column.
     reserved = {name.casefold() for name in wanted if name == name[:limit]}

@@ -12,7 +12,7 @@ FETCH_AGAIN = "Copy it again from its source."
 
 
 class SasCsvError(Exception):
-    """One message with the file, the place, the cause and the remedy."""
+    """An error whose one message gives the file, the location, the cause and the remedy."""
 
 
 class PlacedError(SasCsvError):
@@ -20,11 +20,11 @@ class PlacedError(SasCsvError):
 
 
 class StorageError(PlacedError):
-    """The operating system refused a read or a write. Another attempt may succeed."""
+    """An error from the operating system on a read or a write. A retry may succeed."""
 
 
 class NotChecked(PlacedError):
-    """The second reader cannot open the file, so nothing is known of whether the values agree."""
+    """The error that the second reader cannot open a file, so its values were not compared."""
 
 
 class CellError(Exception):
@@ -72,7 +72,7 @@ def exiting_on_error() -> Iterator[None]:
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str:
-    """A sentence that suggests the most similar name, or nothing if there are no names."""
+    """Returns a sentence that suggests the most similar name, or "" if there are no names."""
     from difflib import get_close_matches
 
     if "," in name:
@@ -99,7 +99,7 @@ def error_context(place: str | PathLike[str]) -> Iterator[None]:
 
 
 def printable(text: str) -> str:
-    """Text from a file must not be able to steer the terminal."""
+    """Escapes unprintable characters, so that text from a file cannot control the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 

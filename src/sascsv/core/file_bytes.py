@@ -18,7 +18,7 @@ _BLOCK = 2**22
 
 
 class FileBytes:
-    """`path` is the file's name in messages."""
+    """Random access to the bytes of an open file. `path` is the file's name in messages."""
 
     def __init__(self, file: IO[bytes], path: Path) -> None:
         self.file, self.path = file, path
@@ -27,7 +27,10 @@ class FileBytes:
         self.sums: dict[int, Checksum] | None = None  # if wanted: of the spans read, by offset
 
     def size_up_to(self, limit: float) -> int:
-        """Its size, or `limit` if that is less. To know all of it may mean to unpack all of it."""
+        """Returns the file's size, or `limit` if that is less.
+
+        Finding the full size may mean decompressing the whole file.
+        """
         return int(min(limit, self._opened_as[0]))
 
     def read(self, offset: int, size: int) -> bytes:
@@ -36,7 +39,10 @@ class FileBytes:
         return bytes(buffer)
 
     def read_for_kernel(self, offset: int, size: int, sharer: Sharer | None = None) -> bytearray:
-        """In a buffer with spare bytes at its end, which the thread's next call may overwrite."""
+        """Reads bytes into a buffer that has spare bytes at its end for the kernel.
+
+        The same thread's next call may overwrite the buffer.
+        """
 
         def filled(buffer: bytearray) -> bytearray:
             self._read_into(memoryview(buffer)[:size], offset)
@@ -54,7 +60,10 @@ class FileBytes:
         return found
 
     def checksum(self, start: int = 0, stop: int | None = None) -> Checksum:
-        """Only what the kernel has not been given is read for it: usually the header."""
+        """Returns the checksum of a range of bytes.
+
+        It reads only the bytes that the kernel has not been given, usually the header.
+        """
         stop = self.size_up_to(math.inf) if stop is None else stop
         total, known = Checksum(), self.sums or {}
         for offset in [*sorted(at for at in known if start <= at < stop), stop]:
@@ -65,7 +74,7 @@ class FileBytes:
         return total
 
     def expect(self, size: int) -> None:
-        """All of it will be read, and its header says how much that is."""
+        """Announces that the whole file will be read, and that its header gives this size."""
 
     def check(self, to_the_end: bool) -> None:
         """Raises if what was read cannot be trusted."""

@@ -15,7 +15,7 @@ Partial = Literal["first", "last"]
 
 @dataclass(frozen=True)
 class Declaration:
-    """What the user knows about a column and its file does not say."""
+    """The properties of a column that the user declares and its file does not state."""
 
     __pydantic_config__: ClassVar = {"extra": "forbid"}
 
@@ -28,7 +28,7 @@ class Declaration:
         return {key: value for key, value in vars(self).items() if value or key != "partial"}
 
     def with_later(self, later: Self) -> Self:
-        """What `later` states wins, and all else stays."""
+        """Returns a copy in which the fields that `later` sets override this one's."""
         return replace(self, **{k: v for k, v in vars(later).items() if v is not None})
 
 
@@ -38,7 +38,7 @@ Declared = TypeVar("Declared", bound=Declaration)
 def by_position(
     declared: Mapping[str, Declared], find: Callable[[str], list[int]]
 ) -> dict[int, Declared]:
-    """What is declared for each column. Later patterns add to earlier ones."""
+    """Returns the declarations by column position. Later patterns add to earlier ones."""
     merged: dict[int, Declared] = {}
     for pattern, later in declared.items():
         for position in find(pattern):
@@ -77,7 +77,10 @@ class Options:
     threads: int | None = None  # changes no value, so it is never recorded
 
     def to_json(self) -> dict[str, Any]:
-        """Only what differs from the defaults, so that a new option outdates no stored output."""
+        """Returns the options that differ from the defaults, as JSON.
+
+        Defaults are left out so that adding an option makes no stored output out of date.
+        """
         stated = {
             key: value
             for key, value in vars(self).items()
@@ -98,7 +101,10 @@ class Options:
 
     @property
     def missing_codes_in_csv(self) -> SpecialMissing:
-        """The SAS program loads only the CSV file, so its cells must hold the letters."""
+        """Returns how special missing codes are written to CSV.
+
+        The SAS program loads only the CSV file, so with it the cells must hold the codes.
+        """
         is_for_sas = self.sas_program and self.special_missing == "aside"
         return "keep" if is_for_sas else self.special_missing
 
@@ -122,7 +128,7 @@ class Options:
 
     @classmethod
     def checked(cls, settings: dict[str, Any]) -> Options:
-        """From keywords that a person typed."""
+        """Validates keyword arguments from a user, and returns them as Options."""
         if not settings:
             return cls()
         from sascsv.core.validation import validated

@@ -19,7 +19,7 @@ _worker = threading.local()
 
 
 def allowed_threads() -> int:
-    """The fewest CPUs that the affinity mask, a container's quota and the scheduler allow."""
+    """Returns the fewest CPUs allowed by the affinity mask, container quota and scheduler."""
     if hasattr(os, "sched_getaffinity"):
         limits = [len(os.sched_getaffinity(0))]
     else:
@@ -33,7 +33,7 @@ def allowed_threads() -> int:
 def cpu_quotas(
     membership: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")
 ) -> Iterator[int]:
-    """The CPU quota of each control group around this process, in version 1 or 2."""
+    """Yields the CPU quota of each cgroup (version 1 or 2) that contains this process."""
     if membership.exists():
         for line in membership.read_text().splitlines():
             _, controllers, name = line.split(":", 2)
@@ -56,9 +56,10 @@ def ordered_map(
     spare: int = 0,
     cores: threading.Semaphore | None = None,
 ) -> Generator[Result]:
-    """Like `map`, on threads. Items start in order, and only a few are ever in memory.
+    """Works like `map`, on threads. Items start in order, and few are in memory at once.
 
-    `spare` threads compute only while others are `waiting`. Several maps may share their `cores`.
+    `spare` threads compute only while others are `waiting`. Several maps may share their
+    `cores`.
     """
     items = iter(items)
     first = list(islice(items, min(2, threads + spare)))
@@ -105,7 +106,7 @@ class Sequencer:
     """Lets numbered workers through one step in order. If one fails, none after it gets through."""
 
     class Abandoned(Exception):
-        """An earlier worker failed, and its error is the one to report."""
+        """A signal that an earlier worker failed, and that its error is the one to report."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()

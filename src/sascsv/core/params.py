@@ -14,7 +14,7 @@ _MINUS_PLACE = re.compile(f"-{_PLACE.pattern}")
 
 
 def filled(settings: Any, params: Params) -> Any:
-    """In keys and values, at any depth."""
+    """Substitutes the parameters into the settings' keys and values, at any depth."""
     if isinstance(settings, dict):
         return {filled_text(str(key), params): filled(v, params) for key, v in settings.items()}
     if isinstance(settings, list):
@@ -32,7 +32,10 @@ def filled_text(text: str, params: Params) -> str:
         return found
 
     def negated(place: re.Match[str]) -> str:
-        """In SQL, 1--30 is a 1 and a comment."""
+        """Substitutes a negative parameter that follows a minus sign, as in 1+30.
+
+        SQL would read 1--30 as a 1 followed by a comment.
+        """
         is_negative = re.match(r"-[\d.]", str(found := params.get(place[1])))
         return f"+{str(found)[1:]}" if is_negative else place[0]
 

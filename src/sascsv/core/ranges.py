@@ -20,14 +20,17 @@ class Ranges:
 
     @property
     def least(self) -> int:
-        """The lowest count that a reader may tell from zero."""
+        """Returns the lowest count that a reader may distinguish from zero."""
         return band_width(self.threshold) + 1
 
     def people(self, count: int) -> str:
         return self._text(count, band_width(self.threshold))
 
     def rows(self, count: int) -> str:
-        """One person may have many rows, so these bands are ten times as wide."""
+        """Returns a row count as text, in bands ten times as wide as those for people.
+
+        The bands are wider because one person may have many rows.
+        """
         return self._text(count, 10 * band_width(self.threshold))
 
     def _text(self, count: int, width: int) -> str:

@@ -27,7 +27,10 @@ class SharedReads:
 
 
 class Sharer:
-    """One writer's access. Until its context ends, the others keep for it what they read."""
+    """One writer's access to the shared reads.
+
+    Until its context ends, the other writers keep what they read for it.
+    """
 
     def __init__(self, shared: SharedReads) -> None:
         self._shared, self.cores = shared, shared.cores

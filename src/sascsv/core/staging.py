@@ -72,7 +72,7 @@ def remove_side_file(output: Path) -> None:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A private folder in TMPDIR. Those that killed processes left behind are removed first."""
+    """Yields a private folder in TMPDIR, after removing those left by killed processes."""
     import tempfile
 
     with wrap_os_errors("write", "TMPDIR"):
@@ -88,7 +88,7 @@ def discard_staged(target: Path) -> None:
 
 
 def is_alive(host: str, pid: int) -> bool | None:
-    """Whether a process runs, or None if it is on another machine."""
+    """Tells whether a process is running, or returns None if it is on another machine."""
     if host != HOST:
         return None
     try:
@@ -133,7 +133,11 @@ def _flushing(path: Path) -> Iterator[None]:
 
 
 def _rename_order(target: Path) -> int:
-    """After a crash between renames, no output may lack a record, or have its successor's."""
+    """Returns a file's rank in the order in which staged files are renamed.
+
+    After a crash between renames, no output may lack a record, or have the record of the
+    output that was to replace it.
+    """
     if target.suffix != ".json":
         return 0 if target.suffix == SIDE_FILE_SUFFIX else 1
     return 2 if target.with_suffix("").exists() else 0

@@ -42,7 +42,10 @@ _REMEDIES = {
 def describe_unusual(
     unusual: Unusual, shown: Callable[[int], str] = "{:,}".format
 ) -> dict[str, str]:
-    """A sentence for each kind, the gravest first. `shown` spells a count."""
+    """Returns a sentence for each kind of unusual value, the most serious first.
+
+    `shown` formats a count.
+    """
     sentences = {}
     for kind, meaning in MEANINGS.items():
         counts = {column: n for (found, column), n in unusual.items() if found == kind and n}

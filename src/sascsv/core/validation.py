@@ -17,7 +17,10 @@ _UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
 
 
 def validated(model: type[Model], settings: Any, where: Sequence[str] = ()) -> Model:
-    """`where` is the path of keys that leads to the settings."""
+    """Validates the settings as `model`, and raises an error that lists every problem.
+
+    `where` is the path of keys that leads to the settings.
+    """
     adapter: TypeAdapter[Model] = _adapter(model)
     try:
         return adapter.validate_python(settings)

@@ -26,7 +26,7 @@ class Range:
         return self.start is not None and self.start == self.end and is_closed
 
     def __str__(self) -> str:
-        """As PROC FORMAT has it."""
+        """Returns the range as PROC FORMAT writes it."""
         start = "LOW" if self.start is None else spelt(self.start)
         end = "HIGH" if self.end is None else spelt(self.end)
         dash = f"{'<' * self.start_excluded}-{'<' * self.end_excluded}"
@@ -35,7 +35,10 @@ class Range:
 
 @dataclass(frozen=True, eq=False)
 class ValueLabels:
-    """No two ranges overlap. Without any, and without `other`, each value stays as it is."""
+    """The labels for a column's values, as ranges that do not overlap.
+
+    With no ranges and no `other`, each value stays as it is.
+    """
 
     ranges: Sequence[Range] = ()
     other: Label | None = None
@@ -51,13 +54,13 @@ class ValueLabels:
         return len(self.ranges)
 
     def lines(self) -> list[tuple[str, str]]:
-        """Each range and its label, for people."""
+        """Returns each range and its label as readable text."""
         pairs = [(str(r), r.label) for r in self.ranges]
         pairs += [] if self.other is None else [("OTHER", self.other)]
         return [(key, _described(label)) for key, label in pairs]
 
     def to_json(self) -> dict[str, Any]:
-        """Its keys stand among a column's own."""
+        """Returns the labels as JSON, with keys that are merged into a column's own."""
         return self._as_json
 
     @cached_property
@@ -99,7 +102,10 @@ def spelt(key: Key) -> str:
 
 
 def agreed(versions: Sequence[ValueLabels]) -> ValueLabels:
-    """For a stack of datasets. A code whose meaning differs between them gets no label."""
+    """Merges the value labels of stacked datasets.
+
+    A code whose meaning differs between the datasets gets no label.
+    """
     versions = list(dict.fromkeys(filter(None, versions)))
     if len(versions) == 1:
         return versions[0]

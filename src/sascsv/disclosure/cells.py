@@ -24,10 +24,10 @@ _SHARING = "count(DISTINCT person) * max(weight)"  # among source rows that have
 
 @dataclass(frozen=True)
 class Term:
-    """What each row adds to its person's part.
+    """A quantity that each row adds to its person's contribution to a cell.
 
-    A deviation is the value less its cell's centre. `below` and `above` are 1 where the value
-    lies at or beyond the cell's quantile for `percent`.
+    A deviation is the value minus its cell's centre. `below` and `above` are 1 where the
+    value lies at or beyond the cell's quantile for `percent`.
     """
 
     kind: str  # rows, count, missing, sum, deviation, square, below or above
@@ -36,9 +36,10 @@ class Term:
 
 
 class Cells:
-    """Every array has one entry for each group of more than `small` rows, in the order of `keys`.
+    """Statistics for each group of more than `small` rows.
 
-    Without a `person`, each row is one, and equal rows are merged into one row with a weight.
+    Every array has one entry per such group, in the order of `keys`. Without a `person`,
+    each row counts as a person, and equal rows are merged into one row with a weight.
     """
 
     def __init__(
@@ -93,7 +94,7 @@ class Cells:
         return self._quantiles[value, percent]
 
     def distinct(self, value: str) -> tuple[Array, Array]:
-        """Counts the distinct values, and the most of them that belong to one person alone."""
+        """Counts each cell's distinct values, and the most that belong to one person alone."""
         name = self._names[value]
         owner = "CASE WHEN min(person) = max(person) THEN min(person) END"
         owners = f"SELECT cell, {owner if self._person else 'NULL'} AS owner FROM {self._rows}"
@@ -103,7 +104,10 @@ class Cells:
         return values, most
 
     def outside_two_values(self, value: str, small: int) -> Array:
-        """Counts the people who have neither of the two commonest values, if one is not small."""
+        """Counts the people in each cell who have neither of the two most common values.
+
+        The count is 0 unless more than `small` people share the most common value.
+        """
         name = self._names[value]
         few = f"SELECT cell FROM {self._rows} GROUP BY 1"
         few += f" HAVING approx_count_distinct({name}) < {2 * small + 8}"
@@ -128,7 +132,7 @@ class Cells:
         self._keep("parts", f"SELECT cell, person, {weight}, {sums} FROM {rows} {groups}")
 
     def people(self, term: Term) -> Array:
-        """Counts the people whose part is not zero."""
+        """Counts the people in each cell whose contribution to the term is not zero."""
         return self._numbers(f"(FROM _$parts WHERE {self._terms[term][0]} <> 0)", _PEOPLE)[0]
 
     def parts(self, term: Term) -> Parts:

@@ -27,14 +27,21 @@ _DOMINANT_SHARE = 0.9  # a sum that is nearly all one person's part rests on tha
 
 class Exact(Banded):
     def __init__(self, banded: Banded, threshold: int, rounded: Json) -> None:
-        """A figure that must be rounded comes from `banded`, and is listed in `rounded`."""
+        """Sets up exact aggregation, with `banded` as the source of any rounded figure.
+
+        Each figure that must be rounded is listed in `rounded`.
+        """
         super().__init__(banded.context, banded.person, threshold, banded.repeats_people)
         self.small, self._banded, self._rounded = threshold - 1, banded, rounded
         self._plain = Aggregator(self.context, self.person)
         self._partly_hidden: set[str] = set()  # columns whose mean would give a hidden level back
 
     def levels(self, rows: str, keys: Sequence[str], fields: Sequence[str]) -> LevelCounts:
-        """A group's size less its shown levels is its hidden ones, so its largest is rounded."""
+        """Counts each group's rows by level, and hides the small levels.
+
+        A group's size minus its shown levels would reveal the hidden ones, so the largest level
+        of such a group is rounded.
+        """
         counts, banded = super().levels(rows, keys, fields), None
         exact = self._plain.levels(rows, keys, fields)
         for group, (whole,) in self.fetch(rows, keys, [ROWS]).items():
@@ -61,7 +68,11 @@ class Exact(Banded):
         return counts
 
     def attrition(self, rows: str, steps: int) -> list[Stage]:
-        """Two lines differ by a step's excluded rows. If those are few, the first is rounded."""
+        """Counts what is left after each step of a filter, without revealing small counts.
+
+        Two consecutive lines differ by a step's excluded rows. If those are few, the first line
+        is rounded.
+        """
         exact, banded = self._plain.attrition(rows, steps), self._banded.attrition(rows, steps)
         size = f"greatest(1, count(DISTINCT {self.person}))" if self.person else "count(*)"
         failing = dict(self.context.fetch(f"SELECT _$passed, {size} FROM {rows} GROUP BY 1"))
@@ -90,7 +101,10 @@ class Exact(Banded):
         return [Stage(**line) for line in lines]
 
     def _small_steps_after(self, lost: list[int]) -> Iterator[tuple[int, int]]:
-        """For each line, counts the small steps before a large one, and finds the line there."""
+        """Yields for each line the number of small steps before the next large one.
+
+        Each number is paired with the index of the line at which those small steps end.
+        """
         for n in range(len(lost) + 1):
             run = list(takewhile(lambda people: people <= self.small, lost[n:]))
             yield sum(map(bool, run)), n + len(run)

@@ -34,7 +34,7 @@ def connect(threads: int, memory_mb: int) -> Iterator[Connection]:
 
 
 def restrict(connection: Connection, paths: Sequence[Path], patterns: Sequence[str]) -> None:
-    """From now on, it can open only these files, what is in these folders, and these matches."""
+    """Restricts the connection to these files, these folders' contents and these globs."""
     patterns = [os.path.expanduser(pattern) for pattern in patterns]
     named = [
         *map(str, paths),
@@ -56,7 +56,7 @@ def restrict(connection: Connection, paths: Sequence[Path], patterns: Sequence[s
 
 
 def files_matching(pattern: str) -> list[Path]:
-    """The file of that name, those that the glob matches, or all that are in the folder."""
+    """Returns the file of that name, the files that the glob matches, or a folder's files."""
     pattern = os.path.expanduser(pattern)
     if os.path.isfile(pattern):
         return [Path(pattern)]
@@ -75,7 +75,10 @@ def literal(text: str) -> str:
 
 
 def read_parquet(*paths: Path) -> str:
-    """SQL for these files' rows. DuckDB would take a name for a glob, or expand a leading ~."""
+    """Returns SQL that reads the rows of these Parquet files.
+
+    The names are escaped, since DuckDB would treat them as globs, or expand a leading ~.
+    """
     names = [literal(glob.escape(f"./{p}" if str(p).startswith("~") else str(p))) for p in paths]
     files = f"[{', '.join(names)}]" if names[1:] else names[0]
     return f"read_parquet({files}, hive_partitioning = false)"

@@ -15,24 +15,27 @@ _END = " (end)"
 
 
 class WrongGuess(Exception):
-    """A shortcut that the first rows suggested does not hold, so the query must start again."""
+    """A signal to restart the query, since a shortcut based on its first rows does not hold."""
 
 
 class UnknownUntilRun(Exception):
-    """A table's columns cannot be known yet, or its own error is reported elsewhere."""
+    """A signal that a table's columns are not known yet, or its error is reported elsewhere."""
 
 
 class OutOfMemory(StorageError):
-    """DuckDB spills to scratch, but still needs more memory the more it has spilled."""
+    """The error that a query ran out of memory.
+
+    DuckDB spills to scratch, but still needs more memory the more it has spilled.
+    """
 
 
 def fail(message: str) -> str:
-    """SQL that stops the query with this message."""
+    """Returns SQL that stops the query with this message."""
     return f"error({literal(marked(message))})"
 
 
 def marked(message: str) -> str:
-    """For a message of ours that passes through DuckDB."""
+    """Marks one of our messages, so that it is recognised after passing through DuckDB."""
     return f"{_OURS}{message}{_END}"
 
 

@@ -63,7 +63,10 @@ def save(
     writer: Writer | None = None,
     guard: Guard | None = None,
 ) -> Record:
-    """Without a `guard`, the only inputs are taken to be the source's own files."""
+    """Writes a source to `target` through a staged file, and returns its record.
+
+    Without a `guard`, the only inputs are taken to be the source's own files.
+    """
     extension = output_format(target)
     guard = guard or Guard(files_read(source.path, source.options))
     has_program = source.options.sas_program and FORMATS[extension].is_delimited
@@ -86,7 +89,7 @@ def files_read(path: Path, options: Options) -> list[Path]:
 def write_unstaged(
     source: Source, path: Path, made_from: Recipe | None = None, writer: Writer | None = None
 ) -> Record:
-    """An output and its record, for a caller that stages them itself."""
+    """Writes an output and its record, for a caller that stages them itself."""
     extension = output_format(path)
     # It is for a study's manifest. A few rows are not worth a read of the whole.
     summed = source.track_checksum() if made_from and not source.options.rows else None
@@ -123,7 +126,7 @@ def output_format(target: Path) -> str:
 
 
 def describe(source: Source) -> Json:
-    """What `info` shows."""
+    """Returns the description of a source that `info` shows."""
     return {
         "path": str(source.path),
         "rows": source.total_rows,

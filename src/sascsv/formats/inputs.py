@@ -76,7 +76,11 @@ def dataset_name(relative_stem: str) -> str:
 
 
 def _files(entry: str, output: str | None) -> Iterator[tuple[Path, Path, bool]]:
-    """Each file, the folder that its name starts from, and whether the entry itself names it."""
+    """Yields the data files of one input entry.
+
+    Each comes with the folder that its name is relative to, and whether the entry itself
+    names the file.
+    """
     path = Path(entry)
     if os.path.exists(entry) or not glob.has_magic(entry):
         if not is_folder(path):
@@ -131,7 +135,10 @@ def _refuse_broken_links_on_the_way(pattern: Path) -> None:
 
 
 def _refuse_broken_link(path: Path) -> None:
-    """It may stand for a whole year of data, unless it is plainly the name of a file."""
+    """Raises if the path is a broken link, unless its name is clearly that of a file.
+
+    A link to a folder may stand for a whole year of data.
+    """
     if path.is_symlink() and not path.exists() and not _FILE_NAME.fullmatch(path.name):
         raise PlacedError(
             f"{path}: this link leads to {os.readlink(path)}, which is not there. "
@@ -164,7 +171,10 @@ def holds_data(file: Path) -> bool:
 
 
 def datasets_in(path: Path, base: Path, may_be_absent: bool = False) -> Iterator[Dataset]:
-    """A file that cannot be read is one dataset, which fails in its own job and stops no other."""
+    """Yields the datasets in a file.
+
+    An unreadable file counts as one dataset, which fails in its own job and stops no other.
+    """
     file = file_of(path)
     name, stem = split_input(file.name), _stem(file.relative_to(base))
     if may_be_absent and name.format and not os.path.lexists(file):
@@ -189,7 +199,7 @@ def _stem(path: Path) -> str:
 
 
 def _inside(path: Path, file_size: int) -> list[tuple[Path, str, int]]:
-    """The path, format and unpacked size of each dataset."""
+    """Returns the path, format and uncompressed size of each dataset in a file."""
     is_whole_zip = split_input(path.name).packing == "zip" and path.is_file()
     places = list(datasets_in_zip(path).values()) if is_whole_zip else [locate(path)]
     found = []

@@ -55,7 +55,10 @@ def left_out(
     ignored: Collection[Path] = (),
     can_read: Callable[[Dataset], bool] = lambda _: True,
 ) -> LeftOut:
-    """`ignored` are files and folders that are no part of the delivery."""
+    """Finds the files of a delivery that are not among the datasets `taken`.
+
+    `ignored` are files and folders that are not part of the delivery.
+    """
     found, skipped = LeftOut(), set(map(os.path.realpath, ignored))
     names = {dataset.name.casefold() for dataset in taken}
     paths = {

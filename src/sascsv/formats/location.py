@@ -31,7 +31,7 @@ class Location:
 
     @contextmanager
     def open_stream(self) -> Iterator[IO[bytes]]:
-        """Its bytes from the start, unpacked."""
+        """Opens a stream of the uncompressed bytes, from the start."""
         if not self.packing:
             with self.file.open("rb") as file:
                 yield file
@@ -53,13 +53,19 @@ class Location:
                 yield UnpackedBytes(stream, scratch, self.path, self.file.stat().st_size)
 
     def reader_format(self, has_delimiter: bool = False) -> str:
-        """The SAS7BDAT reader takes what is unknown, since it can say what it really is."""
+        """Returns the format whose reader should open the file.
+
+        An unknown file goes to the SAS7BDAT reader, which can say what it really is.
+        """
         name = self.entry.stored_name if self.entry else self.file.name
         is_text = has_delimiter or split_input(name).is_text
         return self.true_format() or ("csv" if is_text else "sas7bdat")
 
     def true_format(self) -> str | None:
-        """SAS's own files are told by their first bytes, for they come under any name."""
+        """Returns the file's format, or None if it is unknown.
+
+        SAS's own files are identified by their first bytes, since they come under any name.
+        """
         if self.format in (None, "sas7bdat", "xpt"):
             with suppress(SasCsvError, OSError), self.open_stream() as stream:
                 start = stream.read(80)
@@ -68,7 +74,7 @@ class Location:
 
 
 def file_of(path: Path) -> Path:
-    """The file that holds what `path` names, which may be one of its members."""
+    """Returns the file that `path` names, or that contains the member which `path` names."""
     return path if path.exists() else next(filter(Path.is_file, path.parents), path)
 
 
@@ -91,7 +97,10 @@ def locate(path: Path, member: str | None = None) -> Location:
 
 
 def datasets_in_zip(archive: Path, everything: bool = False) -> dict[str, Location]:
-    """Its SAS7BDAT files; or if it has none, or with `everything`, all that we can read."""
+    """Returns the SAS7BDAT files in a zip archive.
+
+    If it has none, or with `everything`, returns all the files that we can read.
+    """
     from sascsv.formats.archives.streams import entries_of
 
     found = {
@@ -117,7 +126,7 @@ def names_a_catalog(path: Path) -> bool:
 
 
 def _find_entry(names: list[str], inside: str) -> tuple[str, str]:
-    """The entry, and what is left of `inside` to name a member of it."""
+    """Returns the entry that `inside` names, and the rest of `inside`, which names a member."""
     above, _, last = inside.rpartition("/")
     for wanted, rest in ((inside, ""), (above, last)):
         if wanted in names:
@@ -135,7 +144,7 @@ def _spellings(name: str) -> list[str]:
 
 
 def content_checksum(path: Path) -> Checksum:
-    """Of an input once it is unpacked, by a read of its own."""
+    """Returns the checksum of an input's uncompressed content, by a separate read."""
     with error_context(path), wrap_os_errors("read", path):
         if path.is_dir():
             return Checksum.of_path(path)

@@ -13,7 +13,10 @@ from sascsv.formats.source.base import Source
 
 
 def open_source(path: Path, options: Options, start_only: bool = False) -> Source:
-    """With `start_only` it is good for its columns alone, and little of the file is read."""
+    """Opens an input as a Source.
+
+    With `start_only`, little of the file is read, and only the columns can be relied on.
+    """
     with error_context(path), wrap_os_errors("read", path), ExitStack() as resources:
         source = resources.enter_context(_open(_located(path, options), options, start_only))
         add_value_labels(source)

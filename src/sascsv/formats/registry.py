@@ -19,7 +19,10 @@ Joiner = Callable[[Sequence[Path], Sequence[Record], Path], Written]
 
 @dataclass(frozen=True)
 class Format:
-    """`reader` is a module with `open_source`. `writer` has `write`, and for shards `join`."""
+    """A file format, and the modules that read and write it.
+
+    `reader` is a module with `open_source`. `writer` has `write`, and `join` for shards.
+    """
 
     reader: str = ""
     writer: str = ""

@@ -107,7 +107,7 @@ def _compare_cells(source: Source, written: Source) -> None:
 def _side_by_side(
     *streams: Iterator[list[pa.Array]],
 ) -> Iterator[tuple[list[pa.Array], ...]]:
-    """Equally long slices of each stream. Every stream is read to its end."""
+    """Yields slices of equal length from each stream. Every stream is read to its end."""
     held = [next(stream, None) for stream in streams]
     while len(batches := [arrays for arrays in held if arrays is not None]) == len(streams):
         rows = min(len(arrays[0]) for arrays in batches)

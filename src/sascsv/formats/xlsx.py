@@ -30,7 +30,10 @@ _SHARED_DAYS = (61 - _EXCEL_DAYS_TO_1960, 745_154)
 
 
 class _Exact(float):
-    """XlsxWriter formats a number to 16 digits, and a double may need 17."""
+    """A float that is formatted with all its digits.
+
+    XlsxWriter formats a number to 16 digits, and a double may need 17.
+    """
 
     def __format__(self, specification: str) -> str:
         return repr(self).removesuffix(".0").upper()
@@ -91,7 +94,10 @@ def _style(column: Column) -> str:
 
 
 def _cells(array: pa.Array, column: Column) -> list[str | float]:
-    """A value that Excel would change, or cannot hold, is written as its CSV text."""
+    """Returns a column's values as Excel cells.
+
+    A value that Excel would change, or cannot hold, is written as its CSV text.
+    """
     if column.type == "text":
         cause = f"the text is longer than Excel's {MAX_CHARACTERS:,} characters. Write CSV instead."
         refuse(np.asarray(pc.utf8_length(array)) > MAX_CHARACTERS, column, cause)

@@ -35,7 +35,11 @@ class Demands:
 
 
 class Query(Settings):
-    """`build` also runs on empty tables before any job is queued, which is how errors are found."""
+    """The base class of all kinds of query.
+
+    `build` also runs on empty tables before any job is queued, which is how errors are
+    found.
+    """
 
     # Further outputs that it writes with `Context.beside`.
     also_writes: ClassVar[tuple[str, ...]] = ()
@@ -67,7 +71,7 @@ class Query(Settings):
         raise NotImplementedError
 
     def completed(self, context: Context, result: Result) -> Result:
-        """With the columns of `compute`."""
+        """Returns the result with the columns of `compute` added."""
         return with_computed(context, result, self.compute)
 
     def source(self, context: Context) -> Relation:
@@ -84,16 +88,19 @@ class Query(Settings):
 
     @property
     def sources(self) -> list[str]:
-        """The tables that it stacks into its input."""
+        """Returns the tables that the query stacks into its input."""
         return self.from_
 
     def reads(self, known: Sequence[str]) -> list[str]:
-        """The tables that it reads whole, beside its sources. `known` lists all that there are."""
+        """Returns the tables that the query reads whole, apart from its sources.
+
+        `known` lists all the tables that exist.
+        """
         named = (name for text in self.expressions() for name in Condition(text).tables)
         return tables_among(list(named), known)
 
     def columns_used(self, table: str) -> list[str]:
-        """Texts that name or match each column that it needs of a table that it reads."""
+        """Returns texts that name or match each column that the query needs from a table."""
         is_source = table.casefold() in map(str.casefold, self.from_)
         if (is_source and self.keeps_columns and not self.select) or self._takes_every_column:
             return [ALL]
@@ -105,7 +112,7 @@ class Query(Settings):
         return any(takes_every_column(f"SELECT ({text}\n)") for text in self.expressions())
 
     def row_expressions(self) -> list[str]:
-        """The SQL expressions that the user wrote about its inputs' rows."""
+        """Returns the SQL expressions that the user wrote about the input rows."""
         return [self.where] if self.where else []
 
     def expressions(self) -> list[str]:
@@ -116,19 +123,22 @@ class Query(Settings):
         return self.needed_files()
 
     def needed_files(self) -> list[str]:
-        """Those of them that must exist."""
+        """Returns the files that the query reads and that must exist."""
         named = paths_named("", {"all": [Condition(text).tree for text in self.expressions()]})
         return [*named, *self.inputs]
 
     def typed(self) -> str:
-        """All that the user wrote for it."""
+        """Returns everything that the user wrote for the query, as one text."""
         return self.model_dump_json(exclude_defaults=True)
 
     def code_lists(self) -> list[str]:
         return []
 
     def with_params(self, params: Params) -> Self:
-        """For the text that it reads from files. Its settings have theirs already."""
+        """Returns the query with the parameters applied to the text that it reads from files.
+
+        The parameters have already been substituted into its settings.
+        """
         return self
 
     @property
@@ -137,11 +147,11 @@ class Query(Settings):
 
     @property
     def count_tables(self) -> list[str]:
-        """The suffix of the table of counts beside its result, if it has one."""
+        """Returns the suffix of the table of counts written beside the result, if any."""
         return []
 
     def count_table(self, scope: Scope, record: Record) -> Source:
-        """From the notes in the result's record, and fit to be published."""
+        """Returns a publishable table of counts, made from the notes in the result's record."""
         raise NotImplementedError
 
     @property
@@ -154,27 +164,30 @@ class Query(Settings):
 
     @property
     def has_fixed_columns(self) -> bool:
-        """If not, queries that read this one can be checked only when they run."""
+        """Tells whether the result's columns are known before the query runs.
+
+        If not, queries that read this one can be checked only when they run.
+        """
         return True
 
     @property
     def uses_person(self) -> bool:
-        """Whether it reads the study's `person` column without naming it."""
+        """Tells whether the query reads the study's `person` column without naming it."""
         return bool(self.threshold)
 
     @property
     def threshold(self) -> int:
-        """Its `suppress_below`, if it has one."""
+        """Returns the query's `suppress_below`, or 0 if it has none."""
         return 0
 
     @property
     def is_protected(self) -> bool:
-        """Whether its result may be published. A filter's rows never may."""
+        """Tells whether the result may be published. A filter's rows never may."""
         return bool(self.threshold) and not self.keeps_columns
 
 
 def tables_among(names: Sequence[str], known: Sequence[str]) -> list[str]:
-    """SQL names a file as it names a table."""
+    """Returns the names that are tables and not files, which SQL names in the same way."""
     folded = {name.casefold() for name in known}
     return [name for name in names if name.casefold() in folded or not looks_like_path(name)]
 

@@ -50,7 +50,7 @@ _FILE_READ = re.compile(r"read_parquet\('(?:[^']|'')*', hive_partitioning = fals
 
 
 def check_query(query: Query, context: Context) -> MemberFiles:
-    """The result's columns. The context must be one with stand-ins."""
+    """Checks a query, and returns its result's columns. The context must have stand-in tables."""
     context.tables.note_words(" ".join(query.expressions()))
     result = query.build(context)
     if query.has_fixed_columns:
@@ -62,7 +62,7 @@ def check_query(query: Query, context: Context) -> MemberFiles:
 
 
 def suffixes_of(query: Query) -> list[str]:
-    """Of the files that it writes beside each other, under its name."""
+    """Returns the suffixes of the files that a query writes under its name."""
     return [
         *(f".{name}" for name in query.result_formats),
         *query.count_tables,
@@ -88,7 +88,10 @@ class QueryRun:
     def make_partition(
         self, partition: Table, among: Sequence[Column] | None, target: Path
     ) -> None:
-        """One dataset's share. `among` has the columns of all of them, if planning knew those."""
+        """Runs the query on one dataset, and writes that partition to `target`.
+
+        `among` has the columns of all the datasets, if they were known during planning.
+        """
 
         def make(context: Context) -> None:
             context.tables.partition, context.tables.among = partition, among
@@ -107,7 +110,10 @@ class QueryRun:
         self._attempt(make, list(map(str, files_behind(partition.members))))
 
     def make_result(self, partitions: Sequence[Member], stored: Path) -> None:
-        """The typed copy that later queries read, and all its files, which appear together."""
+        """Writes the typed copy that later queries read, and all the result's other files.
+
+        The files appear together.
+        """
 
         def make(context: Context) -> None:
             with staged(Path(self.scope.folder, self.scope.name + ".sql")) as script:
@@ -160,7 +166,10 @@ class QueryRun:
     def _store(
         self, context: Context, partitions: Sequence[Member], path: Path, home: Path
     ) -> Record:
-        """`path` is where it is staged, on its way to the folder `home`."""
+        """Stores the result, and returns its record.
+
+        `path` is where the result is staged before it moves to the folder `home`.
+        """
         for member in partitions:
             _take_notes(context, member)
         result = (
@@ -190,7 +199,10 @@ class QueryRun:
         )
 
     def _noted(self, context: Context, record: Record) -> Record:
-        """That a dataset lacks a column matters only if the query names that column."""
+        """Returns the record with the run's notes and warnings added.
+
+        That a dataset lacks a column is noted only if the query names that column.
+        """
         notes, typed = dict(context.notes), self.query.typed().casefold()
         absent = {
             name: datasets
@@ -254,7 +266,7 @@ class QueryRun:
 
 @contextmanager
 def open_result(stored: Path, scope: Scope, threads: int) -> Iterator[Source]:
-    """A stored result, as it is written out."""
+    """Opens a stored result as a source, in the form in which it is written out."""
     options = scope.output_options(MemberFiles.read(stored).columns, threads)
     with open_source(stored, options) as source:
         source.path, source.modified = Path(f"query {scope.name}"), scope.modified

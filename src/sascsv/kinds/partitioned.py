@@ -29,7 +29,10 @@ class PartitionedQuery(Query):
         return True
 
     def shared_with_partitions(self, columns: Sequence[Column]) -> list[Column]:
-        """Of all its datasets' columns, what each partition must know. No other outdates one."""
+        """Returns the columns, among those of all datasets, that each partition must know.
+
+        A change in any other column does not make a partition out of date.
+        """
         tested = [
             name for text in self.row_expressions() for name in Condition(text).column_names()
         ]
@@ -57,7 +60,10 @@ class PartitionedQuery(Query):
         )
 
     def partition_columns(self, context: Context, result: Result) -> list[str]:
-        """The dataset's own, in its own order, so that no other year leaves a trace in it."""
+        """Returns the columns to store in a partition: its dataset's own, in their own order.
+
+        This way no other year's dataset affects the partition.
+        """
         if not self.stacks or not context.tables.partition:
             return []
         names = [column.name for column in result.columns]
@@ -73,7 +79,10 @@ class PartitionedQuery(Query):
         return [glob.escape(name) for name in own if name in chosen] + [SOURCE_DATASET]
 
     def check_each_dataset(self, context: Context, columns: Sequence[str]) -> None:
-        """For kinds that do not stack: a column need be in one dataset, and `where` suit all."""
+        """Checks each dataset separately, for kinds that do not stack their datasets.
+
+        A column needs to be in only one dataset, but `where` must be valid for all of them.
+        """
         names: dict[str, None] = {}
         for table in map(context.tables.named, self.from_):
             stored: dict[str, None] = {}

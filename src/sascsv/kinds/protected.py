@@ -28,7 +28,10 @@ class ProtectedQuery(Query):
 
     @property
     def threshold(self) -> int:
-        """No group is smaller than one person, so `suppress_below: 1` protects nothing."""
+        """Returns `suppress_below`, or 0 if it is unset or 1.
+
+        No group is smaller than one person, so `suppress_below: 1` protects nothing.
+        """
         return 0 if self.suppress_below == 1 else self.suppress_below or 0
 
     def completed(self, context: Context, result: Result) -> Result:

@@ -75,7 +75,7 @@ class Sql(Query):
         return [self.text(), *super().columns_used("")]
 
     def files(self) -> list[str]:
-        """Its own file, and those that the SQL reads directly, as with read_csv."""
+        """Returns the query's own file, and those that its SQL reads, as with read_csv."""
         own = [glob.escape(self.file)] if self.file else []
         return [
             *own,
@@ -134,7 +134,10 @@ class Sql(Query):
 def _keeping_missing_codes(
     context: Context, tree: syntax.Node, inputs: list[Relation]
 ) -> str | None:
-    """The SQL with its special missings selected too, if it has any and that changes no row."""
+    """Returns the SQL with its columns' special missing codes selected too.
+
+    Returns None if there are none, or if they cannot be added without changing the rows.
+    """
     widened, names = lineage.with_missing_codes(tree, inputs)
     if not names:
         return None

@@ -76,7 +76,10 @@ def _described(measure: str, column: Column) -> Column:
 
 
 def _flag_high_dates(context: Context, source: Relation) -> None:
-    """A date such as 9999-12-31 means "still open", and wrecks any duration made from it."""
+    """Warns of placeholder dates, from the year 2999 on.
+
+    A date such as 9999-12-31 means "still open", and ruins any duration computed from it.
+    """
     dates = [c.name for c in source.columns if source.type_in_sql(c) in ("date", "datetime")]
     if not dates:
         return

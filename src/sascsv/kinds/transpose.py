@@ -151,7 +151,7 @@ class Transpose(Query):
         return Result(sql, columns, keys)
 
     def _headings(self, context: Context, source: Relation, per_name: int) -> list[tuple[str, str]]:
-        """Each name as text, sorted by its value, with the test for its rows."""
+        """Returns each `names_from` value as text, in value order, with the test for its rows."""
         column = source.find_one(self.names_from or "")
         name, missing_codes, held_as = (
             quoted(column.name),
@@ -181,7 +181,7 @@ class Transpose(Query):
     def _aggregated(
         self, context: Context, source: Relation, view: str, keys: list[str], values: list[Column]
     ) -> str:
-        """One row per cell."""
+        """Defines a view of the aggregated values with one row per cell, and returns its name."""
         names = [quoted(column.name) for column in values]
         if self.aggregate in ("sum", "mean"):
             source.find_numbers(self.values_from)

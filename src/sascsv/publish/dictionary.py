@@ -14,7 +14,7 @@ class DictionaryEntry:
     versions: dict[Column, list[str]]  # each with the tables that have it
 
     def all_of(self, fact: str) -> list[str | ValueLabels]:
-        """The distinct values of one of a column's fields."""
+        """Returns the distinct values of one field across the column's versions."""
         return list(dict.fromkeys(filter(None, (getattr(c, fact) for c in self.versions))))
 
     @property
@@ -23,7 +23,10 @@ class DictionaryEntry:
 
 
 def dictionary(columns: Iterable[tuple[str, Column]]) -> list[DictionaryEntry]:
-    """Each column comes after the name of its dataset or result."""
+    """Returns the data dictionary's entries, sorted by column name.
+
+    `columns` are pairs of a dataset's or result's name and one of its columns.
+    """
     found: dict[str, DictionaryEntry] = {}
     for table, column in columns:
         entry = found.setdefault(column.name.casefold(), DictionaryEntry({}))

@@ -18,7 +18,7 @@ from sascsv.study.steps.conversions import Conversion, Shard
 
 
 def findings(plan: Plan, done: Sequence[Step]) -> Iterator[str]:
-    """Results come last, where they are seen."""
+    """Yields the messages about what a run found. Results come last, where they are seen."""
     ranges = Ranges(plan.threshold)
     by_dataset: dict[str, Unusual] = {}
     for step in done:

@@ -36,7 +36,10 @@ class Node:
 
 @dataclass(frozen=True)
 class Attrition:
-    """Its lines are those of the published table, so they may be shown as they are."""
+    """A filter's attrition table.
+
+    Its lines are those of the published table, so they may be shown as they are.
+    """
 
     name: str
     lines: list[Json]
@@ -103,7 +106,10 @@ class Flow:
                 self.columns += [(name, column) for column in record.columns]
 
     def _lay_out(self, queries: Iterable[str]) -> None:
-        """A line for each node, in the config's order. It keeps its lane up to its last reader."""
+        """Gives each node a line, in the config's order, and a lane.
+
+        A node keeps its lane as far as the last node that reads it.
+        """
         placed: dict[str, Node] = {}
 
         def place(node: Node) -> None:

@@ -34,7 +34,10 @@ class Manifest:
 
     @cached_property
     def settings(self) -> Json:
-        """Those that differ from the defaults. Codes may be people's ids, so they are counted."""
+        """Returns the settings that differ from the defaults.
+
+        Codes may be people's ids, so they are counted and not listed.
+        """
         stated: Json = as_json(
             self._study.config.model_dump(exclude_defaults=True, exclude=_OF_JOBS)
         )
@@ -50,7 +53,7 @@ class Manifest:
 
     @cached_property
     def files(self) -> list[Path]:
-        """Each code list, SQL file and other file that steers a result."""
+        """Returns each code list, SQL file and other file that affects a result."""
         steps, only = self._plan.steps, self._study.config.only
         paths = {f.path for step in steps for f in step.files.values() if f.kind != "source"}
         paths |= set(self._plan.code_files)
@@ -76,7 +79,7 @@ class Manifest:
 
     @cached_property
     def _checksums(self) -> dict[str, Checksum]:
-        """Of the datasets that have been read."""
+        """Returns the checksums of the datasets that have been read."""
         found = {}
         for step in self._plan.steps:
             if isinstance(step, Conversion) and not isinstance(step, Shard):

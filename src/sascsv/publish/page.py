@@ -37,7 +37,7 @@ class Report(Step):
 
     @property
     def inputs(self) -> dict[str, Input]:
-        """Its settings have one digest in place of all the steps' recipes."""
+        """Returns no inputs, since its settings hold one digest of all the steps' recipes."""
         return {}
 
     def defect(self, record: Record) -> Reason | None:

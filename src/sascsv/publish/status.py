@@ -32,7 +32,11 @@ class StepStatus:
 
 
 def statuses(freshness: Freshness) -> list[StepStatus]:
-    """The wanted steps, the unfinished ones that they need, and verifications that were begun."""
+    """Returns the status of the steps that matter to the user.
+
+    Those are the wanted steps, the unfinished steps that they need, and the verifications
+    that were begun.
+    """
     plan, found = freshness.plan, dict[Step, StepStatus]()
     queue, never_started = _reasons(QUEUE, _QUEUE_LASTS_SECONDS), _reasons(NEVER_STARTED)
 

@@ -28,7 +28,7 @@ from sascsv.study.steps.conversions import Conversion
 
 
 class RunSummary:
-    """Make it when a run starts."""
+    """The summary of a run. Create it when the run starts."""
 
     def __init__(self, plan: Plan, is_made_by_user: Callable[[Path], bool]) -> None:
         self._plan, self._start = plan, time.monotonic()

@@ -16,7 +16,10 @@ _RENAMES = 10**7  # nanoseconds by which an output may follow its record into pl
 
 
 def has_changed(output: Path, record: Record) -> bool:
-    """Whether it differs from its record. It is read only if it was touched after its record."""
+    """Tells whether an output differs from its record.
+
+    The output is read only if it was modified after its record.
+    """
     for file, checksum in _checksums(output, record).items():
         if not file.exists() or size_of(file) != checksum.size:
             return True
@@ -37,7 +40,7 @@ def _checksum_while(output: Path, states: tuple[FileState, ...]) -> Checksum:
 
 
 def state_of(path: Path) -> FileState:
-    """Any write to the file changes this, even one that is undone."""
+    """Returns a file's inode, size and times, which any write changes, even if it is undone."""
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 

@@ -23,7 +23,11 @@ _REMEDY = "Move or delete it first, or choose another name."
 
 
 class Guard:
-    """`reads` are the files that must stay as they are. A study may redo a changed output."""
+    """A check against overwriting files that must be kept.
+
+    `reads` are the files that must stay as they are. With `redoes_changed`, as in a study,
+    an output that has changed may be made again.
+    """
 
     def __init__(self, reads: Iterable[Path], redoes_changed: bool = False) -> None:
         self._redoes_changed = redoes_changed
@@ -43,7 +47,11 @@ class Guard:
             self.check(target)
 
     def check(self, target: Path, ownership: Ownership | None = None) -> None:
-        """`ownership` is for a file that has no record of its own, and so is judged by another."""
+        """Raises if `target` must not be overwritten.
+
+        `ownership` is given for a file that has no record of its own, and so is judged by
+        another file's record.
+        """
         with error_context(target), wrap_os_errors("write", target):
             if self.reads(target):
                 raise SasCsvError(
@@ -112,7 +120,7 @@ def _is_sas_file(path: Path) -> bool:
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
-    """The same under any name, link or letter case."""
+    """Returns a file's device and inode, which are the same under any name, link or case."""
     try:
         status = path.stat()
     except OSError:

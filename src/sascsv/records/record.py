@@ -70,7 +70,7 @@ class Record:
 
     @property
     def is_from_a_study(self) -> bool:
-        """Not from a command."""
+        """Tells whether a study made the output, as opposed to a standalone command."""
         is_from_query = self.source.get("path", "").startswith("query ")
         return bool(self.made_from or self.stamp or (is_from_query and "bytes" not in self.source))
 
@@ -109,7 +109,7 @@ class Record:
 
 @dataclass(frozen=True)
 class Written:
-    """What a writer knows about its output beyond what the source does."""
+    """The facts about an output that its writer knows and its source does not."""
 
     checksum: Checksum | None = None
     columns: Sequence[Column] | None = None
@@ -130,7 +130,7 @@ def write_record(output: Path, record: Record) -> None:
 
 
 def read_record(output: Path) -> Record | None:
-    """The output's record, or None if there is none. A JSON file of another kind is none."""
+    """Returns the output's record, or None if there is none. Other JSON files do not count."""
     try:
         record = json.loads(record_path(output).read_bytes())
     except (FileNotFoundError, NotADirectoryError):
@@ -184,7 +184,7 @@ def columns_from_json(entries: Iterable[Json]) -> list[Column]:
 
 
 def _unusual_to_json(unusual: Unusual) -> Json:
-    """{kind: count} for the whole file, and {kind: {column: count}} for columns."""
+    """Returns {kind: count} for the whole file, and {kind: {column: count}} for columns."""
     result: Json = {}
     for (kind, column), count in sorted((+unusual).items()):
         if column:
@@ -205,7 +205,7 @@ def _unusual_from_json(stated: Json) -> Unusual:
 
 
 def required_record(output: Path) -> Record:
-    """Of an output that an earlier step has made."""
+    """Returns the record of an output that an earlier step has made, or raises if it has none."""
     if (record := read_record(output)) is None:
         raise PlacedError(f"{output}: it has not been made yet. Run snakemake first.")
     return record

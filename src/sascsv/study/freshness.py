@@ -25,7 +25,10 @@ from sascsv.study.steps.reasons import Reason
 
 
 class Freshness:
-    """It judges each step once, so make a new one after anything has run."""
+    """A check of which steps are out of date.
+
+    It judges each step only once, so create a new one after anything has run.
+    """
 
     def __init__(self, plan: Plan, checks_contents: bool = True) -> None:
         self.plan, self._checks_contents = plan, checks_contents
@@ -93,7 +96,11 @@ class Freshness:
 
 
 def _as_recorded(step: Step, identity: str) -> str:
-    """A delivery that moved to a file system with coarser times keeps its recorded identity."""
+    """Returns the recorded identity of a step's source, if only its time's precision differs.
+
+    Otherwise it returns `identity`. This way a delivery that moved to a file system with
+    coarser times keeps its recorded identity.
+    """
     with suppress(SasCsvError, OSError):
         if (record := read_record(step.output)) and record.made_from:
             recorded = record.made_from.inputs.get("source", "")

@@ -47,7 +47,10 @@ def _revision(record: Record) -> int:
 
 
 def _add_recipe(record: Record, step: Step, recipe: Recipe, plan: Plan) -> Record:
-    """Migration 1. Version 0.1.0 recorded facts and a stamp. A right conversion gets a recipe."""
+    """Adds a recipe to the record of a correct conversion from version 0.1.0 (migration 1).
+
+    That version recorded only facts and a stamp.
+    """
     if not (record.stamp and isinstance(step, Conversion)):
         return record
     said, options = record.source, Options.from_json(recipe.settings)
@@ -86,7 +89,10 @@ def _agrees(record: Record, source: Source) -> bool:
 
 
 def _outdate_wrong_outputs(record: Record, step: Step, recipe: Recipe, plan: Plan) -> Record:
-    """Migration 2. Outdates what version 0.2.0 may have got wrong, and all that came from it."""
+    """Marks as out of date what version 0.2.0 may have got wrong (migration 2).
+
+    Everything that was made from such an output is marked too.
+    """
     if not record.made_from:
         return record
     is_wrong = any(

@@ -28,7 +28,10 @@ class Request:
 
 
 class Schedule:
-    """Its answers depend only on the plan, the records and the request."""
+    """The decisions about which steps run, and in which jobs.
+
+    They depend only on the plan, the records and the request.
+    """
 
     def __init__(self, freshness: Freshness, request: Request) -> None:
         self.freshness, self.plan, self.request = freshness, freshness.plan, request
@@ -84,7 +87,10 @@ class Schedule:
         return needed
 
     def _may_batch(self, part: Step) -> bool:
-        """An output that another rule asks for must have its own job, and no second writer."""
+        """Tells whether a step may run in a batch.
+
+        An output that another rule asks for must have its own job, and no second writer.
+        """
         is_hidden = layout.WORK in part.output.parts
         is_asked_for = not is_hidden and self.request.may_be_read_by_user(part.output)
         return part in self._needed and not (is_asked_for or self.follows_users_rule(part))
@@ -101,7 +107,10 @@ class Schedule:
 
     @cached_property
     def _followers(self) -> dict[Step, list[Conversion]]:
-        """Formats that are due together come from one read, in the job of the first."""
+        """Returns the conversions that run in another conversion's job, by that leader.
+
+        Formats that are out of date together are made from one read, in the job of the first.
+        """
         together: dict[object, list[Conversion]] = {}
         if self.request.wants_everything and not self.request.names_jobs:
             for step in self._needed:
@@ -118,6 +127,9 @@ class Schedule:
         return {each: leader for leader, others in self._followers.items() for each in others}
 
     def _follows_users_rule(self, step: Step) -> bool:
-        """Such a step's inputs may still change, so its job compiles the study again."""
+        """Tells whether a step depends on a file that a user's rule makes.
+
+        Such a step's inputs may still change, so its job compiles the study again.
+        """
         is_made = any(self.request.is_made_by_user(file.path) for file in step.files.values())
         return is_made or any(map(self.follows_users_rule, self.plan.needs(step)))

@@ -64,7 +64,7 @@ class SchemaCheck:
 
     @contextmanager
     def _allowing_for_guesses(self, members: list[Member]) -> Iterator[None]:
-        """Where types are only guessed, just the errors in names count."""
+        """Ignores all errors but those in column names, if any member's types are guessed."""
         try:
             yield
         except SasCsvError as error:

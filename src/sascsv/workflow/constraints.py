@@ -71,7 +71,10 @@ class Constraints:
 
 
 def _shared_rule(result: QueryResult) -> str | None:
-    """A query with formats of its own, or in a variant, shares no rule."""
+    """Returns the name of the rule that a query shares with others, or None.
+
+    A query with formats of its own, or in a variant, shares no rule.
+    """
     query = result.query
     if query.result_formats != ["csv"] or result.variant:
         return None

@@ -34,7 +34,10 @@ from sascsv.study.steps.reasons import Reason
 
 class JobInputs:
     def __init__(self, schedule: Schedule, is_main: bool) -> None:
-        """In the main process, it writes the files that `of` may name beside the real ones."""
+        """Prepares the jobs' inputs.
+
+        In the main process, it also writes the files that `of` may name beside the real ones.
+        """
         self._schedule, self._is_main = schedule, is_main
         steps = schedule.plan.by_output.values()
         files = {file_of(file.path) for step in steps for file in step.files.values()}
@@ -77,7 +80,10 @@ class JobInputs:
         return str(path) if is_made and not _is_in_future(path) else ancient(str(path))
 
     def _needs_link(self, path: Path) -> bool:
-        """Snakemake fails a job whose output is older than an input. A link has its own time."""
+        """Tells whether an input must be given to Snakemake through a link.
+
+        Snakemake fails a job whose output is older than an input. A link has its own time.
+        """
         is_ahead = _is_in_future(path) and not self._schedule.request.is_made_by_user(path)
         return is_ahead or bool(PLACEHOLDER.search(str(path)))
 
@@ -98,7 +104,10 @@ def declared_outputs(step: Step) -> list[Path]:
 
 
 def _was_made_before(step: Step) -> bool:
-    """If so, a user's rule may hold what it was, even if the output has been deleted."""
+    """Tells whether a step's outputs have been made before.
+
+    If so, a user's rule may hold their old content, even if they have been deleted.
+    """
     if any(path.exists() for path in declared_outputs(step)):
         return True
     is_visible = any(layout.WORK not in path.parts for path in declared_outputs(step))

@@ -18,7 +18,10 @@ def origin_of(
     of_module: Mapping[str, Any] | None,
     prefix: object,
 ) -> Origin:
-    """Files are `named` on the command line, and `loaded` by that or by `configfile:`."""
+    """Returns the origin of the config that Snakemake has loaded.
+
+    Files are `named` on the command line, and `loaded` from there or by `configfile:`.
+    """
     if prefix:
         raise SasCsvError("a module's `prefix` is not supported. Give its config an `output`.")
     if of_module is None:
@@ -36,7 +39,7 @@ def origin_of(
 
 
 def _parts(parsed: Any, typed: Any) -> Iterator[tuple[Any, Any]]:
-    """Each mapping that a module may have been given, as parsed and as it was typed."""
+    """Yields each mapping that a module may have been given, as parsed and as typed."""
     if isinstance(parsed, Mapping) and isinstance(typed, Mapping):
         yield parsed, typed
         for key in parsed.keys() & typed.keys():

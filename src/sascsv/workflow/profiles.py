@@ -49,7 +49,10 @@ def outdated_profiles() -> dict[Path, str]:
 
 
 def refuse_outdated_profile(executor: str) -> None:
-    """An earlier profile names a stock executor, which has none of our protections."""
+    """Raises if the executor comes from a profile written by an earlier sascsv.
+
+    Such a profile names a stock executor, which has none of our protections.
+    """
     path = Path("profiles", _REPLACED_EXECUTORS.get(executor, ""), "config.yaml")
     if executor in _REPLACED_EXECUTORS and path in outdated_profiles():
         raise SasCsvError(

@@ -29,7 +29,7 @@ class Resources:
 
     @property
     def threads(self) -> int:
-        """A retry gets no more, since the nodes may not have them."""
+        """Returns the job's threads. A retry gets no more, since the nodes may not have them."""
         return min(self._config.max_threads, 1 + self.size // self.nodes // _BYTES_PER_THREAD)
 
     @property

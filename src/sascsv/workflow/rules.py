@@ -57,7 +57,10 @@ class StudyRules:
         return str(self._plan.study.output / pattern) + suffix
 
     def log(self, pattern: str) -> str:
-        """Snakemake wants one name for a job's log, so that is a link to its latest attempt's."""
+        """Returns the path of a job's log, which is a link to the log of its latest attempt.
+
+        Snakemake needs one fixed name for a job's log.
+        """
         return str(STATE / "logs" / f"{pattern}.log")
 
     def wanted(self, _: Wildcards) -> list[str]:
@@ -96,7 +99,10 @@ class StudyRules:
 
     @cached_property
     def _schedule(self) -> Schedule:
-        """Snakemake's first question about the DAG begins the run. None changes an answer."""
+        """Returns the schedule, and begins the run at Snakemake's first question about the DAG.
+
+        No question changes the answer to another.
+        """
         snakemake = self._snakemake
         if snakemake.only_verifies:  # that is to report a changed output, not to make it again
             self._freshness = Freshness(self._plan, checks_contents=False)

@@ -97,9 +97,11 @@ def _summing_up(schedule: Schedule, verifies: bool) -> Iterator[None]:
 
 
 def _move_times_into_the_past(paths: list[Path]) -> None:
-    """Snakemake cannot redo an output that is dated ahead, or a step that reads one.
+    """Moves the files' modification times into the past, if any is in the future.
 
-    Each gets a later time than the one before it, so an edit after its record stays visible.
+    Snakemake cannot redo an output that is dated in the future, or a step that reads one.
+    The first file, the record, gets an earlier time than the others, so an edit made after
+    the record stays visible.
     """
     now, existing = time.time(), [path for path in paths if path.exists()]
     if any(path.stat().st_mtime > now for path in existing):

@@ -20,7 +20,11 @@ from sascsv.workflow.origin import origin_of
 
 class Snakemake:
     def __init__(self, workflow: Any) -> None:
-        """Call it while our Snakefile is read, since that is when a module's settings are known."""
+        """Wraps a Snakemake workflow.
+
+        Call it while our Snakefile is being read, since that is when a module's settings are
+        known.
+        """
         self.workflow, self._module = workflow, workflow.modifier
         self.is_main: bool = workflow.is_main_process  # false inside a cluster job
         if workflow.storage_settings.default_storage_provider:
@@ -58,7 +62,10 @@ class Snakemake:
         return plugin.name if plugin and not (self.workflow.dryrun or self.workflow.touch) else None
 
     def request(self, report: Path, our_inputs: type) -> Request:
-        """Our rules are those that take their inputs from an instance of `our_inputs`."""
+        """Returns what the user has asked Snakemake to make.
+
+        Our rules are those that take their inputs from an instance of `our_inputs`.
+        """
         workflow, settings = self.workflow, self.workflow.dag_settings
         targets = list(settings.targets or [workflow.default_target])
         target_rules = [workflow.get_rule(name) for name in filter(workflow.is_rule, targets)]

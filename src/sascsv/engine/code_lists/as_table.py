@@ -18,7 +18,7 @@ def table_of(codes: list[str]) -> str:
 
 
 def rows_of(rows: Sequence[Sequence[str]]) -> str:
-    """Each row is a list, `item`."""
+    """Returns a subquery that gives each of the rows as a list, in the column `item`."""
     text = literal(json.dumps(rows, ensure_ascii=False))
     return f"(SELECT unnest(from_json({text}, '[[\"VARCHAR\"]]')) AS item)"
 
@@ -28,13 +28,16 @@ def group_column(name: str, entries: Sequence[ListedCode]) -> Column:
 
 
 def may_use_codes(code_list: CodeList, words: Collection[str]) -> bool:
-    """Whether SQL with these words may want more of its table than the groups and systems."""
+    """Tells whether SQL with these words may need more of a list than groups and systems."""
     is_named = (code_list.column or "code").casefold() in words or "natural" in words
     return is_named or not (code_list.group or code_list.system)
 
 
 def list_table(code_list: CodeList) -> tuple[str, list[Column]]:
-    """A SELECT of its codes, groups and systems, under their headings; and those columns."""
+    """Returns a SELECT of a list's codes, groups and systems, and the columns of that SELECT.
+
+    The columns are named after the list's headings.
+    """
     entries = code_list.entries()
     code = "replace(item[1], '.', '')" if code_list.ignore_dots else "item[1]"
     fields = {code: Column(code_list.column or "code", "text")}

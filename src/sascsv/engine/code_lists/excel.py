@@ -19,11 +19,14 @@ _AS_TEXT = "Type it again in a cell that is formatted as text."
 
 
 class Unreadable(str):
-    """In place of a cell's text: why it has none. That is an error only in the codes' column."""
+    """A placeholder for a cell's text, which says why the cell cannot be read.
+
+    Such a cell is an error only in the column of codes.
+    """
 
 
 def read_sheets(path: Path) -> dict[str, dict[int, list[str]]]:
-    """For each sheet, the rows that have content, by their number."""
+    """Returns the non-empty rows of each sheet, by row number."""
     import openpyxl
 
     try:
@@ -77,7 +80,10 @@ def _shown(cell: Any, as_typed: Any) -> str:
 
 
 def _formatted(value: float, number_format: str) -> str | None:
-    """A number formatted as 00000\\-0000 or 0.00 is shown, and meant, with those zeros."""
+    """Returns a number as its Excel format shows it, or None if that cannot be done.
+
+    A number formatted as 00000\\-0000 or 0.00 is shown, and meant, with those zeros.
+    """
     layout = number_format.partition(";")[0]
     layout = layout.replace("#,#", "##") if value < 1000 else layout  # no separator shows
     parts = list(_PART.finditer(layout))

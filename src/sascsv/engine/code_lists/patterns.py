@@ -26,7 +26,7 @@ class Wildcard:
     any_ending: bool
 
     def likes(self) -> list[str]:
-        """For SQL's LIKE, with the backslash as its escape."""
+        """Returns the equivalent SQL LIKE patterns, with backslash as the escape character."""
         escaped = re.sub(r"[\\%_]", r"\\\g<0>", self.stem)
         like = escaped[:1] + escaped[1:].replace("x", "_")
         if not self.any_ending:
@@ -35,7 +35,7 @@ class Wildcard:
 
     @property
     def start(self) -> str:
-        """What every match starts with."""
+        """Returns the prefix that every match starts with."""
         return (self.stem[:1] + self.stem[1:].partition("x")[0]).removesuffix(".")
 
 
@@ -46,7 +46,7 @@ class Range:
 
     @property
     def start(self) -> str:
-        """What every match starts with."""
+        """Returns the prefix that every match starts with."""
         pairs = takewhile(lambda pair: pair[0] == pair[1], zip(self.low, self.high, strict=False))
         return "".join(character for character, _ in pairs)
 
@@ -59,7 +59,7 @@ def looks_like_pattern(code: str) -> bool:
 
 
 def parse_pattern(code: str, pad: int | None) -> Pattern | None:
-    """None for a plain code."""
+    """Parses a code as a range or a wildcard pattern, or returns None for a plain code."""
     if ends := _RANGE.fullmatch(code):
         low, high = (_end_of_range(end, pad) for end in ends.groups())
         if low[: len(high)].upper() > high.upper():

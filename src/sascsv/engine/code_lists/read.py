@@ -93,11 +93,11 @@ class CodeList(Settings):
 
     @property
     def holds_data(self) -> bool:
-        """A list that a study made holds values from the data, such as people's ids."""
+        """Tells whether a study made the list, so that it holds data such as people's ids."""
         return bool(self.file and is_from_a_study(Path(self.file).expanduser()))
 
     def read(self) -> list[str]:
-        """The distinct codes, in the list's order."""
+        """Returns the distinct codes, in the list's order."""
         return list(dict.fromkeys(entry.code for entry in self.entries()))
 
     def entries(self) -> list[ListedCode]:
@@ -135,7 +135,10 @@ class CodeList(Settings):
         return list(dict.fromkeys(map(ListedCode, (code for _, code in codes), groups, systems)))
 
     def _beside(self, rows: Rows, heading: str | None, numbers: list[int], unit: str) -> list[str]:
-        """Another column's cells in these rows. One text in two letter cases gets the first."""
+        """Returns the cells of another column in these rows.
+
+        Texts that differ only in letter case all get the first spelling.
+        """
         if heading is None:
             return [""] * len(numbers)
         found = self._heading(rows)
@@ -246,7 +249,7 @@ class CodeList(Settings):
         return next(iter(sheets.values()), {})
 
     def _heading(self, rows: Rows) -> tuple[int, int] | None:
-        """The row and the place of the codes' heading."""
+        """Returns the row number and column position of the codes' heading, or None."""
         used = islice(((number, cells) for number, cells in rows.items() if filled(cells)), 200)
         headings = (
             (number, place)
@@ -279,7 +282,10 @@ class CodeList(Settings):
 
 @lru_cache(64)
 def _entries_while(settings: str, path: Path, state: FileState) -> list[ListedCode]:
-    """Each step that uses a list asks for it, and a workbook is slow to read."""
+    """Reads a code list's entries, which are cached while the file's state is unchanged.
+
+    Each step that uses a list asks for it, and a workbook is slow to read.
+    """
     return CodeList.model_validate_json(settings).entries_in(path)
 
 
@@ -289,7 +295,7 @@ def _plain(cell: str) -> str:
 
 
 def _without_title(cells: list[tuple[int, str]]) -> list[tuple[int, str]]:
-    """Leading lines of several words are a title, if all that follows is plainly codes."""
+    """Drops leading lines of several words as a title, if all the rest are clearly codes."""
     texts = [_plain(cell) for _, cell in cells]
     start = next(
         (n for n, text in enumerate(texts) if not _TITLE.match(text) or _SEVERAL.fullmatch(text)), 0
@@ -299,6 +305,6 @@ def _without_title(cells: list[tuple[int, str]]) -> list[tuple[int, str]]:
 
 
 def shorter_than_usual(codes: list[str]) -> int:
-    """How many codes of digits may have lost their leading zeros."""
+    """Counts the all-digit codes that may have lost their leading zeros."""
     lengths = [len(code) for code in codes if code.isdecimal()]
     return len(codes) - lengths.count(max(lengths)) if len(lengths) == len(codes) else 0

@@ -31,7 +31,7 @@ ROWS = Measure("_$rows", "rows")
 
 @dataclass(frozen=True)
 class Stage:
-    """What is left after one step of a filter, and the rows that this step excluded."""
+    """The rows and people left after one step of a filter, and the rows that it excluded."""
 
     rows: int | None
     people: int | None
@@ -39,7 +39,10 @@ class Stage:
 
 
 class Aggregator:
-    """Its methods take a view of the `rows`, and the quoted columns that group them as `keys`."""
+    """A calculator of counts and statistics by group.
+
+    Its methods take a view as `rows`, and the quoted columns to group by as `keys`.
+    """
 
     def __init__(self, context: Context, person: str | None) -> None:
         self.context, self.person = context, person
@@ -83,7 +86,10 @@ class Aggregator:
         return counts
 
     def attrition(self, rows: str, steps: int) -> list[Stage]:
-        """Counts the input and each step's remainder. `_$passed` holds the steps a row passed."""
+        """Counts the input, and what is left after each step of a filter.
+
+        The column `_$passed` holds the number of steps that each row passed.
+        """
         context, person, stages = self.context, self.person, range(steps + 1)
         left = [context.count(rows, f"_$passed >= {stage}") for stage in stages]
         people: list[int | None] = [None for _ in stages]

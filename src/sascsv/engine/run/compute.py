@@ -60,7 +60,10 @@ def with_computed(context: Context, result: Result, computed: Mapping[str, Compu
 
 
 def as_relation(context: Context, sql: str, known: Sequence[Column]) -> Relation:
-    """What is `known` of a column counts where it suits the column's type."""
+    """Defines the SQL as a view, and returns it as a Relation.
+
+    What is `known` about a column is used where it suits the column's type.
+    """
     view = context.define("result", sql)
     described = context.connection.sql(f"FROM {view}")
     kinds = (_TYPES.get(kind.id, "number") for kind in described.types)

@@ -73,7 +73,10 @@ def open_context(
     files: Sequence[str] | None = None,
     log: Callable[[str], None] = lambda message: None,
 ) -> Iterator[Context]:
-    """With `files`, which may be globs, DuckDB can read only those and the scope's tables."""
+    """Opens a DuckDB connection, and yields the context in which a query runs.
+
+    With `files`, which may be globs, DuckDB can read only those and the scope's tables.
+    """
     # DuckDB's limit covers its buffers, and it needs a good deal more beside them.
     buffers_mb = max(200, int(0.6 * (memory_mb - _PYTHON_MB)))
     with scratch_folder() as scratch, database.connect(threads, buffers_mb) as connection:

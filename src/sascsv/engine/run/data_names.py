@@ -10,7 +10,10 @@ _SUGGESTION = re.compile(r" The nearest is (['\"]).*?\1\.| ?Candidate bindings.*
 
 
 def without_data_names(message: str, names: Collection[str], typed: str) -> str:
-    """`names` may have come from data. Those that the user `typed` in the query are no secret."""
+    """Hides `names`, which may have come from the data, in a message.
+
+    Names that the user `typed` in the query are not secret, and stay.
+    """
     if not names:
         return message
     message, typed = _SUGGESTION.sub("", message), typed.casefold()

@@ -29,7 +29,7 @@ class ExactSum:
 
 
 def exact_sums(context: Context, view: str, values: Sequence[str]) -> list[str]:
-    """For each expression over `view`, an aggregate that sums it."""
+    """Returns an aggregate that gives the exact sum of each expression over `view`."""
     sums = plan_sums(context, view, values)
     return [each.of(f"sum({term})" for term in each.terms) for each in sums]
 

@@ -16,7 +16,10 @@ from sascsv.engine.tables.relation import Relation, listed
 
 @dataclass(frozen=True)
 class Grouped:
-    """In `rows`, each such column holds the lowest code that has the same label."""
+    """Rows in which the codes that share a value label are merged for grouping.
+
+    In `rows`, each such column holds the lowest code that has the same label.
+    """
 
     rows: Relation
     _codes: dict[str, str]

@@ -23,7 +23,10 @@ class Notes(dict[str, Any]):
     def count_missing(
         self, note: str, relation: Relation, columns: Sequence[Column], table: str = ""
     ) -> None:
-        """How many rows have no value in each column. Parquet's statistics often tell."""
+        """Records how many rows have a missing value in each column.
+
+        Parquet's statistics often give the answer.
+        """
         for column in columns:
             counts = self.setdefault(note, {})
             if (name := f"{column.name} in {table}" if table else column.name) not in counts:

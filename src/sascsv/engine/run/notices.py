@@ -78,7 +78,10 @@ def _tested(notes: Json) -> Iterator[tuple[int, str]]:
 
 
 def _unmatched_codes(notes: Json, least: int) -> list[str]:
-    """Codes with fewer hits than `least` are mixed in, so that no count reads as exactly zero."""
+    """Returns the codes that matched nothing, or had fewer hits than `least`.
+
+    The two are mixed so that no count can be read as exactly zero.
+    """
     hits: Counter[str] = sum(map(Counter, notes.get("hits", {}).values()), Counter())
     codes = [*notes.get("unmatched_codes", []), *(code for code in hits if hits[code] < least)]
     return sorted(codes) if least > 1 else codes

@@ -122,7 +122,11 @@ def _write(
 
 
 def _quick_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
-    """Not our own, since a result may have integers and decimals, which SAS lacks."""
+    """Returns a fast PyArrow Parquet writer for a result.
+
+    Our own writer is not used, since a result may have integers and decimals, which SAS
+    lacks.
+    """
     texts = [field.name for field in schema if field.type == pa.string()]
     others = [field.name for field in schema if field.type != pa.string()]
     return pq.ParquetWriter(
@@ -133,7 +137,7 @@ def _quick_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
 def final_select(
     context: Context, result: Result, select: Sequence[str]
 ) -> tuple[str, list[Column]]:
-    """The SQL for the chosen columns in storable types, and what is known about those columns."""
+    """Returns SQL for the chosen columns in storable types, and those columns' metadata."""
     described = context.connection.sql(result.sql)
     names = _distinct(described.columns)
     types = dict(zip(names, (kind.id for kind in described.types), strict=True))
@@ -164,7 +168,11 @@ def final_select(
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    """A column of letters takes the new name of the column before it, to which it belongs."""
+    """Makes the column names unique.
+
+    A column of special missing codes belongs to the column before it, and is renamed with
+    that column.
+    """
     follows = [i > 0 and name == names[i - 1] + MISSING_CODE_SUFFIX for i, name in enumerate(names)]
     own = iter(unique_names(name for name, tied in zip(names, follows, strict=True) if not tied))
     result: list[str] = []

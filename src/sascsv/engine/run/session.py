@@ -20,7 +20,10 @@ _LONG_LIST = 100
 
 
 class Session:
-    """While it is `checking`, the tables are empty stand-ins, and nothing may be written."""
+    """The DuckDB session of one query.
+
+    While it is `checking`, the tables are empty stand-ins, and nothing may be written.
+    """
 
     def __init__(
         self, connection: database.Connection, scope: Scope, memory_mb: int, checking: bool
@@ -55,7 +58,7 @@ class Session:
         return name
 
     def define_once(self, hint: str, sql: str) -> str:
-        """A table that all who need the same SELECT share."""
+        """Defines a table for a SELECT, or reuses the one already defined for that SELECT."""
         if sql not in self._defined:
             self._defined[sql] = self.define(hint, sql, keep=True)
         return self._defined[sql]
@@ -67,19 +70,25 @@ class Session:
         return quoted(name)
 
     def texts(self, values: Sequence[str]) -> str:
-        """A table of them, as `text`. They may be data, which the .sql file must not list."""
+        """Returns a table that holds the values in the column `text`.
+
+        The values may be data, which the .sql file must not list.
+        """
         if (key := tuple(values)) not in self._texts:
             self._texts[key] = self.adopt("texts", pa.table({"text": pa.array(key, pa.string())}))
         return self._texts[key]
 
     def make_repeatable(self, tree: Node | None) -> None:
-        """SQL that is random, or depends on the order of rows, gets one thread and one seed."""
+        """Sets one thread and a fixed seed if the SQL is random or depends on row order."""
         if depends_on_order(tree):
             self.execute("SET threads = 1")
             self.execute("SELECT setseed(0)")
 
     def join_long_lists(self, tree: Node | None) -> bool:
-        """If an IN list is too long to try value by value, allows a join. Order is then lost."""
+        """Allows a join for an IN list that is too long to test value by value.
+
+        Returns whether there is such a list, in which case the order of the rows is lost.
+        """
         lists = (n for n in nodes(tree) if n.get("type") in ("COMPARE_IN", "COMPARE_NOT_IN"))
         if found := any(len(node["children"]) > _LONG_LIST for node in lists):
             self.execute("RESET disabled_optimizers")
@@ -87,7 +96,7 @@ class Session:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """DuckDB's errors as ours. Those about the data quote it, so they are reworded."""
+        """Converts DuckDB's errors to ours, and rewords those that would quote the data."""
         try:
             yield
         except RuntimeError as error:

@@ -58,7 +58,7 @@ class Views:
         self._words: set[str] = set()
 
     def relation(self, names: Sequence[str], where: str | None = None) -> Relation:
-        """The named tables, stacked, and filtered by the user's condition."""
+        """Returns the named tables, stacked and filtered by the user's condition."""
         self.note_words(where or "")
         tables = [self.partition] if self.partition else [self.named(name) for name in names]
         relation = self.stacked(tables, self.among)
@@ -76,7 +76,7 @@ class Views:
         return self.recheck_absences(filtered, condition.column_names())
 
     def test_of(self, condition: Condition, relation: Relation) -> str:
-        """The SQL for a user's condition on the relation's rows."""
+        """Returns the SQL for a user's condition on the relation's rows."""
         test = condition.sql(self._session.connection, relation, self.expose(condition.tables))
         if self._session.checking:
             # DuckDB casts a constant, such as the text in PAY = 'x', only when there is a row.
@@ -117,7 +117,10 @@ class Views:
             self._notes["zero_divisors"] = self._notes.get("zero_divisors", 0) + count
 
     def recheck_absences(self, relation: Relation, tested: Collection[str]) -> Relation:
-        """A condition on a column, or on the dataset, may have left out the rows that lack it."""
+        """Updates which datasets lack each column, after a condition has been applied.
+
+        A condition on a column, or on the dataset, may have removed the rows that lack it.
+        """
 
         def renewed(column: Column) -> Column:
             if not column.absent_in or not {column.name.casefold(), SOURCE_DATASET} & set(tested):
@@ -130,7 +133,7 @@ class Views:
         return replace(relation, columns=list(map(renewed, relation.columns)))
 
     def lacking(self, relation: Relation, column: Column) -> dict[str, str]:
-        """Of the datasets that lack a column, those whose rows may be in the relation."""
+        """Returns the datasets that lack a column and may have rows in the relation."""
         if self._session.checking or not column.absent_in:
             return column.absent_in
         dataset = SOURCE_DATASET if relation.get(SOURCE_DATASET) else "NULL"
@@ -156,13 +159,16 @@ class Views:
         )
 
     def read(self, path: Path) -> Relation:
-        """A typed Parquet file that has a record."""
+        """Returns a relation for a typed Parquet file that has a record."""
         return self.stacked(
             [Table(name=path.stem, members=[Member(name=path.stem, path=str(path))])]
         )
 
     def note_words(self, sql: str) -> None:
-        """Of the user's SQL. It may name any number's letters, whether or not the data has some."""
+        """Records the words of the user's SQL.
+
+        The SQL may name any numeric column's special missing codes, even if the data has none.
+        """
         self._words |= words(sql)
 
     def expose(self, names: Sequence[str], sql: str | None = None) -> dict[str, Relation]:
@@ -256,7 +262,10 @@ class Views:
         return stored
 
     def refuse_absent(self, table: Relation, columns: Iterable[Column]) -> None:
-        """As a key or a date, a column that a whole dataset lacks would silently lose its rows."""
+        """Raises if a whole dataset lacks one of the columns.
+
+        Used as a key or a date, such a column would silently lose that dataset's rows.
+        """
         for column in columns:
             if lacking := self.lacking(table, column):
                 other = next(filter(None, lacking.values()), "ITS_OTHER_NAME")

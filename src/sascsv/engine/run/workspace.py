@@ -13,9 +13,9 @@ class Workspace:
         self.shared_scratch = Path()  # a folder that all nodes see, until the result is stored
 
     def scratch(self) -> Path:
-        """A folder on the node that lasts until the query is done."""
+        """Returns a new folder on this node, which lasts until the query is done."""
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
     def beside(self, suffix: str) -> Path:
-        """The path of a further output, such as ".svg"."""
+        """Returns the path of an additional output with this suffix, such as ".svg"."""
         return self.staging / (self._name + suffix)

@@ -47,14 +47,17 @@ def divisors(tree: Any) -> Iterator[Node]:
 
 
 def _add_days(sign: str, sides: list[Node], kinds: list[str]) -> None:
-    """DuckDB adds only an INTEGER to a date."""
+    """Casts days added to or subtracted from a date to INTEGER, as DuckDB requires."""
     for place, days in enumerate(sides):
         if kinds[1 - place] == "date" and kinds[place] in NUMBERS - SMALL_INTEGERS:
             become(days, expression(f"{'floor' if sign == '+' else 'ceil'}(a)::INTEGER", a=days))
 
 
 def _divide(node: Node, sides: list[Node], types_of: TypesOf) -> None:
-    """Division by zero gives a missing value, and `//` rounds down whatever the types."""
+    """Rewrites a division so that a zero divisor gives a missing value.
+
+    It also makes `//` round down whatever the operands' types.
+    """
     floors = function_of(node) in ("//", "divide")
     are_integers = floors and set(types_of(sides)) <= INTEGERS
     a, b = sides
@@ -67,7 +70,10 @@ def _divide(node: Node, sides: list[Node], types_of: TypesOf) -> None:
 
 
 def _round_as_on_paper(value: Node, places: Node | None = None) -> None:
-    """42.65 is stored as a little less, so the value first moves a few bits away from zero."""
+    """Moves a value a few bits away from zero, so that it rounds as it would on paper.
+
+    For example, 42.65 is stored as slightly less than 42.65.
+    """
     if not any(function_of(node) == "random" for node in nodes(value)):
         nudged = "CASE WHEN abs(x) < pow(10, 13 - d) THEN x * (1 + pow(2, -50)) ELSE x END"
         become(value, expression(nudged, x=value, d=places or expression("0")))

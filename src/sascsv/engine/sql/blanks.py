@@ -30,7 +30,10 @@ def is_blank(node: Node) -> bool:
 
 
 def is_in_subquery(node: Node) -> bool:
-    """`> ALL (…)` is parsed as a negated ANY too, and must not keep missing values."""
+    """Tells whether the node is an IN with a subquery.
+
+    `> ALL (…)` is also parsed as a negated ANY, but must not keep missing values.
+    """
     return bool(node.get("subquery_type") == "ANY" and node["comparison_type"] == "COMPARE_EQUAL")
 
 

@@ -44,7 +44,10 @@ class Condition:
         self.has_subquery = any(node.get("class") == "SUBQUERY" for node in nodes(self.tree))
 
     def sql(self, connection: Connection, source: Relation, others: Mapping[str, Relation]) -> str:
-        """`others` are the tables that its subqueries read, by their quoted names."""
+        """Returns the condition as checked and rewritten SQL over `source`.
+
+        `others` are the tables that its subqueries read, by their quoted names.
+        """
         select = syntax.select(f"FROM {source.view}", where_clause=deepcopy(self.tree))
         guard(connection, select, {source.view: source, **others})
         return syntax.expression_sql(_rewritten(select["where_clause"], source))
@@ -52,7 +55,7 @@ class Condition:
     def value_sql(
         self, connection: Connection, source: Relation, others: Mapping[str, Relation]
     ) -> str:
-        """As a value and not as a condition: it is missing where SQL says so."""
+        """Returns the SQL as a value, not a condition, so it is NULL wherever SQL says so."""
         select = syntax.select(f"FROM {source.view}", select_list=[deepcopy(self.tree)])
         guard(connection, select, {source.view: source, **others})
         return syntax.expression_sql(select["select_list"][0])
@@ -66,7 +69,10 @@ class Condition:
         return list(dict.fromkeys(filter(None, map(column_of, nodes(self.tree)))))
 
     def ordered_columns(self, table: Relation) -> list[Column]:
-        """SAS sorts missing below every number, so its users expect PAY < 10 to keep such rows."""
+        """Returns the non-text columns that the condition uses without testing for NULL.
+
+        SAS sorts missing below every number, so its users expect PAY < 10 to keep such rows.
+        """
         names = (name for name in self.column_names() if name not in self._tested_for_null())
         return [column for column in map(table.get, names) if column and column.type != "text"]
 
@@ -76,7 +82,11 @@ class Condition:
 
 
 def _rewritten(tree: Any, source: Relation | None) -> Any:
-    """`source` is None inside a subquery, where = pairs rows, and a missing key matches nothing."""
+    """Rewrites a condition's equality tests and negations to allow for missing values.
+
+    `source` is None inside a subquery, where = pairs rows, and a missing key matches
+    nothing.
+    """
     if isinstance(tree, list):
         return [_rewritten(item, source) for item in tree]
     if not isinstance(tree, dict):

@@ -21,7 +21,7 @@ def depends_on_order(tree: Node | None) -> bool:
 
 
 def in_one_order(connection: Connection, sql: str, tree: Node, is_shuffled: bool) -> str:
-    """The SQL, with its rows sorted where they have no natural order."""
+    """Returns the SQL, with its rows sorted where they have no natural order."""
     stated = next((m for m in tree["modifiers"] if m["type"] == "ORDER_MODIFIER"), None)
     shuffled = is_shuffled or any(map(_shuffles, syntax.nodes(tree)))
     if stated is None and not shuffled:

@@ -23,11 +23,14 @@ _LITERALS = {"INTEGER": "integer", "NUMERIC": "decimal", "DECIMAL": "decimal"}
 
 
 class Unbound(Exception):
-    """The binder stopped before it reached the expression."""
+    """A signal that DuckDB's binder stopped before it reached the expression."""
 
 
 class ExpressionTypes:
-    """`tables` has the relation behind each quoted name that `tree` reads."""
+    """A helper that asks DuckDB for the types of the expressions in a query.
+
+    `tables` has the relation for each quoted name that `tree` reads.
+    """
 
     def __init__(self, connection: Connection, tree: Node, tables: Mapping[str, Relation]) -> None:
         self._connection, self._tree = connection, tree
@@ -48,7 +51,10 @@ class ExpressionTypes:
             self._connection.remove_function(_NOTE_TYPE)
 
     def of(self, node: Node, operands: Sequence[Node], scope: int) -> list[str]:
-        """The types of the operands of `node`. Within one `scope`, equal ones are asked once."""
+        """Returns the types of the operands of `node`.
+
+        Within one `scope`, DuckDB is asked only once about equal operands.
+        """
         known = [self._evident(operand) for operand in operands]
         if asked := [o for o, kind in zip(operands, known, strict=True) if not kind]:
             key = json.dumps([scope, _without_places(asked)])
@@ -60,7 +66,7 @@ class ExpressionTypes:
         return known
 
     def of_table(self, node: Node, table: Node, columns: Sequence[str] = ()) -> dict[str, str]:
-        """The types of a table's columns. `node` is the join or the UNION that reads it."""
+        """Returns the types of a table's columns. `node` is the join or UNION that reads it."""
         fields = listed(map(quoted, columns)) or "*COLUMNS(*)"
         probe = syntax.select(f"SELECT {_noting(fields)}", from_table=table)
         if node["type"] == "JOIN":

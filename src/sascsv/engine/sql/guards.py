@@ -71,7 +71,10 @@ def guard(connection: Connection, tree: Node, tables: Mapping[str, Relation]) ->
 
 
 def guard_subqueries(connection: Connection, sql: str, tables: Mapping[str, Relation]) -> str:
-    """For a PIVOT, which has no tree: its conditions all stand in brackets."""
+    """Applies the guards to each subquery of a PIVOT, and returns the rewritten SQL.
+
+    A PIVOT has no syntax tree, but its conditions are all inside parentheses.
+    """
     data, opened, spans = sql.encode(), list[int](), []
     for at, token in (unchecked := syntax.tokens(sql)):
         if token.startswith("("):
@@ -112,7 +115,7 @@ def _refuse_unchecked(tokens: list[str]) -> None:
 
 
 def _inside_out(tree: Any, scope: int) -> Iterator[tuple[Node, int]]:
-    """Every node after those inside it, with the SELECT that it belongs to."""
+    """Yields every node after its children, with the id of the SELECT that it belongs to."""
     if isinstance(tree, dict) and "select_list" in tree:
         scope = id(tree)
     if isinstance(tree, dict) and tree.get("type") == "TABLE_FUNCTION":
@@ -213,7 +216,10 @@ class _Guards:
             _refuse_short_year(doubtful[0])
 
     def _spelt(self, number: Node) -> Node:
-        """As in the CSV. DuckDB would end a whole number in .0, and drop its leading zeros."""
+        """Returns an expression that formats a number as it is written in CSV.
+
+        DuckDB would end a whole number in .0, and drop its leading zeros.
+        """
         known = self._origins.column(number)
         column = known if known and known.type == "number" else Column("", "number")
         return expression(as_text("a", column, "number"), a=number)
@@ -275,7 +281,7 @@ class _Guards:
 
 
 def _compared(node: Node) -> list[tuple[Node, str, Node]]:
-    """One value, with each comparison that it goes through."""
+    """Returns (value, operator, other side) for each comparison that a node makes."""
     if node.get("class") == "COMPARISON":
         return [(node["left"], node["type"].removeprefix("COMPARE_"), node["right"])]
     if node.get("class") == "BETWEEN":
@@ -304,13 +310,16 @@ def _has_star(node: Node) -> bool:
 
 
 def _refuse_short_year(value: Node) -> None:
-    """To DuckDB, '06/01/14' is a date in the year 6."""
+    """Raises if a date has a two-digit year, since DuckDB reads '06/01/14' as the year 6."""
     if _SHORT_YEAR.match(text_of(value) or ""):
         raise SasCsvError("a date has a two-digit year. Write it as '2014-06-01'.")
 
 
 def _refuse_day_alone(moment: Node, how: str, other: Node, other_kind: str) -> None:
-    """A day stands for its midnight, so the rest of that day would fall on the wrong side."""
+    """Raises if a datetime is compared with a date that has no time of day.
+
+    A date means its midnight, so the rest of that day would fall on the wrong side.
+    """
     typed = _DAY_ALONE.fullmatch(text_of(other) or "")
     if not typed and other_kind != "date":
         return

@@ -23,7 +23,10 @@ _HELD_AS = {"varchar": "text", "date": "date", "timestamp": "datetime", "time": 
 def inherited(
     tree: Node | None, inputs: Sequence[Relation], types: Mapping[str, str]
 ) -> list[Column]:
-    """`types` has DuckDB's type for each result column. A computed column inherits nothing."""
+    """Returns the result columns that inherit metadata from input columns.
+
+    `types` has DuckDB's type for each result column. A computed column inherits nothing.
+    """
     columns, definitions = [], _definitions(tree)
     for name, kind in types.items():
         origins, held_as = _origins(definitions, name.casefold()), _HELD_AS.get(kind, "number")
@@ -55,7 +58,10 @@ def inherited(
 
 
 class Origins:
-    """What a column inside the SQL stands for. `tables` are by their quoted names."""
+    """A lookup of the input column that each column in the SQL comes from.
+
+    `tables` is keyed by quoted name.
+    """
 
     def __init__(self, tree: Node, tables: Mapping[str, Relation]) -> None:
         self._definitions, self._all = deepcopy(_definitions(tree)), list(tables.values())
@@ -67,7 +73,7 @@ class Origins:
         }
 
     def column(self, node: Node) -> Column | None:
-        """The input column that it passes on, if that is certain."""
+        """Returns the input column that the node passes on, or None if that is uncertain."""
         if not (name := _passed_on(node)):
             return None
         *qualifiers, _ = node.get("column_names", [""])
@@ -79,7 +85,10 @@ class Origins:
         return found[0] if len({(c.type, zero_pad(c)) for c in found}) == 1 else None
 
     def has_time_of_day(self, value: Node, seen: frozenset[str] = frozenset()) -> bool:
-        """Not every TIMESTAMP has one: DuckDB makes one of a date plus an interval."""
+        """Tells whether a value has a time of day.
+
+        Not every TIMESTAMP has one: DuckDB gives that type to a date plus an interval.
+        """
         inside = list(nodes(value))
         if any(node.get("function_name") in ("date_trunc", "datetrunc") for node in inside):
             return False
@@ -94,7 +103,7 @@ class Origins:
 
 
 def _definitions(tree: Node | None) -> dict[str, list[Node]]:
-    """The expressions that the SQL gives each name to."""
+    """Returns the expressions that the SQL defines under each name."""
     found: dict[str, list[Node]] = {}
     for node in nodes(tree):
         for item in node.get("select_list", []):
@@ -144,7 +153,10 @@ def _passed_on(item: Node) -> str | None:
 
 
 def with_missing_codes(tree: Node, inputs: Sequence[Relation]) -> tuple[Node, list[str]]:
-    """The query, with its special missings added for each bare column, and those columns."""
+    """Adds the special missing codes of each column that the query selects unchanged.
+
+    Returns the new tree, and the names of those columns.
+    """
     with_code = {name.casefold() for table in inputs for name in table.with_missing_codes}
     items = tree.get("select_list", [])
     selected = {(item["alias"] or _passed_on(item) or "").casefold() for item in items}

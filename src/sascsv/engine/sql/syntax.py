@@ -20,7 +20,10 @@ Node = dict[str, Any]
 
 
 def parser() -> Connection:
-    """A connection serves one thread at a time, and steps may run side by side."""
+    """Returns a new connection for parsing SQL.
+
+    A connection serves one thread at a time, and steps may run concurrently.
+    """
     return _database().cursor()
 
 
@@ -30,7 +33,7 @@ def _database() -> Connection:
 
 
 def parse(sql: str) -> Node | None:
-    """The tree of one SELECT, or None for a PIVOT, whose columns depend on the data."""
+    """Returns the tree of one SELECT, or None for a PIVOT, whose columns depend on the data."""
     parsed = json.loads(_serialized(sql))
     if parsed["error"] and parsed["error_type"] == "parser":
         raise SasCsvError(f"the SQL is not valid: {parsed['error_message']}.")
@@ -69,7 +72,7 @@ def to_sql(node: Node) -> str:
 
 
 def expression(sql: str, **parts: Node) -> Node:
-    """An expression's tree, with the parts in place of the columns of their names."""
+    """Returns an expression's tree, with each of `parts` replacing the column of its name."""
 
     def fill(tree: Any) -> Any:
         if isinstance(tree, list):
@@ -85,7 +88,7 @@ def expression(sql: str, **parts: Node) -> Node:
 
 
 def select(sql: str, **parts: Any) -> Node:
-    """A SELECT's tree, with some of its fields replaced."""
+    """Returns a SELECT's tree, with some of its fields replaced by `parts`."""
     return deepcopy(_template(sql)) | parts
 
 
@@ -106,13 +109,13 @@ def become(node: Node, other: Node) -> None:
 
 
 def text_of(node: Node) -> str | None:
-    """A constant's text, if it is one in quotes."""
+    """Returns the text of a string constant, or None for any other node."""
     is_text = node.get("class") == "CONSTANT" and node["literal"]["kind"] == "STRING"
     return str(node["literal"].get("text", "")) if is_text else None
 
 
 def column_of(node: Node) -> str:
-    """The case-folded name of a bare column, or nothing."""
+    """Returns the case-folded name of a column reference, or "" for any other node."""
     return str(node["column_names"][-1]).casefold() if node.get("class") == "COLUMN_REF" else ""
 
 
@@ -135,7 +138,7 @@ def arguments_of(node: Node) -> list[Node]:
 
 
 def nodes(tree: Any) -> Iterator[Node]:
-    """Every node, parents first."""
+    """Yields every node, parents first."""
     if isinstance(tree, dict):
         yield tree
     if isinstance(tree, dict | list):
@@ -144,7 +147,7 @@ def nodes(tree: Any) -> Iterator[Node]:
 
 
 def table_names(tree: Any, defined: frozenset[str] = frozenset()) -> list[str]:
-    """The tables that the SQL reads, without those that its WITH clauses define."""
+    """Returns the tables that the SQL reads, except those that its WITH clauses define."""
     if not isinstance(tree, dict | list):
         return []
     found = []
@@ -171,7 +174,7 @@ def tables_or_quoted(sql: str, tree: Node | None) -> list[str]:
 
 
 def paths_named(sql: str, tree: Node | None) -> list[str]:
-    """The quoted text that may name files, as in read_csv('codes/*.csv') or FROM 'a.csv'."""
+    """Returns the strings that may name files, as in read_csv('codes/*.csv') or FROM 'a.csv'."""
     if tree is None:
         texts = [token[1:-1] for _, token in tokens(sql) if token.startswith("'")]
         return [text for text in texts if looks_like_path(text)]
@@ -190,7 +193,7 @@ def looks_like_path(name: str) -> bool:
 
 
 def takes_every_column(sql: str) -> bool:
-    """Whether it may use a column that it does not name."""
+    """Tells whether the SQL may use a column that it does not name."""
     if (tree := parse(sql)) is None or {"natural", "pivot", "unpivot"} & words(sql):
         return True
     found = list(nodes(tree))
@@ -205,12 +208,12 @@ def takes_every_column(sql: str) -> bool:
 
 
 def tokens(sql: str) -> list[tuple[int, str]]:
-    """Each token, after the offset of its first byte. For SQL that has no tree."""
+    """Returns (byte offset, token) for each token. It is meant for SQL that has no tree."""
     data = sql.encode()
     starts = [at for at, _ in duckdb.tokenize(sql)]
     return [(a, data[a:b].decode().strip()) for a, b in pairwise([*starts, len(data)])]
 
 
 def words(sql: str) -> set[str]:
-    """Each identifier or keyword, case-folded."""
+    """Returns the SQL's identifiers and keywords, case-folded."""
     return {token.strip('"').replace('""', '"').casefold() for _, token in tokens(sql)}

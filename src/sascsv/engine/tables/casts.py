@@ -28,7 +28,10 @@ def as_text(value: str, column: Column, held_as: str) -> str:
 
 
 def as_declared(value: str, column: Column, held_as: str) -> str:
-    """A value of the column's own type. Of dates held as numbers, those that are none are NULL."""
+    """Returns SQL that converts a value to the column's own type.
+
+    For dates held as numbers, a number that is not a valid date becomes NULL.
+    """
     if held_as == column.type:
         return value
     valid = {
@@ -47,7 +50,10 @@ def padded(text: str, length: int | None) -> str:
 
 
 def converted(value: str, column: Column, held_as: str, wanted: str, dataset: str) -> str:
-    """`held_as` is its type in SQL, "number" for a date that did not fit. Text is not parsed."""
+    """Returns SQL that converts a value to the `wanted` type. Text is not parsed.
+
+    `held_as` is the value's type in SQL, which is "number" for a date that did not fit.
+    """
     if held_as == wanted:
         return value
     if wanted == "text":

@@ -112,7 +112,7 @@ def file_table(
 
 
 def _first_rows(sql: str) -> tuple[int, int] | None:
-    """For SELECT a, b FROM 'file' LIMIT n, with nothing else."""
+    """Returns the row range of a plain SELECT a, b FROM 'file' LIMIT n, or else None."""
     tree = syntax.parse(sql) or {}
     words = [token.casefold() for _, token in syntax.tokens(syntax.without_semicolon(sql))]
     is_plain = (

@@ -71,7 +71,7 @@ class TextParser:
 
     @cached_property
     def _order(self) -> DateOrder | None:
-        """Whether the day comes first, by all the dataset's rows."""
+        """Returns whether the day or the month comes first, judging by all the dataset's rows."""
         seen = Evidence()
         for text in () if self._member.date_order else self._batches():
             seen.add(examine(text, frozenset(seen.readings)))

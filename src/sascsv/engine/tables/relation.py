@@ -22,7 +22,7 @@ SOURCE_DATASET = "source_dataset"
 
 @dataclass(frozen=True)
 class Relation:
-    """A view of the columns, the letters of those that have special missings, and ROW."""
+    """A view that has a table's columns, their special missing codes if any, and ROW."""
 
     view: str  # quoted
     columns: list[Column]
@@ -38,7 +38,7 @@ class Relation:
         return [self.columns[position] for position in dict.fromkeys(positions)]
 
     def matching(self, patterns: Iterable[str]) -> list[Column]:
-        """Like `find`, but a pattern may match nothing."""
+        """Returns the matching columns as `find` does, but a pattern may match nothing."""
         positions = (place for pattern in patterns for place in self._finder.matching(pattern))
         return [self.columns[position] for position in dict.fromkeys(positions)]
 
@@ -70,7 +70,10 @@ class Relation:
         return ColumnFinder([column.name for column in self.columns])
 
     def sql_types(self) -> dict[str, str]:
-        """By field, letters included. Every number counts as a DOUBLE."""
+        """Returns each field's SQL type, including the fields of special missing codes.
+
+        Every number counts as a DOUBLE.
+        """
         types = {}
         for column in self.columns:
             types[column.name] = SQL_TYPES[self.type_in_sql(column)]
@@ -79,7 +82,7 @@ class Relation:
         return types
 
     def fields(self, columns: Sequence[Column] | None = None) -> list[str]:
-        """The quoted names of the columns, each followed by that of its letters if it has any."""
+        """Returns the quoted column names, each followed by its special missing field if any."""
         return [
             quoted(column.name + suffix)
             for column in (self.columns if columns is None else columns)
@@ -89,7 +92,10 @@ class Relation:
         ]
 
     def select(self, columns: Sequence[Column]) -> str:
-        """A SELECT of these columns and their letters. One that the view lacks is missing."""
+        """Returns a SELECT of these columns and their special missing codes.
+
+        A column that the view lacks is selected as NULL.
+        """
         fields = [
             listed(self.fields([column]))
             if self.get(column.name)
@@ -99,7 +105,7 @@ class Relation:
         return f"SELECT {listed(fields)} FROM {self.view}"
 
     def missing_codes(self, column: Column, alias: str = "") -> str:
-        """An expression for the column's special-missing letters."""
+        """Returns an expression for the column's special missing codes."""
         if column.name not in self.with_missing_codes:
             return "NULL::VARCHAR"
         return (alias and f"{alias}.") + quoted(column.name + MISSING_CODE_SUFFIX)
@@ -110,7 +116,10 @@ class Relation:
 
 @dataclass(frozen=True)
 class Result:
-    """A SELECT. Its columns take their labels and formats from those of the same name here."""
+    """A query's result, as a SELECT.
+
+    Its columns take their labels and formats from those of the same name in `columns`.
+    """
 
     sql: str
     columns: Sequence[Column] = ()

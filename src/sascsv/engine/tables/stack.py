@@ -44,13 +44,13 @@ _NO_SETTING, _MOST_CANDIDATES = ColumnSetting(), 50
 
 @dataclass(frozen=True)
 class Passed:
-    """Where a file has a stack's fields, with their values as they are. The others are missing."""
+    """The fields of a stack that a file supplies unchanged. The other fields are missing."""
 
     stored: dict[str, str]  # a field's name in the file
     constants: dict[str, str]
 
     def over(self, inner: Passed) -> Passed:
-        """If what it takes for the file is itself a stack."""
+        """Combines this mapping with `inner`, for when its file is itself a stack."""
         return Passed(
             {key: inner.stored[name] for key, name in self.stored.items() if name in inner.stored},
             {key: inner.constants[n] for key, n in self.stored.items() if n in inner.constants}
@@ -111,13 +111,16 @@ class _Layer:
     found: dict[str, _Found]  # by case-folded name
 
     def types(self) -> dict[str, ColumnType]:
-        """Of all its columns, by name."""
+        """Returns the types of all its columns, by name."""
         unused = {column.name: column.type for column in self.stored.unused}
         return {found.name: found.type for found in self.found.values()} | unused
 
 
 class Stack:
-    """If the tables are only part of one, `among` gives the columns of the whole."""
+    """Tables stacked into one.
+
+    If the tables are only part of a stack, `among` gives the columns of the whole.
+    """
 
     def __init__(
         self, tables: Sequence[Table], load: Load, among: Sequence[Column] | None = None
@@ -223,7 +226,10 @@ class Stack:
         return "\nUNION ALL\n".join(self._selects(relation, register, 0))
 
     def files(self, relation: Relation) -> list[tuple[Path, Passed | None]]:
-        """In the order of their numbers in ROW. None is for one whose values must be converted."""
+        """Returns the files in the order of their numbers in ROW, each with its `Passed`.
+
+        A file whose values must be converted has None instead.
+        """
         found: list[tuple[Path, Passed | None]] = []
         for layer in self._layers:
             passed = self._passed(relation, layer)
@@ -250,7 +256,7 @@ class Stack:
         return Passed(stored, {SOURCE_DATASET: layer.member.name} if is_named else {})
 
     def _selects(self, relation: Relation, register: Register, first: int) -> list[str]:
-        """One for each file. Their numbers, in ROW, start at `first`."""
+        """Returns one SELECT for each file. The files' numbers in ROW start at `first`."""
         selects: list[str] = []
         for layer in self._layers:
             fields = self._fields(relation, layer, register)
@@ -304,7 +310,7 @@ def _named(value: str, name: str) -> str:
 
 
 def _merged(versions: Sequence[_Found]) -> Column:
-    """The first spelling, label and format, and the greatest length."""
+    """Merges a column's versions: the first name, label and format, and the greatest length."""
     first = versions[0]
     if len(versions) == 1 and first.setting is _NO_SETTING:
         return first.stored

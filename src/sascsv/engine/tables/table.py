@@ -59,7 +59,7 @@ class Table(Settings):
     stacked: bool = False  # then it gains source_dataset
 
     def settings_for(self, names: Sequence[str]) -> tuple[list[str], dict[int, ColumnSetting]]:
-        """For one member's columns: their names in the table, and their settings by position."""
+        """Returns the table's names for one member's columns, and their settings by position."""
         renamed, places = list(names), {name.casefold(): p for p, name in enumerate(names)}
         for name, setting in self.columns.items():
             others = [places[o.casefold()] for o in setting.also or [] if o.casefold() in places]
@@ -68,7 +68,7 @@ class Table(Settings):
         return renamed, by_position(self.columns, ColumnFinder(renamed).matching)
 
     def check_settings(self, names: Sequence[str]) -> None:
-        """`names` are those of all its members. Each setting must be for one of them."""
+        """Raises unless each setting applies to one of `names`, the columns of all members."""
         others = {name: setting.also for name, setting in self.columns.items() if setting.also}
         finder = ColumnFinder(list(dict.fromkeys([*names, *others])))
         for pattern in [*self.columns, *(other for also in others.values() for other in also)]:

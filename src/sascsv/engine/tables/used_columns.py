@@ -12,7 +12,7 @@ ALL = "*"
 
 
 def texts_in(settings: Any) -> Iterator[str]:
-    """Every key and text, at any depth."""
+    """Yields every key and string in the settings, at any depth."""
     if isinstance(settings, str):
         yield settings
     elif isinstance(settings, dict):
@@ -23,7 +23,10 @@ def texts_in(settings: Any) -> Iterator[str]:
 
 
 def used_among(names: Sequence[str], texts: Sequence[str]) -> list[str]:
-    """Those that a text names, or matches as a pattern. Even a count of rows needs some column."""
+    """Returns the names that one of the texts mentions, or matches as a pattern.
+
+    If there are none it returns the first name, since even a row count needs a column.
+    """
     # In `DX* desc` the pattern is only the first word.
     patterns = {part for text in texts for part in (text, re.sub(r"(?i) +(asc|desc)$", "", text))}
     matched, typed = matching_columns(names, patterns), "\n".join(texts).casefold()

@@ -47,7 +47,7 @@ def unpacking() -> Iterator[None]:
 
 
 def entries_of(archive: Path) -> dict[str, ZipEntry]:
-    """By a path that stays below the archive."""
+    """Returns the archive's files, keyed by paths that cannot lead outside the archive."""
     found: dict[str, ZipEntry] = {}
     with unpacking(), _zip_file(archive) as contents:
         for entry in contents.infolist():

@@ -20,7 +20,10 @@ _BLOCK = 2**20
 
 
 class UnpackedBytes(FileBytes):
-    """`scratch` should have no name, so that it vanishes even after kill -9."""
+    """The bytes of a compressed file, decompressed into `scratch` as they are needed.
+
+    `scratch` should have no name, so that it vanishes even after kill -9.
+    """
 
     def __init__(
         self, stream: IO[bytes], scratch: IO[bytes], path: Path, compressed_size: int
@@ -48,7 +51,7 @@ class UnpackedBytes(FileBytes):
         return int(min(limit, self._size))
 
     def check(self, to_the_end: bool) -> None:
-        """An archive's checksum stands at its end."""
+        """Reads the rest of the archive if `to_the_end`, since its checksum is at its end."""
         if to_the_end:
             self.size_up_to(math.inf)
 

@@ -26,7 +26,7 @@ OpenDataset = Callable[[Location, Options, bool], Source]
 def attach_labels(source: Source, path: Path, open_dataset: OpenDataset) -> None:
     @cache
     def labels_of(name: str) -> tuple[ValueLabels, str]:
-        """With what keeps it from being applied, in whole or in part."""
+        """Returns a format's labels, and any reason why all or part cannot be applied."""
         resolver = Resolver(catalog)
         try:
             labels = resolver.labels(name)
@@ -76,7 +76,10 @@ def _open(place: Location, source: Source, open_dataset: OpenDataset) -> Catalog
 
 
 def _control_member(place: Location) -> Location:
-    """Formats often travel as one member of the data's own transport file."""
+    """Returns the location of the control dataset, which may be a member of an XPT file.
+
+    Formats are often delivered as one member of the data's own transport file.
+    """
     if not place.member and place.true_format() == "xpt":
         with place.open_bytes() as data:
             for member in members_of(data):

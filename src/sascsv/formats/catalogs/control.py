@@ -23,7 +23,7 @@ def is_control(names: Sequence[str]) -> bool:
 
 
 class ControlDataset:
-    """The source must give all its columns as text."""
+    """The formats in a PROC FORMAT control dataset. Its source must give all columns as text."""
 
     def __init__(self, source: Source) -> None:
         source = source.narrowed(

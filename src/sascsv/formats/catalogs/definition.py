@@ -27,7 +27,10 @@ class Nested:
 
 @dataclass
 class Definition:
-    """The ranges' own labels are empty: theirs are at the same places in `labels`."""
+    """One format's definition, as read from a catalog.
+
+    The ranges' own labels are empty; their labels are at the same positions in `labels`.
+    """
 
     ranges: list[Range] = field(default_factory=list)
     labels: list[str | Nested] = field(default_factory=list)
@@ -72,7 +75,10 @@ class Resolver:
 
 
 def _with_missings_apart(one: Range) -> list[Range]:
-    """Missing values sort below all numbers, so a range may span some of them."""
+    """Splits a range into the single missing values that it spans, and its numeric part.
+
+    Missing values sort below all numbers, so a range may span some of them.
+    """
     if not isinstance(one.start, str):
         if isinstance(one.end, str):
             raise Unusable("a range that ends in a missing value")

@@ -32,7 +32,10 @@ def is_catalog(start: bytes) -> bool:
 
 
 class SasCatalog:
-    """A format is read only when it is asked for, so an odd one harms no other."""
+    """The formats in a SAS7BCAT file.
+
+    A format is read only when it is asked for, so an unreadable one affects no other.
+    """
 
     def __init__(self, data: bytes, codec: Codec) -> None:
         self._data, self._codec = data, codec
@@ -80,7 +83,7 @@ class SasCatalog:
         )
 
     def _directory(self) -> Iterator[tuple[str, tuple[int, int]]]:
-        """Each format's name, and the page and offset of its descriptor."""
+        """Yields each format's name, and the page and offset of its descriptor."""
         word, waiting, seen, count_all = self._word, [1], set(), 0
         while waiting:
             if (number := waiting.pop()) in seen:
@@ -181,7 +184,7 @@ class SasCatalog:
         return self._data[at : at + min(self._page_size, 2**16)]  # offsets have 16 bits
 
     def _at(self, *offsets: int) -> int:
-        """For 32-bit Windows, for 64-bit Windows, and for Linux."""
+        """Picks this file's offset from those for 32-bit Windows, 64-bit Windows and Linux."""
         return offsets[self._layout]
 
     def _int(self, data: bytes, at: int, size: int = 0) -> int:
@@ -194,7 +197,7 @@ class SasCatalog:
 
 
 def _number(raw: bytes) -> Key:
-    """Stored so that the bytes sort as the numbers do."""
+    """Decodes a number that is stored so that its bytes sort as the numbers do."""
     bits = int.from_bytes(raw, "big")
     bits = bits ^ 2**63 if bits >> 63 else bits ^ (2**64 - 1)
     value: float = struct.unpack(">d", bits.to_bytes(8, "big"))[0]

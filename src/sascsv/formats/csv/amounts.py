@@ -14,7 +14,10 @@ _MISSING = r"(?:\.[A-Z_]?)?"
 
 @cache
 def _pattern(decimal: str, currency: str) -> str:
-    """At most 15 digits before the mark, all of which a double keeps."""
+    """Returns a regular expression for amounts with this decimal mark and currency.
+
+    It allows at most 15 digits before the mark, all of which a double keeps.
+    """
     separators = ["\\." if decimal == "," else ",", f"[{_BLANKS}]", "['\u2019]"]
     grouped = "|".join(rf"[1-9]\d{{0,2}}(?:{s}\d{{3}}){{1,4}}" for s in separators)
     number = rf"(?:0|[1-9]\d{{0,14}}|{grouped})(?:[{decimal}]\d+)?"

@@ -18,11 +18,11 @@ ZEROED = "\0" * 256  # what a disk error leaves, and no text has
 
 
 class Untidy(Exception):
-    """The file is not UTF-8 with regular quotes and rows of one width."""
+    """A signal that the file is not UTF-8 with regular quotes and rows of equal width."""
 
 
 def cut_blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
-    """Each ends at a line feed that has an even number of quotes before it."""
+    """Yields blocks that each end at a line feed with an even number of quotes before it."""
     while block := file.read(size):
         parts, quotes, added = [block], _count_quotes(block), 0
         while (quotes % 2 or not parts[-1].endswith(b"\n")) and (line := file.readline(MAX_LINE)):
@@ -34,7 +34,10 @@ def cut_blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
 
 
 def check_block(block: bytes, delimiter: str) -> None:
-    """Arrow accepts any quotes, and one that is not closed would swallow the rows after it."""
+    """Raises `Untidy` if a block has irregular quotes or is not valid UTF-8.
+
+    Arrow accepts any quotes, and an unclosed one would swallow the rows after it.
+    """
     offsets = pa.py_buffer(np.array([0, len(block)], np.int32))
     whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(block)])
     if b'"' in block:
@@ -49,7 +52,10 @@ def check_block(block: bytes, delimiter: str) -> None:
 
 
 def parse_block(block: bytes, delimiter: str, width: int) -> pa.RecordBatch:
-    """All cells as text. In a file of one column, an empty line is null and `""` is not."""
+    """Parses a block with all cells as text.
+
+    In a file of one column, an empty line is null and `""` is not.
+    """
     if block.startswith(BOM_UTF8):
         block = BOM_UTF8 + block  # Arrow drops one, and this one is part of a value
     names = list(map(str, range(width)))

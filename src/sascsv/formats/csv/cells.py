@@ -94,7 +94,10 @@ class Cells:
             raise doubt_about_footer(last[0], count)
 
     def batches(self, rows: int, keep_empty_rows: bool) -> Iterator[pa.RecordBatch]:
-        """Roughly `rows` at a time. After `Untidy`, `tidy` either names the error or mends it."""
+        """Yields batches of roughly `rows` rows.
+
+        If it raises `Untidy`, calling `tidy` either reports the error or fixes it.
+        """
         header, width = self.header, len(self.header.cells)
 
         def parse(item: tuple[int, bytes]) -> tuple[pa.RecordBatch, int]:

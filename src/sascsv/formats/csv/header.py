@@ -34,12 +34,15 @@ class Header:
 
     @property
     def is_spaced(self) -> bool:
-        """As in `id, name, age`, where the blank is part of the separator."""
+        """Tells whether a space is part of the separator, as in `id, name, age`."""
         return len(self.cells) > 1 and all(cell.startswith(" ") for cell in self.cells[1:])
 
 
 def find_header(lines: Sequence[str], delimiter: str | None, line: int | None) -> Header:
-    """`lines` are the file's first ones. The user may have stated the delimiter or the line."""
+    """Finds the header and the delimiter in `lines`, the file's first lines.
+
+    The user may have specified the delimiter or the header's line.
+    """
     start = line or 1
     if lines and (hint := _EXCEL_HINT.fullmatch(lines[0])):
         delimiter, start = delimiter or hint[1], max(start, 2)
@@ -67,7 +70,10 @@ def without_header(lines: Sequence[str], delimiter: str | None, names: Sequence[
 
 
 def header_row(rows: Rows) -> int:
-    """The first row, or the one after a title: rows that leave the table's last columns empty."""
+    """Returns the header's line number: the first row, or the row after a title.
+
+    A title consists of rows that leave the table's last columns empty.
+    """
     rows = {number: cells for number, cells in rows.items() if filled(cells)}
     first, usual = min(rows), _usual_width(rows.values())
     width = max(_reach(cells) for cells in rows.values() if len(cells) == usual)
@@ -111,7 +117,7 @@ def _checked(delimiter: str) -> str:
 
 
 def _likeliest(lines: Sequence[str], start: int) -> str:
-    """The delimiter that cuts the most rows into one number of cells."""
+    """Returns the delimiter that splits the most rows into the same number of cells."""
     fits = {}
     for delimiter in _DELIMITERS:
         rows = list(rows_from(lines, start, delimiter).values())
@@ -129,7 +135,7 @@ def _likeliest(lines: Sequence[str], start: int) -> str:
 
 
 def rows_from(lines: Sequence[str], start: int, delimiter: str) -> Rows:
-    """Those that are not empty."""
+    """Returns the non-empty rows from line `start` on, by line number."""
     reader, rows, number = csv.reader(lines[start - 1 :], delimiter=delimiter), {}, start
     for cells in reader:
         if filled(cells):
@@ -144,7 +150,7 @@ def _usual_width(rows: Iterable[list[str]]) -> int:
 
 
 def _reach(cells: Sequence[str]) -> int:
-    """The number of cells up to the last filled one."""
+    """Returns the number of cells up to the last non-empty one."""
     return max(place for place, cell in enumerate(cells, 1) if cell.strip())
 
 
@@ -153,7 +159,7 @@ def is_value(cell: str) -> bool:
 
 
 def _columns_below(rows: Rows, number: int) -> Iterator[tuple[str, list[str]]]:
-    """Each filled cell of this row, and the filled cells below it."""
+    """Yields each non-empty cell of this row, with the non-empty cells below it."""
     below = [cells for other, cells in rows.items() if other > number]
     for place, name in enumerate(rows[number]):
         column = filled([cells[place].strip() for cells in below if place < len(cells)])
@@ -162,7 +168,7 @@ def _columns_below(rows: Rows, number: int) -> Iterator[tuple[str, list[str]]]:
 
 
 def _names_values(rows: Rows, number: int) -> bool:
-    """Whether this row has a word above only numbers or dates, or a month above only numbers."""
+    """Tells whether a row has a word above only numbers or dates, or a month above numbers."""
     return any(
         all(map(_NUMBER.fullmatch, column))
         if _PERIOD.fullmatch(name)

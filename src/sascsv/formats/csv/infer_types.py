@@ -36,7 +36,10 @@ _NAMES_CODES = re.compile(r"(?i)dx|diag|icd|code")
 
 @dataclass
 class Evidence:
-    """What the cells so far allow. A reading is a decimal mark, an order of dates, or a name."""
+    """The readings of a column that its cells so far allow.
+
+    A reading is a decimal mark, a date order, or the name of another notation.
+    """
 
     readings: set[str] = field(
         default_factory=lambda: {".", ",", *_ORDERS, "time", *AMOUNTS.values()}
@@ -69,14 +72,17 @@ class Evidence:
 
     @property
     def zeros_are_meaningful(self) -> bool:
-        """250.00 beside 401.9 is a code, as is 428.0 beside 428. 12.50 beside 3.25 is padded."""
+        """Tells whether trailing zeros show that the values are codes, not padded numbers.
+
+        250.00 beside 401.9 is a code, as is 428.0 beside 428. 12.50 beside 3.25 is padded.
+        """
         if self.padded_decimals == _ONE_DECIMAL:
             return bool(self.decimals & _WHOLE)
         return self.padded_decimals > 0 and (self.decimals & ~_WHOLE & ~_EXPONENT).bit_count() > 1
 
 
 def examine(text: pa.Array, readings: frozenset[str], year_cutoff: int | None = None) -> Evidence:
-    """One batch of a column. Only the `readings` that are still open are tried."""
+    """Examines one batch of a column, trying only the `readings` that are still possible."""
     text = without_nulls(text)
     found = Evidence(set(), int(np.diff(text_buffers(text)[1]).max(initial=0)))
     for mark in sorted(readings & {".", ","}, reverse=True):
@@ -151,7 +157,7 @@ def _examine_moments(
 
 
 def clear_marks(columns: Sequence[Evidence]) -> set[str]:
-    """The decimal marks that some numeric column of the file shows beyond doubt."""
+    """Returns the decimal marks that some numeric column of the file shows beyond doubt."""
     return {mark for c in columns if c.has_clear_mark for mark in c.readings & {".", ","}}
 
 
@@ -164,7 +170,10 @@ def _is_decimal_mark(mark: str, seen: Evidence, marks: set[str], delimiter: str)
 def as_amounts(
     name: str, seen: Evidence, marks: set[str], delimiter: str, options: Options
 ) -> Spelling | None:
-    """If its numbers have thousands separators, or the sign of one currency."""
+    """Returns how to parse a column as amounts, or None if it does not hold amounts.
+
+    Amounts are numbers with thousands separators, or with the sign of a single currency.
+    """
     possible = {mark for mark, reading in AMOUNTS.items() if reading in seen.readings}
     plain = seen.readings & {".", ","}
     if not possible or not seen.has_values or len(seen.currencies) > 1 or _NAMES_CODES.search(name):

@@ -58,7 +58,7 @@ SHORT_YEAR = r"(?i)^ *(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?[- ]?[a-z]{3}[- ]?)\d\d($|
 
 @dataclass(frozen=True)
 class Moments:
-    """Per row. Days count from 1970, and are 0 for a time."""
+    """The parsed date and time of each row. Days count from 1970, and are 0 for a time."""
 
     parsed: sas_numbers.Flags
     days: sas_numbers.Integers
@@ -66,7 +66,7 @@ class Moments:
     has_clock: sas_numbers.Flags
 
     def as_stored(self, column_type: ColumnType) -> tuple[sas_numbers.Numbers, sas_numbers.Flags]:
-        """The numbers, and the rows that were parsed and are stored exactly."""
+        """Returns the SAS numbers, and flags for the rows parsed and stored exactly."""
         if column_type == "date":
             days, exact = sas_numbers.sas_days(self.days)
             return days.astype(np.float64), self.parsed & exact & (self.micros == 0)
@@ -122,7 +122,10 @@ def completed(text: pa.Array, end: Partial) -> pa.Array:
 
 
 def iso_dates(text: pa.Array) -> sas_numbers.Numbers | None:
-    """The stored days, if each cell is empty or like 2016-01-08. Far quicker than patterns."""
+    """Returns SAS day numbers if every cell is empty or like 2016-01-08, or else None.
+
+    This is much faster than matching patterns.
+    """
     lengths = np.diff(text_buffers(text)[1])
     present = lengths == len("2016-01-08")
     if not present.any() or lengths[~present].any():
@@ -160,7 +163,7 @@ def _days(found: pa.Array, year_cutoff: int) -> tuple[sas_numbers.Integers, sas_
 def _clock(found: pa.Array, times: bool) -> tuple[sas_numbers.Integers, sas_numbers.Flags]:
     hour, minute, second = (_whole(found.field(name)) for name in ("hour", "minute", "second"))
     half = pc.ascii_lower(found.field("half"))
-    am, pm = (sas_numbers.flags(pc.starts_with(half, missing_code)) for missing_code in "ap")
+    am, pm = (sas_numbers.flags(pc.starts_with(half, start)) for start in "ap")
     real = np.where(am | pm, (hour >= 1) & (hour <= 12), times | (hour < 24))
     hour = np.where(am | pm, hour % 12 + 12 * pm, hour)
     fraction = _whole(pc.ascii_rpad(found.field("fraction"), 6, "0"))

@@ -22,7 +22,7 @@ MISSING_SPELLINGS = ["", *(f".{missing_code}" for missing_code in MISSING)]
 
 
 class Parsed(NamedTuple):
-    """See NumberParser in the kernel."""
+    """The result of parsing a column as numbers. See NumberParser in the kernel."""
 
     numbers: Numbers
     rows: int

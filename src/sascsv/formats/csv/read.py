@@ -54,7 +54,7 @@ def open_source(place: Location, options: Options, start_only: bool = False) -> 
 def open_ours(
     path: Path, options: Options, columns: Sequence[Column], record: Record | None
 ) -> CsvSource:
-    """A file in our own dialect, whose columns are known."""
+    """Opens a file in our own CSV dialect, whose columns are known."""
     cells = Cells(locate(path), None, options.threads or allowed_threads())
     delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
     has_header = not record or record.options.get("part", [1])[0] == 1
@@ -153,7 +153,10 @@ def _open_foreign(place: Location, options: Options) -> Source:
 def with_inferred_types(
     path: Path, options: Options, cells: Cells, is_exported: bool = True
 ) -> CsvSource:
-    """Only what was exported for people has amounts such as $1,200."""
+    """Returns a source for the cells, with each column's type inferred from its values.
+
+    Amounts such as $1,200 are recognised only if the file `is_exported` for people.
+    """
     # A look at a compressed file's first rows must not unpack it all.
     stop = cells.is_compressed_file and options.rows and options.rows[1]
     most = stop + _ROWS_PAST_A_LOOK if stop else math.inf

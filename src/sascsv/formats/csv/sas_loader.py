@@ -104,7 +104,10 @@ def _input(column: Column, cell: str) -> str:
 
 
 def _text(text: str) -> str:
-    """In single quotes SAS expands no macro. Control characters need a hexadecimal constant."""
+    """Returns text as a SAS string constant.
+
+    SAS expands no macros in single quotes. Control characters need a hexadecimal constant.
+    """
     if text.isprintable():
         return "'" + text.replace("'", "''") + "'"
     return f"'{text.encode().hex()}'x"

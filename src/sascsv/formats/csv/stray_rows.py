@@ -23,7 +23,10 @@ _NOT_A_HEADING = re.compile(r"(?i)([a-z]{0,2}|[<>≤≥]=? ?)\d[\w.,]*")
 
 
 def refuse_rows_below_header(rows: Rows, text_columns: Collection[int]) -> None:
-    """`rows` are the first ones after the header. `text_columns` were declared as text."""
+    """Raises if the rows below the header seem to hold units or a second header.
+
+    `rows` are the first rows after the header. `text_columns` were declared as text.
+    """
     wordy = takewhile(lambda row: not any(map(is_value, row)), rows.values())
     for count in range(min(len(list(wordy)), _MOST_ROWS, len(rows) - 2), 0, -1):
         above, below = list(rows.values())[:count], list(rows.values())[count:]

@@ -33,7 +33,10 @@ def fill_delimited(source: Source, file: OrderedFile, delimiter: str = ",") -> N
 
 
 def line_maker(source: Source, delimiter: str = ",") -> Callable[[Piece], memoryview]:
-    """A function that gives a piece's lines, in a buffer that its thread's next call reuses."""
+    """Returns a function that formats a piece as CSV lines.
+
+    The lines are in a buffer that the same thread's next call reuses.
+    """
     buffers = threading.local()
 
     def lines_of(piece: Piece) -> memoryview:
@@ -45,7 +48,7 @@ def line_maker(source: Source, delimiter: str = ",") -> Callable[[Piece], memory
 
 
 def opening_of(source: Source, delimiter: str = ",") -> bytes:
-    """The header, which only the first part has."""
+    """Returns the header line, or no bytes for any part but the first."""
     is_first = (source.options.part or (1, 1))[0] == 1
     return header_line([column.name for column in source.columns], delimiter) if is_first else b""
 

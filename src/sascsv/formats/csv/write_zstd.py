@@ -26,7 +26,10 @@ def write(source: Source, path: Path) -> Written:
 
 
 def join(parts: Sequence[Path], records: Sequence[Record], path: Path) -> Written:
-    """A frame's blocks depend on those before them, so the parts must be packed again."""
+    """Joins the parts into one zstd frame.
+
+    A frame's blocks depend on those before them, so the parts must be compressed again.
+    """
 
     def texts() -> Iterator[bytes]:
         for part in parts:

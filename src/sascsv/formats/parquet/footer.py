@@ -32,7 +32,7 @@ _ZERO, _NEGATIVE_ZERO = pack("<d", 0.0), pack("<d", -0.0)
 def footer(
     groups: Sequence[RowGroup], columns: Sequence[Column], shape: Shape, label: str
 ) -> bytes:
-    """For row groups that lie back to back after MAGIC."""
+    """Returns the Parquet footer for row groups that lie back to back after MAGIC."""
     fields = shape.fields(columns)
     schema = [struct({4: binary(b"schema"), 5: i32(len(fields))})] + [
         struct({1: _PHYSICAL[kind], 3: _OPTIONAL, 4: binary(name.encode())} | _MEANING[kind])

@@ -36,7 +36,10 @@ def shape_of(path: Path, columns: Sequence[Column]) -> Shape:
 
 
 def join_as_folder(parts: Sequence[Path], records: Sequence[Record], folder: Path) -> Written:
-    """A part is not even copied, unless it lacks the column for another's special missings."""
+    """Joins the parts as a folder of Parquet files, by hard links where possible.
+
+    A part is rewritten only if it lacks a column for another part's special missing codes.
+    """
     columns, total = records[0].columns, Checksum()
     shapes = [shape_of(part, columns) for part in parts]
     shared = reduce(or_, shapes)

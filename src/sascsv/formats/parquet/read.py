@@ -46,7 +46,10 @@ def open_parquet(
     start_only: bool = False,
     columns: Sequence[Column] = (),
 ) -> Source:
-    """`columns` describe those of a file that does not describe its own."""
+    """Opens Parquet files as one source.
+
+    `columns` are used for a file that has no description of its own columns.
+    """
     with _reading():
         footers = [pq.read_metadata(file) for file in files]
         unit = "us" if start_only else _int96_unit(files, footers)
@@ -87,7 +90,11 @@ def _opened(file: Path, footer: pq.FileMetaData, unit: str) -> pq.ParquetFile:
 
 
 def _int96_unit(files: list[Path], footers: list[pq.FileMetaData]) -> str:
-    """Spark's and Impala's timestamps have nanoseconds, but in those Arrow wraps around in 2262."""
+    """Returns the time unit in which to read INT96 timestamps.
+
+    Spark's and Impala's timestamps have nanoseconds, but in that unit Arrow wraps around in
+    the year 2262.
+    """
     for file, footer in zip(files, footers, strict=True):
         if names := [column.path for column in footer.schema if column.physical_type == "INT96"]:
             with _opened(file, footer, "ms") as parquet:

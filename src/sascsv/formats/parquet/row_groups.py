@@ -25,7 +25,7 @@ _LONGEST_STATISTIC = 64
 
 
 class Chunk(NamedTuple):
-    """What the footer says of one column in one row group."""
+    """The footer's metadata for one column in one row group."""
 
     size: int
     unpacked_size: int
@@ -59,7 +59,7 @@ def lay_out(
 
 
 class Compressors:
-    """For one thread."""
+    """The zstd compressors of one thread."""
 
     def __init__(self, is_quick: bool = False) -> None:
         # Ids of more than 8 bits straddle bytes, so only their runs would pack.

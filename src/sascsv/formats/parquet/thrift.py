@@ -37,7 +37,7 @@ def list_of(items: Sequence[Value]) -> Value:
 
 
 def struct(fields: dict[int, Value]) -> Value:
-    """By field number, rising in steps of at most 15."""
+    """Encodes a Thrift struct. The field numbers must rise in steps of at most 15."""
     encoded, last = bytearray(), 0
     for number, (kind, data) in fields.items():
         encoded.append((number - last) << 4 | kind)

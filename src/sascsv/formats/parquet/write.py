@@ -25,9 +25,10 @@ _MOST_ROWS = 2**19  # readers share out their work by row groups
 def write(
     source: Source, path: Path, least: Shape | None = None, is_quick: bool = False
 ) -> Written:
-    """Its shape is `least`, and what its values need. A part finds that of the whole by default.
+    """Writes a source as Parquet, in the shape `least` widened to what its values need.
 
-    A file that `is_quick` is about a quarter larger, and takes less time to write and to read.
+    By default, a part uses the shape that the whole dataset needs. With `is_quick`, the
+    file is about a quarter larger, and takes less time to write and to read.
     """
     if least is None and source.options.part:
         from sascsv.formats.source.to_arrow import survey
@@ -47,7 +48,11 @@ def join(parts: Sequence[Path], records: Sequence[Record], folder: Path) -> Writ
 
 
 def row_group_bytes(columns: int) -> int:
-    """The footer has an entry for each column of each group, so a wide table needs large groups."""
+    """Returns the target size of a row group for a table with this many columns.
+
+    The footer has an entry for each column of each group, so a wide table needs large
+    groups.
+    """
     return min(max(_GROUP_BYTES, 8 * columns * _GROUP_ROWS), _MOST_GROUP_BYTES)
 
 
@@ -56,7 +61,7 @@ def _needed(source: Source) -> Shape:
 
 
 def _write(source: Source, path: Path, shape: Shape, is_quick: bool) -> Written | None:
-    """None if more columns must be kept as numbers."""
+    """Writes the file in this shape, or returns None if more columns must be kept as numbers."""
 
     def fits() -> bool:
         return _needed(source).kept_as_numbers <= shape.kept_as_numbers
@@ -86,7 +91,7 @@ def _write(source: Source, path: Path, shape: Shape, is_quick: bool) -> Written 
 
 
 class _Encoder(threading.local):
-    """Each thread keeps its memory from one row group to the next."""
+    """An encoder of row groups. Each thread reuses its memory from one group to the next."""
 
     def __init__(self, source: Source, shape: Shape, is_quick: bool) -> None:
         self._source, self._compressors = source, Compressors(is_quick)

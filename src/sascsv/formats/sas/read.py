@@ -79,7 +79,10 @@ class SasSource(Source):
     def _chunks_of_rows(
         self, decoder: Decoder, ranges: Iterator[range], start: int, stop: int | None
     ) -> Iterator[tuple[Piece, float]]:
-        """No page knows its first row's number, so the pages before `start` are counted."""
+        """Yields the chunks that hold rows `start` to `stop`, each with the progress so far.
+
+        No page records its first row's number, so the rows before `start` must be counted.
+        """
         stop = ALL_ROWS if stop is None else stop
         live = deleted = 0
         for some in ranges:
@@ -98,7 +101,10 @@ class SasSource(Source):
         self.file.prove(live, deleted)
 
     def track_checksum(self) -> Callable[[], Checksum]:
-        """The parts' sums add up to the whole file's."""
+        """Starts checksumming this part, and returns a function that gives the checksum.
+
+        The parts' checksums combine into that of the whole file.
+        """
         (part, parts), header = self.options.part or (1, 1), self.file.metadata.header
         pages, self.file.data.sums = self.file.pages_of(part, parts), {}
         start = header.page_offset(pages.start) if part > 1 else 0

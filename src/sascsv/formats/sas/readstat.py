@@ -35,7 +35,7 @@ def _call(function: Callable[..., Any], *args: Any, **settings: Any) -> Any:
 
 
 def read(path: Path, function: Callable[..., Any], *args: Any, **settings: Any) -> Any:
-    """Of a file that our own reader has opened."""
+    """Calls a pyreadstat function on a file that our own reader has already opened."""
     try:
         # pyreadstat drops an exception that is raised while it reads, as a signal's would be.
         with ThreadPoolExecutor(1) as thread:
@@ -51,7 +51,10 @@ def not_checked(path: Path, cause: str) -> NotChecked:
 
 
 def to_stored(values: Sequence[Any], column: Column) -> pa.Array:
-    """Text is still undecoded: see `decode_batch`."""
+    """Converts pyreadstat's values to an array of stored values.
+
+    Text is still undecoded: see `decode_batch`.
+    """
     if column.type == "text":
         return pa.array([value or "" for value in values], pa.string())
     numbers = [value if type(value) is float else MISSING[value or ""] for value in values]

@@ -23,9 +23,10 @@ from sascsv.formats.source.arrow import ArrowSource
 
 
 class _WithKnownRelease(io.RawIOBase):
-    """The file, under a release that pyreadstat knows and that tells it how rows are aligned.
+    """A view of a SAS file in which the header names a release that pyreadstat knows.
 
-    It refuses 9.0401B0 for its spelling, and guesses from the release what the metadata states.
+    The release is chosen to tell pyreadstat how rows are aligned. pyreadstat refuses
+    9.0401B0 for its spelling, and guesses from the release what the metadata states.
     """
 
     def __init__(self, file: SasFile) -> None:

@@ -37,7 +37,7 @@ def with_fitting_lengths(
 
 
 def measured(source: Source, columns: Sequence[Column]) -> list[Column]:
-    """The columns, each at least as long as its longest value."""
+    """Returns the columns, each at least as long as its longest value."""
     needed = np.zeros(len(columns), np.int64)
     for lengths in source.map(lambda _, p: _lengths(source, source.arrays(p)), _PIECE_BYTES):
         needed = np.maximum(needed, lengths)

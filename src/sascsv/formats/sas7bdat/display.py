@@ -53,7 +53,10 @@ class DisplayFormat(NamedTuple):
 
     @classmethod
     def stored(cls, name: str, width: int, decimals: int) -> DisplayFormat:
-        """Some writers other than SAS put the width into the name."""
+        """Builds a format from its stored name, width and decimals.
+
+        Some writers other than SAS put the width into the name.
+        """
         named = cls.parse(name)
         return cls(named.name, named.width or width, named.decimals or decimals)
 
@@ -62,12 +65,12 @@ class DisplayFormat(NamedTuple):
 
     @property
     def type(self) -> ColumnType:
-        """The type of a numeric column that has this format."""
+        """Returns the type of a numeric column that has this format."""
         return _family(self.name)
 
     @property
     def shows_clock(self) -> bool:
-        """SAS takes a time or a datetime for these."""
+        """Tells whether this is a format that SAS accepts for both times and datetimes."""
         return self.name in ("TOD", "TIMEAMPM")
 
     def suits(self, column_type: ColumnType) -> bool:

@@ -48,7 +48,7 @@ class Header:
     page_mask: int
 
     def integer(self, data: bytes | bytearray, offset: int, size: int = 0) -> int:
-        """An unsigned integer, one word long unless `size` says otherwise."""
+        """Reads an unsigned integer, one word long unless `size` says otherwise."""
         end = offset + (size or self.word)
         if offset < 0 or end > len(data):
             raise damaged("a piece of its metadata is too short")

@@ -39,7 +39,7 @@ class Decoder:
 
 
 class KernelRows(ABC):
-    """Consecutive pages, and which of their live rows to decode."""
+    """A run of consecutive pages, and the range of their non-deleted rows to decode."""
 
     def __init__(
         self, decoder: Decoder, pages: range, first_row: int = 0, stop_row: int = ALL_ROWS
@@ -75,7 +75,10 @@ class KernelRows(ABC):
         return f"on pages {self.first_page} to {self.first_page + self.page_count - 1}"
 
     def _file_pads_with_blanks(self) -> bool:
-        """Some other programs pad with NUL bytes, and for them such a row is just blank."""
+        """Tells whether the file pads text with blanks.
+
+        Some other programs pad with NUL bytes, and in their files a row of NULs is just blank.
+        """
         if self.pads_with_blanks is not None:
             return self.pads_with_blanks
         opening = self.opening()
@@ -88,12 +91,12 @@ class KernelRows(ABC):
         return False
 
     def fetch_page(self, number: int) -> bytes:
-        """Only SAS7BDAT rows can lie on another page."""
+        """Reads another page. Only SAS7BDAT needs this, as its rows can lie on another page."""
         raise NotImplementedError
 
     @property
     def rows(self) -> int:
-        """How many rows were decoded."""
+        """Returns the number of rows that were decoded."""
         return max(0, min(self.live, self.stop_row) - self.first_row)
 
     def to_csv(self, delimiter: bytes, keep_missing_codes: bool, out: bytearray) -> int:

@@ -43,7 +43,7 @@ class MetadataPage:
         return self.size - self.used - PAGE_HEADER - POINTER * self.pointers
 
     def to_bytes(self) -> bytearray:
-        """All but the page's header."""
+        """Returns the page's bytes, with all but the page header filled in."""
         page, end = bytearray(self.size), self.size
         for slot, (kind, body) in enumerate(self.subheaders):
             page[end - len(body) : end] = body
@@ -72,7 +72,7 @@ class Layout:
         self._fill_in_summaries()
 
     def capacity(self, space: int) -> int:
-        """Each row also takes one bit, to flag it as deleted."""
+        """Returns how many rows fit in `space`. Each also takes one bit, its deleted flag."""
         return 8 * space // (8 * self.row_size + 1)
 
     def set_row_count(self, rows: int) -> None:
@@ -171,7 +171,11 @@ class _TextBlocks:
 
 
 def _place_columns(columns: Sequence[Column]) -> tuple[list[int], int]:
-    """Full numbers come first, so that each starts at a multiple of 8; then short ones and text."""
+    """Returns each column's offset in a row, and the row's size.
+
+    Full-length numbers come first, so that each starts at a multiple of 8. Short numbers
+    and text follow.
+    """
     offsets, end = [0] * len(columns), 0
     rank = [2 if column.type == "text" else column.length < 8 for column in columns]
     for position in sorted(range(len(columns)), key=rank.__getitem__):
@@ -189,7 +193,10 @@ def _frames(kind: Kind, body: bytes | bytearray, most: int = _MAX_FRAME_BODY) ->
 
 
 def _hash_table(names: Sequence[str]) -> list[Subheader]:
-    """SAS finds a column by double hashing. A negative entry says that the search goes on."""
+    """Returns the subheaders of the hash table of column names.
+
+    SAS finds a column by double hashing. A negative entry means that the search continues.
+    """
     # How SAS hashes other letters is unknown. It can do without a table, but not with a wrong one.
     if len(names) == 1 or not all(map(str.isascii, names)):
         return []

@@ -27,7 +27,10 @@ def portable_name(name: str) -> str:
 
 
 def columns_for_sas(columns: Sequence[Column], any_names: bool = True) -> list[Column]:
-    """With `any_names`, a name that came from SAS stays, even if it needs VALIDVARNAME=ANY."""
+    """Returns the columns adjusted to SAS's limits, or raises if they cannot be.
+
+    With `any_names`, a name that came from SAS stays, even if it needs VALIDVARNAME=ANY.
+    """
     if not 1 <= len(columns) <= MAX_COLUMNS:
         raise SasCsvError(
             f"it has {len(columns):,} columns, and SAS takes 1 to {MAX_COLUMNS:,}. "

@@ -45,7 +45,10 @@ def read_metadata(
     encoding: str | None = None,
     replace_invalid: bool = False,
 ) -> Metadata:
-    """`read(offset, size)` reads the file. Its size is unknown while it is still packed."""
+    """Reads a SAS7BDAT file's metadata through `read(offset, size)`.
+
+    `file_size` is None while the file is still compressed.
+    """
     start = read(0, HEADER_BYTES if file_size is None else min(HEADER_BYTES, file_size))
     header = parse_header(start, file_size)
     subheaders = Subheaders(header, read)
@@ -116,7 +119,7 @@ class _Strings:
         return name
 
     def note(self, holder: bytes, at: int, column: str) -> str:
-        """A label or format. A bad byte in one is counted, and does not hold up the values."""
+        """Decodes a label or format. An invalid byte is counted, and does not stop the read."""
         text = self._codec.decode_leniently(self.raw(holder, at))
         if "\ufffd" in text:
             self.unusual["labels_with_replaced_text", column] += 1

@@ -36,7 +36,7 @@ class SasFile:
         return range(1 + count * (part - 1) // parts, 1 + count * part // parts)
 
     def pages_per_chunk(self, size: int) -> int:
-        """As many pages as hold about `size` bytes, in the file or unpacked."""
+        """Returns how many pages hold about `size` bytes, in the file or uncompressed."""
         metadata, header = self.metadata, self.metadata.header
         unpacked = metadata.rows * max(metadata.row_size, 8 * len(metadata.columns))
         return max(1, size // max(header.page_size, unpacked // header.page_count))
@@ -85,7 +85,7 @@ class Chunk(KernelRows):
         self.deleted = self.moved = 0
 
     def count(self) -> None:
-        """Counts the rows without unpacking them."""
+        """Counts the rows without decompressing them."""
         wanted, self.stop_row = self.stop_row, 0
         self.to_csv(b",", False, bytearray())
         self.stop_row = wanted

@@ -36,7 +36,7 @@ _ROW_CODES = {2, 3, 4, 5, 6, 9, 13}
 
 
 class Subheaders:
-    """The opening run of subheaders, by kind. `read(offset, size)` reads the file."""
+    """The subheaders at the start of a file, by kind. `read(offset, size)` reads the file."""
 
     def __init__(self, header: Header, read: Callable[[int, int], bytes]) -> None:
         self._header, self._read = header, read
@@ -50,7 +50,7 @@ class Subheaders:
         return self._found[kind]
 
     def per_column(self, kind: Kind) -> list[bytes]:
-        """One entry for each column: its name, its attributes or its format."""
+        """Returns one entry for each column: its name, its attributes or its format."""
         return self._entries[kind]
 
     @property
@@ -150,7 +150,7 @@ class Subheaders:
         return PageType.INDEX if page_type & PageType.INDEX else page_type & 0x0F00
 
     def _pointers(self, number: int) -> Iterator[tuple[int, int, bytes]]:
-        """Each pointer's slot and code, and its bytes if they are stored as they are."""
+        """Yields each pointer's slot and code, and its bytes if they are stored uncompressed."""
         header, word = self._header, self._header.word
         page = self._read(header.page_offset(number), header.page_size)
         claimed = 0

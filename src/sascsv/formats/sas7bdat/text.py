@@ -35,7 +35,7 @@ _WINDOWS_1252 = "".join(
 
 
 class InvalidText(Exception):
-    """Its message goes on from the name of the place that holds the text."""
+    """A decoding error, whose message is meant to follow the name of the text's location."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Codec:
         return cls(f"{name} (no codec: ASCII only)", stand_in, False, replace_invalid)
 
     def decode(self, raw: bytes, may_be_cut: bool) -> tuple[str, str | None]:
-        """The text, and the name of what was unusual about it, if anything."""
+        """Returns the decoded text, and the name of what was unusual about it, if anything."""
         try:
             return self._decode(raw, "strict"), None
         except UnicodeDecodeError:
@@ -94,7 +94,10 @@ class Codec:
 
     @cache  # noqa: B019 (there are only a few codecs)
     def kernel_table(self) -> tuple[bytes, bool]:
-        """TextDecoder's table of one- and two-byte characters, and whether ASCII means itself."""
+        """Returns TextDecoder's table of one- and two-byte characters.
+
+        The second value tells whether ASCII bytes decode to themselves.
+        """
         if self.python_name == "utf-8":
             return b"", True
         table = array("I", bytes(4 * 65536))
@@ -117,7 +120,7 @@ class Codec:
 
 
 def checked_encoding(name: str) -> str:
-    """Python's own name for a text encoding."""
+    """Returns Python's canonical name for a text encoding, or raises if it is unknown."""
     try:
         "".encode(name)
         return codecs.lookup(name).name

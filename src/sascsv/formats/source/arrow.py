@@ -20,11 +20,14 @@ if TYPE_CHECKING:
 class ArrowSource(Source):
     @abstractmethod
     def read_batches(self, rows: int) -> Iterator[pa.RecordBatch]:
-        """The whole file, about `rows` at a time."""
+        """Yields the whole file, about `rows` rows at a time."""
 
     @abstractmethod
     def decode(self, batch: pa.RecordBatch, unusual: Unusual) -> list[pa.Array]:
-        """A batch as stored values, one array for each of `stored_columns`. Runs on any thread."""
+        """Converts a batch to stored values, one array for each of `stored_columns`.
+
+        It may run on any thread.
+        """
 
     def pieces(self, size: int) -> Generator[tuple[Piece, float]]:
         row_size = sum(max(8, column.length) for column in self.stored_columns)

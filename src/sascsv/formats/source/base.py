@@ -37,7 +37,7 @@ PIECE_BYTES = 2**22
 
 
 class Piece(Protocol):
-    """Consecutive rows. `rows` and `unusual` are known once it has been decoded."""
+    """A run of consecutive rows. `rows` and `unusual` are known once it has been decoded."""
 
     unusual: Unusual
     missing_codes: MissingCodes  # those that `to_csv` left out of their cells
@@ -103,7 +103,10 @@ class Source(ABC):
         """Pieces of about `size` bytes, each with the share of the work that it completes."""
 
     def set_columns(self, stored: list[Column]) -> None:
-        """`columns` follow: as they are written, some are text in place of numbers or codes."""
+        """Sets `stored_columns`, and derives `columns`, the columns as they are written.
+
+        Some columns are written as text in place of their numbers or codes.
+        """
         self.stored_columns = stored
         self.columns = [Column(c.name, "text", c.label) if self._is_spelt(c) else c for c in stored]
         self._has_spelt = any(map(self._is_spelt, stored))
@@ -119,7 +122,7 @@ class Source(ABC):
         return stop is None or (self.total_rows is not None and stop >= self.total_rows)
 
     def narrowed(self, keep: Sequence[int]) -> Self:
-        """The same open file, with only the columns at these places in `columns`."""
+        """Returns a view of the same open file, with only the columns at these positions."""
         view = copy(self)
         view.positions = [self.positions[i] for i in keep]
         view.stored_columns = [self.stored_columns[i] for i in keep]
@@ -127,7 +130,11 @@ class Source(ABC):
         return view
 
     def track_checksum(self) -> Callable[[], Checksum | None]:
-        """Call it before the rows are read. Its result then has the input's, if that comes free."""
+        """Starts checksumming the input. Call it before the rows are read.
+
+        The function that it returns then gives the input's checksum, or None if that would take
+        an extra read.
+        """
         return lambda: None
 
     def finished(self, piece: Piece) -> None:  # noqa: B027
@@ -150,7 +157,7 @@ class Source(ABC):
     def map_runs(
         self, work: Callable[[int, list[Piece]], Result], size: int, count: int
     ) -> Generator[Result]:
-        """The same, on `count` consecutive pieces at a time."""
+        """Works like `map`, but passes `count` consecutive pieces to each call of `work`."""
 
         def do(item: tuple[int, list[tuple[Piece, float]]]) -> tuple[list[Piece], float, Result]:
             number, run = item[0], [piece for piece, _ in item[1]]
@@ -180,7 +187,7 @@ class Source(ABC):
         return self.map(lambda _, piece: self.arrays(piece), size)
 
     def arrays(self, piece: Piece) -> list[pa.Array]:
-        """The piece's values, one array for each of `columns`."""
+        """Returns the piece's values, one array for each of `columns`."""
         arrays = piece.to_arrays()
         if self._whole_days:
             from sascsv.formats.values.sas_numbers import whole_days

@@ -40,7 +40,10 @@ def settle_clock_formats(source: Source, may_read: bool) -> None:
 
 
 def _sample(view: Source) -> Iterator[list[pa.Array]]:
-    """The same rows whichever part or rows were asked for, so that all of them agree."""
+    """Yields a sample of rows from the whole dataset.
+
+    The sample is the same whichever part or rows were asked for, so that all parts agree.
+    """
     parts = [(n, _PLACES) for n in range(1, _PLACES + 1)] if view.has_parts else [None]
     for part in parts:
         view.options = replace(view.options, part=part, rows=None)

@@ -90,7 +90,10 @@ def source_of_table(
 
 
 def columns_of(schema: pa.Schema, known: Sequence[Column]) -> tuple[list[Column], dict[str, str]]:
-    """The columns, and for those with special missings the field that holds the letters."""
+    """Returns a schema's columns, and the field that holds each one's special missing codes.
+
+    Only the columns that have such a field are in the second value.
+    """
     if len(set(schema.names)) < len(schema):
         raise SasCsvError("two columns have the same name. Rename one.")
     described = {column.name: column for column in known}
@@ -143,7 +146,7 @@ def _to_text(array: pa.Array) -> pa.Array:
 
 
 def _to_numbers(array: pa.Array) -> tuple[sas_numbers.Numbers, bool]:
-    """The stored numbers, and whether each of them is exact."""
+    """Returns an array as SAS numbers, and whether all of them are exact."""
     if _types.is_dictionary(array.type):
         array = array.dictionary_decode()
     kind, exact = array.type, np.ones(len(array), np.bool_)
@@ -197,7 +200,10 @@ def _moments(
 def _as_declared(
     numbers: sas_numbers.Numbers, held: ColumnType, column: Column
 ) -> sas_numbers.Numbers:
-    """pandas keeps dates as datetimes. Declared as dates, they must be counted in days."""
+    """Converts between days and seconds where the declared type differs from the held one.
+
+    pandas keeps dates as datetimes. If declared as dates, they must be counted in days.
+    """
     if held == column.type or "number" in (held, column.type):
         return numbers
     if "time" in (held, column.type):

@@ -18,10 +18,14 @@ _COPY_BYTES = 2**22
 
 
 class OrderedFile:
-    """Only the choice of an offset is serial. Each thread writes the bytes that it has in cache."""
+    """A file to which several threads write their blocks in order.
+
+    Only the choice of an offset is serial. Each thread writes the bytes that it has in
+    cache.
+    """
 
     def __init__(self, descriptor: int, seekable: bool, reserved: int = 0) -> None:
-        """`reserved` bytes at the start are left for `put_first`."""
+        """Wraps a file descriptor, leaving `reserved` bytes at the start for `put_first`."""
         self._descriptor, self._seekable, self._reserved = descriptor, seekable, reserved
         self._turns = Sequencer()
         self.checksum = Checksum()
@@ -33,7 +37,7 @@ class OrderedFile:
             yield cls(file.fileno(), True, reserved)
 
     def append(self, data: bytes) -> None:
-        """For use while no `fill` runs."""
+        """Appends bytes to the file. It must not be called while a `fill` is running."""
         self._write(data, self.checksum.size)
         self.checksum += Checksum.of(data)
 

@@ -57,7 +57,7 @@ class Partitions:
         self.origin.resources.close()
 
     def values(self) -> list[str]:
-        """As CSV spells them, sorted by value, with missing values last."""
+        """Returns the values as CSV writes them, sorted by value, with missing values last."""
         return sorted(
             self._runs, key=lambda text: (self._numbers.get(text, 0 if text else np.inf), text)
         )

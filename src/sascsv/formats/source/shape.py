@@ -37,7 +37,7 @@ class Shape:
         return "number" if column.name in self.kept_as_numbers else column.type
 
     def fields(self, columns: Sequence[Column]) -> dict[str, ColumnType]:
-        """Each column, followed by its letters if it has any."""
+        """Returns the type of each column, followed by its special missing field if any."""
         fields: dict[str, ColumnType] = {}
         for column in columns:
             own = {column.name: self.type_of(column)}

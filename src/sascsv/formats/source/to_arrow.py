@@ -28,7 +28,7 @@ ARROW_TYPES = {
 
 
 class ShapeTooNarrow(Exception):
-    """A value needs a shape other than the one that was assumed."""
+    """A signal that a value needs a shape other than the one that was assumed."""
 
 
 def arrow_schema(columns: Sequence[Column], shape: Shape) -> pa.Schema:
@@ -36,7 +36,7 @@ def arrow_schema(columns: Sequence[Column], shape: Shape) -> pa.Schema:
 
 
 def survey(source: Source, limit: int | None = None) -> Shape:
-    """The shape that all parts of the source need, or that its first `limit` bytes do."""
+    """Returns the shape that all parts of the source need, or that its first `limit` bytes do."""
     size = 2**23
     whole = source.narrowed([i for i, c in enumerate(source.columns) if c.type != "text"])
     whole.options = replace(source.options, part=None)
@@ -54,7 +54,7 @@ def survey(source: Source, limit: int | None = None) -> Shape:
 
 
 def typed_arrays(source: Source, piece: Piece, shape: Shape) -> list[pa.Array]:
-    """One array for each field of `arrow_schema`."""
+    """Returns a piece's values, as one array for each field of `arrow_schema`."""
     result = []
     for array, column in zip(source.arrays(piece), source.columns, strict=True):
         rows, name = len(array), column.name

@@ -19,7 +19,10 @@ _HIGHEST_TEXT = "\U0010ffff"
 
 
 def as_text(array: pa.Array, column: Column, with_labels: bool) -> pa.Array:
-    """A value that has no label is spelt as in CSV."""
+    """Converts values to text, using their value labels if `with_labels`.
+
+    A value that has no label is written as in CSV.
+    """
     # As integers, the missing values differ from each other.
     encoded = pc.dictionary_encode(array if column.type == "text" else array.view(pa.int64()))
     distinct = encoded.dictionary.view(array.type)
@@ -60,7 +63,7 @@ class _Lookup:
             self._by_missing_code[_missing_code(one)] = place
 
     def labels(self, values: pa.Array) -> pa.Array:
-        """Null for a value that has none."""
+        """Returns each value's label, or null for a value that has none."""
         places = self._places(values)
         found = self._texts.take(places)
         for place in np.unique(places[np.asarray(found.is_null())]):

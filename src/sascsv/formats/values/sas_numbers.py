@@ -47,13 +47,13 @@ def as_arrow(numbers: Numbers) -> pa.Array:
 
 
 def flags(array: pa.Array) -> Flags:
-    """A boolean Arrow array that has no nulls."""
+    """Converts a boolean Arrow array that has no nulls to a NumPy array."""
     bits = np.frombuffer(array.buffers()[1] or b"", np.uint8)
     return np.unpackbits(bits, bitorder="little")[array.offset :][: len(array)].view(np.bool_)
 
 
 def missing_codes_of(numbers: Numbers) -> NDArray[np.uint8]:
-    """Each special missing's letter as an ASCII code, and 0 for all other values."""
+    """Returns each special missing code as an ASCII code, and 0 for all other values."""
     bits = numbers.view(np.uint64)
     tags = (~(bits >> 40)).astype(np.uint8)
     missing_codes: NDArray[np.uint8] = _MISSING_CODE_BY_TAG[tags] * (bits >> 48 == 0xFFFF)
@@ -109,7 +109,7 @@ def _from_calendar_digits(numbers: Numbers, is_yyyymmdd: Flags, column: Column) 
 
 
 def sas_days(unix_days: Integers) -> tuple[Integers, Flags]:
-    """Days since 1960 in SAS's calendar, and which dates that calendar has."""
+    """Returns days since 1960 in SAS's calendar, and flags for the dates that it has."""
     first, second = _ABSENT_LEAP_DAYS
     exists = (unix_days >= _FIRST_DAY) & (unix_days <= _LAST_DAY)
     exists &= (unix_days != first) & (unix_days != second)
@@ -117,7 +117,7 @@ def sas_days(unix_days: Integers) -> tuple[Integers, Flags]:
 
 
 def sas_seconds(micros: Integers) -> tuple[Numbers, Flags]:
-    """The nearest doubles, and which of them still give the same microsecond."""
+    """Returns seconds as the nearest doubles, and flags for those exact to the microsecond."""
     whole, fraction = np.divmod(micros, MICROS)
     seconds = np.where(np.abs(micros) <= 2**53, micros / MICROS, whole + fraction / MICROS)
     return seconds, np.rint((seconds - whole) * MICROS) == fraction
@@ -131,12 +131,15 @@ def sas_datetimes(unix_micros: Integers) -> tuple[Numbers, Flags]:
 
 
 def missings_for(missing_codes: NDArray[np.uint8]) -> Numbers:
-    """The stored missing value for each ASCII code; the plain one for any that is no letter."""
+    """Returns the stored missing value for each ASCII code.
+
+    A code that is not a special missing code gives the ordinary missing value.
+    """
     return _MISSING_BY_CODE[missing_codes]
 
 
 def with_unix_missings(numbers: Numbers) -> Numbers:
-    """Every NaN as one of the 28 missing values that Unix SAS writes."""
+    """Replaces every NaN with one of the 28 missing values that Unix SAS writes."""
     other = np.isnan(numbers) & (numbers.view(np.uint64) != MISSING[""].view(np.uint64))
     return (
         np.where(other, missings_for(missing_codes_of(numbers)), numbers)

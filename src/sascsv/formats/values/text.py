@@ -46,7 +46,7 @@ def arrays_to_row_group(
 
 
 def kernel_buffers(arrays: Sequence[pa.Array], columns: Sequence[Column]) -> list[pa.Buffer]:
-    """Values and offsets, as the kernel takes them."""
+    """Returns each array's values and offsets, in the form that the kernel takes."""
     buffers: list[pa.Buffer] = []
     for array, column in zip(arrays, columns, strict=True):
         if column.type == "text":
@@ -57,14 +57,14 @@ def kernel_buffers(arrays: Sequence[pa.Array], columns: Sequence[Column]) -> lis
 
 
 def numbers_as_text(array: pa.Array, column: Column) -> list[str]:
-    """Each number of a column as the CSV dialect spells it."""
+    """Returns each number of a column as the CSV dialect writes it."""
     out = bytearray()
     size, _ = arrays_to_csv([array], [column], False, b",", True, out, Counter())
     return out[:size].decode().replace('""', "").splitlines()
 
 
 def text_buffers(array: pa.Array) -> tuple[pa.Buffer, NDArray[np.int32]]:
-    """A string array's bytes, and where in them each value starts."""
+    """Returns a string array's bytes, and the offset at which each value starts."""
     _, offsets, values = array.buffers()
     return values or b"", np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
 

@@ -17,7 +17,10 @@ from sascsv.formats.xpt.members import Member, Variable, count_rows
 
 class XptDataset:
     def __init__(self, data: FileBytes, member: Member, options: Options, rows: int | None) -> None:
-        """`rows` comes from its record, and tells last rows of zeros from padding."""
+        """Reads a member's columns, and counts its rows.
+
+        `rows` comes from the file's record, and distinguishes final rows of zeros from padding.
+        """
         self.data, self.member, self._width = data, member, member.row_size
         self.codec = Codec.assumed_utf_8(options.encoding, options.invalid_text == "replace")
         self._unusual = Unusual()
@@ -37,7 +40,7 @@ class XptDataset:
             self.rows = (member.end - member.rows_start) // max(1, self._width)
 
     def span(self, first_row: int, count: int) -> tuple[int, int]:
-        """The offset and size of some rows."""
+        """Returns the byte offset and size of a run of rows."""
         return self.member.rows_start + first_row * self._width, count * self._width
 
     def describe(self, source: Source) -> None:

@@ -42,7 +42,10 @@ def has_long_format(column: Column) -> bool:
 def header(
     version: int, name: str, label: str, columns: Sequence[Column], rows: int, unix_time: float
 ) -> bytes:
-    """Its size is the same in both versions, if the columns fit version 5."""
+    """Returns the header of an XPT file.
+
+    Its size is the same in both versions, if the columns fit version 5.
+    """
     library, member, description, names, observations = _TAGS[version]
     moment = time.gmtime(unix_time)
     stamp = time.strftime(f"%d{_MONTHS[moment.tm_mon - 1]}%y:%H:%M:%S", moment).encode()

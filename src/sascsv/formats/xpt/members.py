@@ -55,7 +55,11 @@ def padded(data: bytes) -> bytes:
 
 
 def members_of(data: FileBytes, rows_wanted: float = math.inf) -> Iterator[Member]:
-    """A member's end is sought only a little past `rows_wanted`. Unfound, it ends the list."""
+    """Yields the members of an XPT file.
+
+    The search for a member's end stops a little past `rows_wanted`. If the end is not found
+    by then, that member is the last one yielded.
+    """
     reader = _Reader(data)
     if data.read(0, data.size_up_to(14)) == b"**COMPRESSED**":
         raise SasCsvError("this is a CPORT file, which only SAS can open. Ask for SAS7BDAT or XPT.")
@@ -78,7 +82,11 @@ def members_of(data: FileBytes, rows_wanted: float = math.inf) -> Iterator[Membe
 
 
 def count_rows(data: FileBytes, member: Member, may_doubt: bool = True) -> int:
-    """Up to 79 bytes of padding follow the rows, and only a count surely tells them apart."""
+    """Returns the number of rows in a member.
+
+    Up to 79 bytes of padding follow the rows, and only a stated count distinguishes them
+    from rows with certainty.
+    """
     size, width = member.end - member.rows_start, member.row_size
     tail = data.read(member.end - min(size, RECORD - 1), min(size, RECORD - 1))
     padding = tail[-1:] if tail[-1:] in (b" ", b"\0") else b""
@@ -185,7 +193,10 @@ class _Reader:
 
 
 def _variable(described: bytes, at: int, version: int) -> Variable:
-    """Its stated place in the row is often wrong, so the lengths are added up instead."""
+    """Parses a column's descriptor.
+
+    Its stated offset in the row is often wrong, so the lengths are added up instead.
+    """
     kind, length, name, label, *formats, long_name = _DESCRIPTOR.unpack_from(described, at)
     if kind not in (1, 2) or not (length >= 1 if kind == 2 else 2 <= length <= 8):
         raise damaged("a column has an impossible type or length")

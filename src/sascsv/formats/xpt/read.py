@@ -47,7 +47,10 @@ def open_source(place: Location, options: Options, start_only: bool = False) -> 
 
 
 def _find_member(data: FileBytes, name: str, stop: int | None) -> Member:
-    """Nothing but a search through the rows shows where the next member starts."""
+    """Returns the named member, or the only member if `name` is empty.
+
+    Only a search through the rows shows where the next member starts.
+    """
     if not name:
         first, *others = members_of(data, math.inf if stop is None else stop)
         if others:

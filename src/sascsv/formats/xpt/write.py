@@ -90,7 +90,7 @@ def _check_values(source: Source, arrays: list[pa.Array]) -> None:
 
 
 class _Packer(threading.local):
-    """Each thread reuses its own buffer."""
+    """An encoder of XPT rows. Each thread reuses its own buffer."""
 
     def __init__(self, columns: list[Column]) -> None:
         *offsets, self._row_size = accumulate((column.length for column in columns), initial=0)

@@ -73,7 +73,7 @@ class CodeQuery(PartitionedQuery):
             ) from None
 
     def note_unmatched(self, context: Context) -> None:
-        """For when the hits of all datasets are known."""
+        """Records the codes that matched nothing, once the hits of all datasets are known."""
         codes = self.read_codes(context.scope)
         found = {code for by_code in context.notes["hits"].values() for code in by_code}
         unmatched = [code for code in codes if code not in found]
@@ -92,14 +92,14 @@ class CodeQuery(PartitionedQuery):
         return f"upper({text})" if self.ignore_case else text
 
     def as_values(self, context: Context, codes: list[str], held_as: str) -> str:
-        """A SELECT of each `code`, and of it as a `value` of that type."""
+        """Returns a SELECT of each `code`, and of that code as a `value` of type `held_as`."""
         values = [f"code::{SQL_TYPES[held_as]}"]
         if held_as == "number" and self.code_list(context.scope).ignore_dots:
             values.append("replace(code, '.', '')::DOUBLE")
         return f"SELECT unnest([{listed(values)}]) AS value, code FROM {table_of(codes)}"
 
     def matches(self, context: Context, codes: list[str], values: str, place: Place) -> str:
-        """A SELECT of each `value` in the table `values` with each `code` that it matches.
+        """Returns a SELECT of each `value` in the table `values` with each `code` it matches.
 
         Columns of codes hold few distinct values, so the list's length hardly affects the cost.
         """
@@ -143,7 +143,7 @@ class CodeQuery(PartitionedQuery):
 def _found(
     context: Context, keys: str, values: str, text: str, place: Place, test: str = "true"
 ) -> str:
-    """Each `value` whose `text` has a `key` in that place, and which then passes the test."""
+    """Returns a SELECT of each `value` whose `text` has a `key` at `place` and passes `test`."""
     keys = context.define_once("keys", keys)
     if place in ("whole", "anywhere"):
         found = f"key = {text}" if place == "whole" else f"contains({text}, key)"
@@ -157,7 +157,7 @@ def _found(
 
 
 def fitting(codes: list[str], held_as: str) -> list[str]:
-    """The codes that can be values of this type."""
+    """Returns the codes that can be values of this type."""
     return [code for code in codes if _fits(code, held_as)]
 
 

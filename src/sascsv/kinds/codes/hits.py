@@ -14,7 +14,10 @@ from sascsv.formats.source.from_arrow import source_of_table
 
 
 def hits_table(codes: list[str], hits: Mapping[str, Mapping[str, int]], ranges: Ranges) -> Source:
-    """`hits` has the rows by dataset and code."""
+    """Returns the table of matching rows per code and dataset.
+
+    `hits` has the row counts by dataset and code.
+    """
     rows = (found.get(code, 0) for code in codes for found in hits.values())
     columns = {
         "code": [code for code in codes for _ in hits],

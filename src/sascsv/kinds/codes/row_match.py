@@ -55,7 +55,11 @@ class RowMatch(CodeQuery):
     def matches_in(
         self, context: Context, source: Relation, columns: Sequence[Column], more: str = ""
     ) -> str:
-        """A SELECT of each `dataset`, ROW, `place` in `columns` and `code`, and of `more`."""
+        """Returns a SELECT with one row for each match.
+
+        It gives the `dataset`, ROW, the `place` in `columns`, the `code`, and the fields in
+        `more`.
+        """
         dataset = SOURCE_DATASET if source.get(SOURCE_DATASET) else literal(source.datasets[0])
         own = f"{dataset} AS dataset, {ROW}{more and f', {more}'}"
         # A join on one column is decided once for each value in a Parquet dictionary.
@@ -70,7 +74,7 @@ class RowMatch(CodeQuery):
     def rows_found(
         self, source: Relation, columns: Sequence[Column], found: str, scope: Scope
     ) -> Result:
-        """The result, from the table of `matches_in`."""
+        """Returns the query's result, given the table `found` made from `matches_in`."""
         sql = f"FROM {source.view} WHERE {ROW} IN (SELECT {ROW} FROM {found})"
         return Result(sql, source.columns, [ROW])
 
@@ -108,7 +112,7 @@ class RowMatch(CodeQuery):
     def _tests(
         self, context: Context, source: Relation, columns: Sequence[Column]
     ) -> list[tuple[Column, str, str]]:
-        """For each column an expression, and the table of its values that match."""
+        """Returns for each column an expression, and the table of its values that match."""
         codes = self.read_codes(context.scope)
         by_type: dict[ColumnType, dict[Column, str]] = {}
         patterns = self.patterns_among(context, codes)
@@ -157,7 +161,10 @@ class RowMatch(CodeQuery):
 
 
 def _without_absences(source: Relation, unsearched: set[str]) -> list[Column]:
-    """A dataset that adds no row to the result leaves no gap in it."""
+    """Returns the columns, without marking them as absent from `unsearched` datasets.
+
+    A dataset that adds no row to the result leaves no gap in it.
+    """
     return [
         replace(c, absent_in={k: v for k, v in c.absent_in.items() if k not in unsearched})
         for c in source.columns

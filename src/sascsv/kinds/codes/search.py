@@ -59,7 +59,10 @@ class Search(CodeQuery):
         return Result(sql, order=["place", "value"], hidden=['"place"'])
 
     def _is_among(self, context: Context, value: str, codes: list[str], held_as: str) -> str:
-        """A few constants are tested while the file is decoded, which a subquery cannot be."""
+        """Returns SQL that tests whether a value is among the codes.
+
+        A few constants can be tested while the file is decoded, which a subquery cannot.
+        """
         if len(codes) > _FEW_CODES or not self.is_literal(context):
             return f"{value} IN (SELECT value FROM ({self.as_values(context, codes, held_as)}))"
         return " OR ".join(f"{value} = {literal(code)}::{SQL_TYPES[held_as]}" for code in codes)
@@ -67,7 +70,10 @@ class Search(CodeQuery):
     def _counts(
         self, context: Context, source: Relation, column: Column, codes: list[str]
     ) -> str | None:
-        """Rows per value as CSV spells it, or None if no code can be in this column."""
+        """Returns a SELECT of the row count for each value, formatted as in CSV.
+
+        Returns None if none of the codes can be in this column.
+        """
         name, held_as, only = quoted(column.name), source.type_in_sql(column), ""
         is_plain = self.at == "whole" and not self.code_list(context.scope).patterns
         if is_plain and (column.type != "text" or self.is_literal(context)):

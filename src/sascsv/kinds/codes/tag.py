@@ -35,7 +35,10 @@ class Tag(RowMatch):
         return [*super().row_expressions(), *filter(None, [self.system])]
 
     def shared_with_partitions(self, columns: Sequence[Column]) -> list[Column]:
-        """Also its own columns, so that `source_column` has one spelling in all years."""
+        """Returns the columns that each partition must know, including the searched ones.
+
+        Those are included so that `source_column` has the same spelling in all years.
+        """
         shared = {column.name: column for column in super().shared_with_partitions(columns)}
         own = matching_columns([column.name for column in columns], self.columns)
         searched = {c.name: Column(c.name, c.type) for c in columns if c.name in own}
@@ -97,7 +100,7 @@ class Tag(RowMatch):
         ]
 
     def _system(self, context: Context, source: Relation) -> str:
-        """As text in upper case, or nothing."""
+        """Returns SQL for a row's code system as upper-case text, or "" without `system`."""
         codes = self.code_list(context.scope)
         if not self.system:
             if codes.system:

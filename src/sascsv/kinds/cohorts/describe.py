@@ -139,7 +139,10 @@ def _lines(
 def _values(
     context: Context, source: Relation, columns: list[Column], most: int
 ) -> dict[Key, str | None]:
-    """The distinct ones, sorted, each with its text. Missing values come last, and have none."""
+    """Returns the columns' distinct values, sorted, each with its text.
+
+    Missing values come last, and have no text.
+    """
     fields = listed(source.fields(columns))
     texts = listed(
         f"coalesce({as_text(quoted(c.name), c, source.type_in_sql(c))}, "

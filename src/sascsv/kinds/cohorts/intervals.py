@@ -16,9 +16,10 @@ def with_latest_end(rows: str, keys: Sequence[str]) -> str:
 
 
 def stockpiled(rows: str, keys: Sequence[str]) -> str:
-    """The same, with each row moved to start after the one before it.
+    """Returns a SELECT of the intervals, each moved to start after the one before it.
 
-    The earlier rows end once all have been used up from some row's own start, without a break.
+    The earlier rows end when all of them have been used up without a break, counting from
+    some row's own start.
     """
     each, length = f"PARTITION BY {listed(keys)}", "(_$end - _$start + 1)"
     used = f"coalesce(sum({length}) OVER ({each} ORDER BY _$start {_EARLIER}), 0)::BIGINT"

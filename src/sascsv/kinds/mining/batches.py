@@ -37,6 +37,6 @@ def batches(
 
 
 def cross(left: Array, right: Array) -> Array:
-    """The dot product of each line of one with each line of the other."""
+    """Returns the dot product of each row of `left` with each row of `right`."""
     product: Array = np.einsum("in,jn->ij", left, right)
     return product

@@ -41,7 +41,10 @@ _STYLE: dict[Any, Any] = {
 
 @contextmanager
 def drawing(target: Path, title: str, width: float, height: float) -> Iterator[Figure]:
-    """The size is in inches. A figure that gets no axes says that there is nothing to show."""
+    """Yields a figure of this size in inches, and then saves it as SVG.
+
+    A figure that gets no axes says that there is nothing to show.
+    """
     with _ONE_AT_A_TIME, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser supplies the glyphs, and this warning would quote data.
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -55,7 +58,7 @@ def drawing(target: Path, title: str, width: float, height: float) -> Iterator[F
 
 
 def label(text: str, length: int = 28) -> str:
-    """A user's text, short enough for its place and without characters that XML forbids."""
+    """Returns a user's text, cut to `length` and without characters that XML forbids."""
     text = "".join(character if character.isprintable() else " " for character in text)
     return text if len(text) <= length else text[: length - 1] + "…"
 

@@ -15,7 +15,10 @@ def ranked(counts: str, groups: Sequence[str] = ()) -> str:
 
 
 def percentile(percent: int, is_number: bool = True) -> str:
-    """An aggregate over `ranked`, by SAS's default definition. Dates are not averaged."""
+    """Returns an aggregate over `ranked` for a percentile, by SAS's default definition.
+
+    Dates are not averaged.
+    """
     lower = f"min(value) FILTER (upto * 100 >= total * {percent})"
     if not is_number or percent in (0, 100):
         return lower

@@ -22,7 +22,7 @@ class PairQuery(Query):
         return [self.other, *super().reads(known)]
 
     def pair(self, context: Context, left: Relation, right: Relation, names: KeyNames) -> Keys:
-        """Each key on both sides. Also notes the rows that go in, and their missing keys."""
+        """Returns the pairs of key columns, and records each side's rows and missing keys."""
         keys = find_keys(left, right, names, self.other)
         for place, (side, relation) in enumerate((("", left), ("other_", right))):
             missing = " OR ".join(f"{quoted(pair[place].name)} IS NULL" for pair in keys)
@@ -39,9 +39,9 @@ class PairQuery(Query):
     def matching(
         self, context: Context, left: Relation, right: Relation, keys: Keys, once: bool
     ) -> tuple[Relation, str, int]:
-        """What to join with, the condition, and the most rows that `right` has for one key.
+        """Returns the relation to join, the condition, and the most rows per key in `right`.
 
-        With `once`, only whether a row has a match counts.
+        With `once`, it matters only whether a row has a match.
         """
         self.refuse_absent_keys(context, left, right, keys)
         if once and not self.window:

@@ -36,9 +36,10 @@ class Window(Settings):
     def by_sorting(
         self, context: Context, left: Relation, right: Relation, keys: Keys, once: bool
     ) -> tuple[Relation, str]:
-        """In place of `right`, its rows for each day of `left` that they match; and the condition.
+        """Returns a relation to join in place of `right`, and the join condition.
 
-        With `once`, only a row of keys for each such day.
+        The relation has the matching rows of `right` for each day of `left`. With `once`, it
+        has only a row of keys for each such day.
         """
         own, other = self._days(left, right)
         fewest, most = bounds(self.days)

@@ -38,7 +38,7 @@ def outcome_of(error: BaseException, work: Work) -> Outcome:
 
 
 def typed(work: Work) -> str:
-    """What the user wrote is no data."""
+    """Returns the user's script or SQL, which is not data and so may be quoted."""
     return Path(work.script).read_text(errors="replace") if work.script else work.sql or ""
 
 
@@ -48,7 +48,7 @@ def _is_about_a_value(error: BaseException) -> bool:
 
 
 def _cause(error: BaseException, work: Work) -> str:
-    """Its kind, and the names in it that the user typed."""
+    """Returns an error's kind, with those of its names that the user typed."""
     kind, names = type(error).__name__, [getattr(error, "name", None)]
     if isinstance(error, errors.AnalysisException):
         names = list((error.getMessageParameters() or {}).values())
@@ -60,7 +60,10 @@ def _cause(error: BaseException, work: Work) -> str:
 
 
 def _place(error: BaseException, work: Work) -> str:
-    """The script's line. A worker's traceback comes as text."""
+    """Returns a phrase for the script's line at which an error arose, or "" if unknown.
+
+    A worker's traceback arrives as text.
+    """
     lines = [
         f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == work.script
     ]

@@ -16,7 +16,7 @@ from sascsv.kinds.spark.messages import Work
 
 
 class FilesRead:
-    """While it is entered, it sees what Python opens in the study's folder and the script's."""
+    """A context that tracks the files Python opens in the study's folder and the script's."""
 
     def __init__(self, work: Work) -> None:
         of_views = (path for view in work.views for files in view.files for path in files.paths)
@@ -38,7 +38,7 @@ class FilesRead:
             raise self._refusal()
 
     def check_frame(self, addresses: Iterable[str]) -> None:
-        """The files that Spark itself is to read."""
+        """Raises if Spark itself is to read a file that the query does not declare."""
         for address in addresses:
             self._check(_real(unquote(urlparse(address).path)))
 
@@ -58,7 +58,7 @@ class FilesRead:
             self._check(_real(path))
 
     def _check(self, path: Path) -> None:
-        """One that is newer than the job is the job's own."""
+        """Raises if the file is undeclared. A file newer than the job counts as the job's own."""
         if path not in self._known and path.is_file() and path.stat().st_mtime < self._start:
             self._unknown.append(path)
             raise self._refusal()

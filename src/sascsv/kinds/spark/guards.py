@@ -52,7 +52,10 @@ def _mended(node: Any) -> Any:
 
 
 def _as_text(number: Any) -> Any:
-    """As in the CSV. Spark would write an id as 2.9085743763E10."""
+    """Returns an expression that formats a number as it is written in CSV.
+
+    Spark would write an id as 2.9085743763E10.
+    """
     facts = (
         json.loads(number.metadata().json()) if number.nodeName() == "AttributeReference" else {}
     )
@@ -60,7 +63,10 @@ def _as_text(number: Any) -> Any:
 
 
 def _without_blanks(comparison: Any, sides: list[Any]) -> Any:
-    """Blank text is NULL in our tables, and SAS ignores trailing blanks."""
+    """Rewrites a comparison with a text constant that is blank or ends in blanks.
+
+    Blank text is NULL in our tables, and SAS ignores trailing blanks.
+    """
     constants = (side for side in sides if side.nodeName() == "Literal" and _type(side) == "string")
     texts = [str(side.value().toString()) for side in constants if side.value() is not None]
     has_blank = any(not text.strip(" ") for text in texts)
@@ -86,5 +92,5 @@ def _expression(template: str, value: Any) -> Any:
 
 
 def _type(node: Any) -> str:
-    """Empty for what has been fixed, until Spark has analysed it again."""
+    """Returns a node's type, or "" for a rewritten node that Spark has not yet analysed again."""
     return str(node.dataType().typeName()).partition("(")[0] if node.resolved() else ""

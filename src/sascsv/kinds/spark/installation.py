@@ -27,7 +27,10 @@ class Installation:
 
 
 def find_spark() -> Installation:
-    """SPARK_HOME's, or else the pyspark package's. Raises with all that is to be installed."""
+    """Returns the Spark installation in SPARK_HOME, or else that of the pyspark package.
+
+    If anything is missing, it raises one error that lists all that must be installed.
+    """
     package = find_spec("pyspark")
     home = os.environ.get("SPARK_HOME") or (package and os.path.dirname(package.origin or ""))
     jars = Path(home, "jars").glob("spark-core_*.jar") if home else []
@@ -48,7 +51,7 @@ def find_spark() -> Installation:
 
 
 def _java_version() -> int:
-    """Of the one that Spark's scripts would start, or 0."""
+    """Returns the major version of the Java that Spark's scripts would start, or 0."""
     home = os.environ.get("JAVA_HOME")
     if not (java := shutil.which(os.path.join(home, "bin", "java") if home else "java")):
         return 0

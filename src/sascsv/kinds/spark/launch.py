@@ -35,7 +35,7 @@ RIGHT_VALUES = {
 
 @dataclass(frozen=True)
 class Share:
-    """What Spark may use. The cores and memory are each node's."""
+    """The resources that Spark may use. The cores and memory are per node."""
 
     nodes: int
     cores: int
@@ -59,7 +59,7 @@ def granted_nodes(wanted: int) -> int:
 
 
 def run_driver(spark: Installation, work: Work, share: Share, size: int) -> Outcome:
-    """`size` is the bytes of its views."""
+    """Runs the Spark driver, and returns its outcome. `size` is its views' size in bytes."""
     secret = secrets.token_hex(32)
     with ExitStack() as stack:
         node = stack.enter_context(open_node(spark.home, secret))
@@ -110,7 +110,10 @@ def _settings(node: Node, share: Share, size: int) -> dict[str, object]:
 
 @contextmanager
 def _cluster(node: Node, share: Share, secret: str) -> Iterator[tuple[str, list[Process]]]:
-    """The master's address, once all workers have joined, and the processes that must last."""
+    """Starts a Spark cluster, and waits until all its workers have joined.
+
+    Yields the master's address, and the processes that must keep running.
+    """
     master = node.start_daemon("master")
     log = node.folder / "workers.log"
     log.touch()
@@ -138,7 +141,11 @@ def _cluster(node: Node, share: Share, secret: str) -> Iterator[tuple[str, list[
 
 @contextmanager
 def _workers(share: Share, membership: Membership, log: Path) -> Iterator[Process]:
-    """Each gets the secret on its input, which `srun` copies to all, and ends with that input."""
+    """Starts a worker on each node, and yields the `srun` process.
+
+    Each worker gets the secret on its standard input, which `srun` copies to all of them,
+    and exits when that input closes.
+    """
     command = ["srun", f"--nodes={share.nodes}", f"--ntasks={share.nodes}", "--ntasks-per-node=1"]
     command += [f"--cpus-per-task={share.cores}", "--input=all", "--export=ALL", "--mpi=none"]
     command += ["--kill-on-bad-exit", sys.executable, "-P", "-m", f"{__package__}.worker"]
@@ -158,5 +165,8 @@ def _workers(share: Share, membership: Membership, log: Path) -> Iterator[Proces
 
 
 def _not_started(log: str) -> StorageError:
-    """No data has been read yet, so the log can be shown."""
+    """Returns the error for a Spark that did not start, with the end of its log.
+
+    No data has been read yet, so the log can be shown.
+    """
     return StorageError(f"Spark did not start. The end of its log:\n{log[-_LOG_END:]}")

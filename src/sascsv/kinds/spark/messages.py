@@ -8,7 +8,7 @@ from sascsv.core.settings import Settings
 
 
 class Files(Settings):
-    """Parquet files that give a view some of its rows. Its other columns are missing there."""
+    """Parquet files that supply some of a view's rows. Columns that they lack are missing."""
 
     paths: list[str]
     stored: dict[str, str]  # for a column of the view: its name in the files
@@ -23,7 +23,7 @@ class View(Settings):
 
 
 class Work(Settings):
-    """For the driver."""
+    """The request that is sent to the driver."""
 
     views: list[View]
     sql: str | None
@@ -39,7 +39,7 @@ class ResultColumn(Settings):
 
 
 class Outcome(Settings):
-    """From the driver. It holds no data value."""
+    """The driver's reply. It holds no data values."""
 
     has_started: bool = True
     failure: str | None = None
@@ -49,7 +49,7 @@ class Outcome(Settings):
 
 
 class Membership(Settings):
-    """For each node's worker."""
+    """The settings that each node's worker needs to join the cluster."""
 
     home: str
     master: str

@@ -76,7 +76,7 @@ class Node:
         return process
 
     def start_daemon(self, name: str, *arguments: object) -> Process:
-        """The master or a worker. Other nodes can reach its own port, but not its web server."""
+        """Starts the master or a worker. Other nodes can reach its port, but not its web server."""
         command = [
             self.home / "bin" / "spark-class",
             f"org.apache.spark.deploy.{name}.{name.title()}",
@@ -93,7 +93,10 @@ class Node:
         return (self.folder / name / "log").read_text(errors="replace")
 
     def _environment(self, own: Path) -> dict[str, str]:
-        """A site's settings would bring its own ports, folders and event logs."""
+        """Returns the environment for a Spark process, without the site's Spark settings.
+
+        Those would bring their own ports, folders and event logs.
+        """
         kept = {
             key: value
             for key, value in os.environ.items()

@@ -27,7 +27,10 @@ _PASS_COLUMNS = _KEEP_ORDER | {"Sort", "Join", "Window", "ResolvedHint", "Repart
 
 
 def of_query(spark: Any, sql: str) -> Any:
-    """`spark.sql` would carry out any other statement at once."""
+    """Returns the DataFrame of a query, and raises if the SQL is any other statement.
+
+    `spark.sql` would execute such a statement at once.
+    """
     try:
         parser().parseQuery(sql.strip().rstrip(";"))
     except Exception:
@@ -37,7 +40,7 @@ def of_query(spark: Any, sql: str) -> Any:
 
 
 def in_one_order(frame: Any) -> Any:
-    """Sorted by the user's keys, if it has any, and then by every column."""
+    """Returns the frame sorted by the user's keys, if any, and then by every column."""
 
     def by_every_column(plan: Plan) -> list[Any]:
         order = singleton("Ascending"), singleton("NullsLast"), sequence([])
@@ -65,7 +68,10 @@ def in_one_order(frame: Any) -> Any:
 
 
 def with_missing_codes(frame: Any) -> Any:
-    """With the special missings of each column that it passes on. They stand right after it."""
+    """Returns the frame with the special missing codes of each column that it passes on.
+
+    The codes come right after their column.
+    """
 
     def widened(plan: Plan) -> Plan:
         if plan.nodeName() not in _PASS_COLUMNS:
@@ -112,7 +118,7 @@ def parser() -> Any:
 
 
 def items(found: Any) -> list[Any]:
-    """Of a Scala sequence."""
+    """Returns the items of a Scala sequence."""
     return [found.apply(place) for place in range(found.size())]
 
 
@@ -121,7 +127,7 @@ def sequence(values: Iterable[Any]) -> Any:
 
 
 def replacing(pairs: Iterable[tuple[Any, Any]]) -> Any:
-    """A Scala map, which serves as the rule that a tree's `transform` methods take."""
+    """Returns a Scala map of the pairs, for use as the rule of a tree's `transform` methods."""
     table = _jvm().java.util.HashMap()
     for old, new in pairs:
         table.put(old, new)
@@ -129,7 +135,7 @@ def replacing(pairs: Iterable[tuple[Any, Any]]) -> Any:
 
 
 def singleton(name: str) -> Any:
-    """One of Spark's singleton objects."""
+    """Returns the Spark singleton object of this name."""
     return getattr(getattr(_expressions(), f"{name}$"), "MODULE$")
 
 

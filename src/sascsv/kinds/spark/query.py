@@ -118,7 +118,11 @@ class Spark(Query):
 
 
 def _may_take_every_column(sql: str) -> bool:
-    """By its words, since only Spark can parse it. A FROM with no SELECT takes them all."""
+    """Tells whether the SQL may use a column that it does not name.
+
+    It judges by the words, since only Spark can parse the SQL. A FROM with no SELECT takes
+    all columns.
+    """
     words = re.findall(r"\w+|[*\\]|\|>", re.sub(r"count\( *\* *\)", "", sql.casefold()))
     signs = {"*", "\\", "|>", "natural", "pivot", "unpivot", "table", "identifier"}
     return bool(signs.intersection(words)) or words.count("from") > words.count("select")
@@ -138,7 +142,10 @@ def _check_script(path: Path) -> None:
 
 
 def _define_result(context: Context, folder: Path) -> None:
-    """Its parts have other names each time, so they are kept out of the .sql file."""
+    """Defines the view `_spark` over the parts of Spark's result.
+
+    The parts have different names in each run, so they are kept out of the .sql file.
+    """
     parts = sorted(folder.glob("part-*.parquet"), key=lambda part: int(part.name.split("-")[1]))
     context.fetch(f"CREATE TEMP VIEW _spark AS FROM {read_parquet(*parts)}")
 
@@ -146,7 +153,7 @@ def _define_result(context: Context, folder: Path) -> None:
 def _inherited(
     context: Context, found: Sequence[ResultColumn], tables: Mapping[str, Relation]
 ) -> list[Column]:
-    """A column that is only passed on keeps its label and format."""
+    """Returns the result columns that are passed on unchanged, with their labels and formats."""
     names, columns = {column.name.casefold() for column in found}, []
     for each in found:
         if each.origin and (column := (table := tables[each.origin[0]]).get(each.origin[1])):

@@ -15,9 +15,11 @@ from sascsv.kinds.spark.messages import Files, View
 
 
 def view_of(context: Context, name: str, folder: Path) -> tuple[View, Relation]:
-    """Spark reads the stored files, but for those whose values a table's settings change.
+    """Returns the Spark view of a table or code list, and its relation.
 
-    DuckDB copies those first, so that the settings mean the same as in every other query.
+    Spark reads the stored files directly, except those whose values a table's settings
+    change. DuckDB copies those first, so that the settings mean the same as in every other
+    query.
     """
 
     def copy(sql: str, target: str) -> str:
@@ -26,7 +28,10 @@ def view_of(context: Context, name: str, folder: Path) -> tuple[View, Relation]:
         return path
 
     def link(file: Path, number: int) -> str:
-        """Spark would pass over a name that starts with _, and refuse one with a colon."""
+        """Links to a file under a numeric name, and returns the link's path.
+
+        Spark would skip a name that starts with _, and refuse one with a colon.
+        """
         (path := folder / f"{number}.parquet").symlink_to(file.absolute())
         return str(path)
 

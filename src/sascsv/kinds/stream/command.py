@@ -52,7 +52,10 @@ trap '_count=$((_count + 1))' DEBUG
 def run_program(
     command: str, feed: Callable[[IO[bytes]], None], target: Path, log: Callable[[str], None]
 ) -> None:
-    """`feed` writes the command's input. Its output goes to `target`, for `open_printed`."""
+    """Runs a shell command, whose input is written by `feed`.
+
+    The command's output goes to `target`, to be read with `open_printed`.
+    """
 
     def feed_all(pipe: IO[bytes]) -> None:
         with suppress(BrokenPipeError), pipe:  # a program may stop reading once it has enough

@@ -44,7 +44,7 @@ class Printed:
 
     @cached_property
     def lines(self) -> list[bytes]:
-        """The first ones."""
+        """Returns the first non-empty lines of the output."""
         with open_printed(self.path) as file:
             lines = iter(lambda: file.readline(MAX_LINE), b"")
             return list(islice((line for line in lines if line.strip(b"\r\n")), _LINES_COMPARED))
@@ -57,7 +57,7 @@ class Printed:
             raise SasCsvError("the command's output is not CSV: see its first lines.") from None
 
     def is_among(self, blocks: Iterable[bytes]) -> bool:
-        """Whether its first lines are all among these, which come in blocks of whole lines."""
+        """Tells whether the output's first lines all occur in these blocks of whole lines."""
         if not self.rows or len(self.rows[0]) != len(self.given):
             return False
         left = {b"\n" + line.removesuffix(b"\n") + b"\n" for line in self.lines}
@@ -67,7 +67,10 @@ class Printed:
         return False
 
     def starts_with_header(self, names: Sequence[str] = ()) -> bool | None:
-        """None if there is no telling. `names` are those that the user gave the columns."""
+        """Tells whether the output starts with a header, or returns None if that is unclear.
+
+        `names` are the names that the user gave the columns.
+        """
         first = self.rows[0]
         if first == list(self.given):
             return True
@@ -84,7 +87,10 @@ class Printed:
         return any(any(cells) and all(map(_VALUE.fullmatch, cells)) for cells in columns)
 
     def store(self, target: Path, header: bool | None, names: Sequence[str]) -> None:
-        """As Parquet, all text. `header` and `names` are the user's, if stated."""
+        """Stores the output as Parquet, with all columns as text.
+
+        `header` and `names` are the user's settings, if given.
+        """
         width = len(self.rows[0])
         has_header = self.starts_with_header(names) if header is None else header
         if has_header is None:
@@ -105,7 +111,7 @@ class Printed:
         store_text(batches, names or titles, target)
 
     def _are_headers(self, batch: pa.RecordBatch) -> np.ndarray:
-        """The rows that hold nothing but the input's names."""
+        """Returns flags for the rows that hold nothing but the input's column names."""
         names, found = pa.array(self.given, pa.string()), np.ones(len(batch), np.bool_)
         for cells in batch.columns:
             if found.any():

@@ -57,7 +57,7 @@ class Stream(PartitionedQuery):
         return False
 
     def files(self) -> list[str]:
-        """The scripts and lists that the commands name. To take a word too many does no harm."""
+        """Returns the scripts and lists that the commands name. An extra word does no harm."""
         commands = f"{self.map} {self.reduce or ''}"
         words = re.split(r"""[\s|&;<>()='"]+""", commands)
         words += re.findall(r"""['"](.+?)['"]""", commands)
@@ -74,7 +74,7 @@ class Stream(PartitionedQuery):
         return self.gather(context, [Member(name=context.scope.name, path=str(path))])
 
     def shared_with_partitions(self, columns: Sequence[Column]) -> list[Column]:
-        """Every dataset has the same columns in the same places, as awk needs."""
+        """Returns all the columns, so that each has one position in every dataset, for awk."""
         return list(columns)
 
     def columns_used(self, table: str) -> list[str]:

@@ -21,7 +21,10 @@ _MOST_PARTS, _MOST_BYTES = 2500, 2**32
 def compile_batches(
     study: Study, conversions: Sequence[Step], steps: Sequence[Step], verifications: Sequence[Step]
 ) -> list[Batch]:
-    """`conversions` are those that the config asks for, among all the `steps`."""
+    """Groups small conversions and verifications into batches.
+
+    `conversions` are those among all the `steps` that the config asks for.
+    """
     wanted = set(conversions)
     plain = [
         step

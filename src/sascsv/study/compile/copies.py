@@ -17,7 +17,10 @@ from sascsv.study.steps.conversions import QueryCopy, is_read_by_kernel
 
 
 class Copies:
-    """A member's path is at first its ordinary Parquet output, or a copy with other options."""
+    """The Parquet copies of datasets that queries read.
+
+    At first, a member's path is its ordinary Parquet output, or a copy with other options.
+    """
 
     def __init__(self, study: Study) -> None:
         self._study = study

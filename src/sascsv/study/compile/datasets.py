@@ -37,7 +37,11 @@ class Datasets:
         self._study, self._copies = study, copies
 
     def member(self, name: str, columns: dict[str, ColumnSetting]) -> Member:
-        """Queries see codes, not labels, and the text of a CSV file as their table types it."""
+        """Returns a dataset as a member of a table.
+
+        Queries see codes, not labels, and a CSV file's text gets the types that their table
+        gives it.
+        """
         own, path = self._study.options_for(name), self._study.output_of(name, "parquet")
         options = replace(own, value_labels=False)
         if as_text := self._columns_to_keep_as_text(name, columns):
@@ -49,7 +53,10 @@ class Datasets:
     def _columns_to_keep_as_text(
         self, name: str, columns: dict[str, ColumnSetting]
     ) -> dict[str, Declaration]:
-        """Their own values could make a number of 250.00, or of 20140601."""
+        """Returns declarations that keep as text the CSV columns that a table pads or types.
+
+        Type inference could make a number of 250.00, or of 20140601.
+        """
         dataset, own = self._study.datasets[name], self._study.options_for(name)
         is_untyped = FORMATS[dataset.format].is_delimited and not record_path(dataset.path).exists()
         if not columns or not is_untyped:

@@ -75,7 +75,10 @@ class Definitions:
             self.errors.append(f"{place}: {error}" if place else str(error))
 
     def is_own(self, query: str) -> bool:
-        """A variant shares the other queries with the main analysis."""
+        """Tells whether a query belongs to this analysis.
+
+        A variant shares its unchanged queries with the main analysis.
+        """
         return not self.variant or query in self.variant.changed
 
     def folders(self, query: str) -> QueryFolders:
@@ -95,12 +98,12 @@ class Definitions:
         return [table.name for table in self._tables.values()]
 
     def tables_read_by(self, query: Query) -> list[str]:
-        """Beside its sources."""
+        """Returns the tables that a query reads, apart from its sources."""
         names = query.reads([*self.table_names(), *self.study.config.codes])
         return [name for name in names if not self._list_named(name)]
 
     def lists_read_by(self, query: Query) -> list[str]:
-        """As codes, or as tables in its SQL."""
+        """Returns the code lists that a query reads, as codes or as tables in its SQL."""
         named = map(self._list_named, query.reads(list(self.study.config.codes)))
         return list(dict.fromkeys([*query.code_lists(), *filter(None, named)]))
 
@@ -126,7 +129,7 @@ class Definitions:
         return [self._tables[key] for key in names if key in self._tables and key not in used]
 
     def code_files(self) -> list[Path]:
-        """Those of all lists, used or not, but for any that the study itself makes."""
+        """Returns the files of all code lists, used or not, except any that the study makes."""
         files = [glob.escape(codes.file) for codes in self.codes.values() if codes.file]
         return self._all_outputs.resolve(files).plain
 
@@ -136,21 +139,24 @@ class Definitions:
 
     @property
     def threshold(self) -> int:
-        """The largest `suppress_below` in the study, or 0."""
+        """Returns the largest `suppress_below` in the study, or 0."""
         queries = (query for each in self.analyses for query in each.queries.values())
         return max((query.threshold for query in queries), default=0)
 
     def is_result(self, member: Member) -> bool:
-        """Of a query, in any analysis."""
+        """Tells whether a member is the result of a query, in any analysis."""
         return any(member.path in each.query_at for each in self.analyses)
 
     def datasets_behind(self, queries: Iterable[str]) -> set[str]:
-        """Those that the queries read, however indirectly."""
+        """Returns the datasets that the queries read, directly or indirectly."""
         tables = (t for name in self.queries_behind(queries) for t in self.inputs[name].values())
         return {m.name for table in tables for m in table.members if m.path not in self.query_at}
 
     def queries_behind(self, queries: Iterable[str], by_files: bool = False) -> set[str]:
-        """They themselves, and those that they read as tables, or even `by_files`."""
+        """Returns the queries themselves, and all queries that they read as tables.
+
+        With `by_files`, queries whose files they read are included too.
+        """
         found, waiting = set[str](), list(queries)
         while waiting:
             if (name := waiting.pop()) not in found and name in self.inputs:

@@ -25,7 +25,7 @@ class QueryFiles:
 
 
 class Outputs:
-    """The study's outputs, under whichever name a user gives them."""
+    """The study's outputs, which can be looked up under any path that a user gives for them."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
         folders: dict[Path, Path] = {}
@@ -59,7 +59,7 @@ class Outputs:
         return [path for real, path in self._paths.items() if _may_match(parts, real.parts)]
 
     def _holding(self, file: Path) -> Path | None:
-        """The output that the file is, lies in, or is the record of."""
+        """Returns the output that the file is, lies in, or is the record of."""
         owner = file.with_suffix("") if file.suffix in BESIDE_OUTPUTS else file
         names = (file, owner, file.parent)
         return next(filter(None, map(self._paths.get, names)), None)
@@ -70,7 +70,7 @@ def _real(path: Path) -> Path:
 
 
 def _may_match(pattern: Sequence[str], parts: Sequence[str]) -> bool:
-    """Whether a glob matches the path, or names it as a folder to look in."""
+    """Tells whether a glob matches the path, or names it as a folder to look in."""
     if not pattern or not parts:
         return not pattern and not parts
     if pattern[0] == "**":

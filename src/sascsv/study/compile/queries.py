@@ -37,7 +37,7 @@ _OF_RESULTS = _OF_SCANS | {"threshold", "disclosure", "writes_labels", "xpt_vers
 
 class QueryCompiler:
     def __init__(self, steps: dict[Path, Step], headers: HeaderCache) -> None:
-        """It adds to `steps`, which must already have the conversions that the queries read."""
+        """Prepares to add to `steps`, which must already have the conversions that queries read."""
         self._steps, self._headers = steps, headers
         self._makers = dict(steps)  # by any of their files
         self.results: dict[Path, QueryResult] = {}

@@ -10,7 +10,7 @@ from sascsv.study.compile.definitions import Definitions
 
 
 def scope_of(known: Definitions, name: str, query: Query, tables: dict[str, Table]) -> Scope:
-    """The uses of all queries must be noted by now."""
+    """Returns a query's scope. The uses of all queries must already have been recorded."""
     study, paths = known.study, {m.path: m.name for t in tables.values() for m in t.members}
     queries = known.queries_behind(known.query_at[p] for p in paths.keys() & known.query_at.keys())
     datasets = known.datasets_behind(queries) | {

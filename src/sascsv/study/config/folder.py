@@ -44,7 +44,7 @@ class Study:
         return path.relative_to(self.output).as_posix()
 
     def files_read(self) -> list[Path]:
-        """Without those of the queries."""
+        """Returns the files that the study reads, except those that its queries name."""
         found = (files_read(d.path, self.options_for(d.name)) for d in self.delivery.values())
         only = [Path(self.config.only).expanduser()] if self.config.only else []
         return [*self.config_files, *only, *(file for files in found for file in files)]

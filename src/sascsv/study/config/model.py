@@ -81,7 +81,7 @@ class Config(Settings):
     @field_validator("params", "variants", mode="before")
     @classmethod
     def _as_typed(cls, value: Any) -> Any:
-        """A module's config and --config have numbers."""
+        """Converts values to text, since a module's config and --config contain numbers."""
         if isinstance(value, dict):
             return {str(key): cls._as_typed(item) for key, item in value.items()}
         return list(map(str, value)) if isinstance(value, list) else str(value)
@@ -110,7 +110,7 @@ class Config(Settings):
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a study's config comes from: files, or the default one, and replaced keys."""
+    """The origin of a study's config: the given files or the default file, and overrides."""
 
     files: tuple[Path, ...] = ()
     overrides: Mapping[str, Any] = field(default_factory=dict)
@@ -122,7 +122,7 @@ class Origin:
         return list(self.files) or [DEFAULT_FILE] * is_default
 
     def as_arguments(self) -> list[str]:
-        """For a job's command."""
+        """Returns the command-line arguments that give a job this config."""
         words = [word for file in self.files for word in ("--configfile", str(file))]
         if overrides := {key: value for key, value in self.overrides.items() if key != "user"}:
             option = "--override" if self.uses_default else "--config"

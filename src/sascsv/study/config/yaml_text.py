@@ -41,7 +41,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def _check_depth(data: bytes) -> None:
-    """On the flat stream of events, before anything recurses."""
+    """Raises if the YAML is nested too deeply.
+
+    It checks the flat stream of events, before anything recurses.
+    """
     depth = 0
     for event in yaml.parse(data, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent)

@@ -29,7 +29,11 @@ def run_step(
 
 @contextmanager
 def attempt(step: Step, threads: int, memory_mb: int, is_prebuild: bool = False) -> Iterator[Task]:
-    """An attempt that `is_prebuild` runs in another step's job, and writes to a hidden folder."""
+    """Logs one attempt at a step, and yields its Task.
+
+    With `is_prebuild`, the attempt runs in another step's job, and writes to a hidden
+    folder.
+    """
     if is_superseded():
         raise SasCsvError(SUPERSEDED)
     log = Log(step, threads)

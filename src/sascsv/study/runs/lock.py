@@ -26,12 +26,12 @@ _VARIABLE = "SASCSV_RUN"  # jobs inherit it
 
 
 def run_id() -> str:
-    """Empty for a command that was typed by hand."""
+    """Returns the id of the current run, or "" for a command that was typed by hand."""
     return os.environ.get(_VARIABLE, "")
 
 
 def is_superseded() -> bool:
-    """Whether this process belongs to a run in this folder, and another has started since."""
+    """Tells whether this process belongs to a run in this folder that a newer run has replaced."""
     run, _, folder = run_id().partition(" ")
     latest = STATE / "run"
     return folder == os.getcwd() and latest.exists() and latest.read_text() not in (run, "")
@@ -76,7 +76,10 @@ def _file_lock() -> Iterator[None]:
 
 
 def _refuse_if_heartbeat_is_recent() -> None:
-    """Some cluster file systems have no locks, or only locks that other nodes do not see."""
+    """Raises if a recent heartbeat shows that another run is active.
+
+    Some cluster file systems have no locks, or only locks that other nodes do not see.
+    """
     with suppress(FileNotFoundError, ValueError):
         host, pid = _HEARTBEAT.read_text().split()
         (now := STATE / "lock").touch()  # both times then come from the file system's clock

@@ -58,7 +58,7 @@ class Log:
         self.progress = fraction
 
     def failed(self, cause: str, is_permanent: bool) -> None:
-        """An error lasts if another attempt would meet it too."""
+        """Logs a failure. An error is permanent if another attempt would meet it too."""
         self._cpu.stop()
         self.write(f"{'failed:' if is_permanent else 'stopped:'} {cause}")
 
@@ -88,7 +88,7 @@ class Attempt:
 
 
 def attempts_at(step: Step) -> Iterator[Attempt]:
-    """Those that were made for the step as it is now, the latest first."""
+    """Yields the attempts that were made at the step as it is now, the latest first."""
     with wrap_os_errors("read", LOGS / step.name):
         paths = sorted((LOGS / step.name).glob("*T*.log"), reverse=True)
     for path in paths:
@@ -121,6 +121,6 @@ def _parse(step: str, path: Path) -> tuple[Attempt, str]:
 
 
 def _digest(step: Step) -> str:
-    """Of what a job can know without opening the files of the steps before it."""
+    """Returns a digest of what a job can know without opening the files of earlier steps."""
     files = [file.identity() for file in step.files.values()]
     return digest_of(as_json([step.settings, files]))

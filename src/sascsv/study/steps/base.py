@@ -34,7 +34,10 @@ class Task:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Step(ABC):
-    """A step names other steps only by their outputs, so a job can be handed one on its own."""
+    """One unit of work in a study.
+
+    A step names other steps only by their outputs, so a job can be given one on its own.
+    """
 
     is_query: ClassVar[bool] = False
 

@@ -10,13 +10,16 @@ from sascsv.study.steps.base import Step, Task
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Batch(Step):
-    """Its parts do the work. Its own output only tells Snakemake that they have ended."""
+    """A step that groups other steps, its parts, which do the work.
+
+    Its own output only tells Snakemake that they have ended.
+    """
 
     # If other steps read its parts, only the readers of a failed part fail, and the rest go on.
     has_readers: bool
 
     def check(self, guard: Guard) -> None:
-        """Its output holds nothing, and each part checks its own."""
+        """Checks nothing, since the batch's output is empty and each part checks its own."""
 
     def run(self, task: Task) -> None:
         self.output.parent.mkdir(parents=True, exist_ok=True)

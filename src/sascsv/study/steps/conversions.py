@@ -35,7 +35,7 @@ class Conversion(Step):
 
     @property
     def inputs(self) -> Mapping[str, Input]:
-        """An output has the same recipe whether or not it went through shards."""
+        """Returns the input files and not the shards, so sharding does not change the recipe."""
         return self.files
 
     @property
@@ -96,7 +96,10 @@ class JoinShards(Conversion):
             remove_side_file(shard.output)
 
     def _agree_on_types(self, task: Task) -> None:
-        """A date that is no date in one shard must stay a number in all of them."""
+        """Converts shards again where their column types differ from those of the others.
+
+        A date column with an invalid date in one shard must stay a number in all of them.
+        """
         found = [Shape.needed_for(required_record(s.output).unusual, False) for s in self.shards]
         shared = reduce(or_, found)
         for shard, own in zip(self.shards, found, strict=True):

@@ -25,9 +25,11 @@ _TIME_UNITS = (1, 100, 10**3, 10**6, 10**9, 2 * 10**9)  # in nanoseconds
 
 @dataclass(frozen=True)
 class Input:
-    """A delivered `source`, a `file` that is told by its content, or an output `made` by the study.
+    """One input of a step.
 
-    A file that is only `named` in a shell command may be one that the command itself writes.
+    It is a delivered `source`, a `file` identified by its content, or an output `made` by
+    the study. A file that is only `named` in a shell command may be one that the command
+    itself writes.
     """
 
     kind: Literal["source", "file", "named", "made"]
@@ -36,7 +38,7 @@ class Input:
     is_optional: bool = False
 
     def identity(self) -> str:
-        """Of what is there now."""
+        """Returns a string that identifies the input as it is now."""
         path = self.path
         try:
             if self.meaning:
@@ -67,7 +69,11 @@ def is_same_but_for_precision(recorded: str, now: str) -> bool:
 def watch(
     versions: dict[str, int], settings: dict[str, Any], inputs: Mapping[str, Input]
 ) -> Callable[[], Recipe]:
-    """Call it before reading the inputs. Its result, called after, says what was really read."""
+    """Records the inputs' state. Call it before reading them.
+
+    The function that it returns, called afterwards, gives the recipe of what was really
+    read.
+    """
     before = {name: (file.state(), file.identity()) for name, file in inputs.items()}
 
     def as_read() -> Recipe:
@@ -82,9 +88,10 @@ def watch(
 
 @lru_cache(2**16)
 def _fingerprint(path: Path, state: FileState) -> str:
-    """Size and time are not enough: copies keep times, and SAS files grow by whole pages.
+    """Returns a file's size, its time, and a checksum of a sample of its bytes.
 
-    So this adds a checksum of the header, the last page and a few blocks between them.
+    Size and time are not enough: copies keep times, and SAS files grow by whole pages. The
+    sample is the header, the last page and a few blocks between them.
     """
     _, size, time, _ = state
     spans = [(0, size)]

@@ -64,7 +64,10 @@ def check_query_file(path: Path, stored: Path, guard: Guard) -> None:
 
 
 def remove_query_files(stored: Path, paths: Collection[Path]) -> None:
-    """Those from an earlier run, perhaps of another kind or format, would pass for the new ones."""
+    """Removes the files that an earlier run of a query left.
+
+    They may be of another kind or format, and would be mistaken for the new ones.
+    """
     with wrap_os_errors("write", stored):
         found = [path for path in paths if _of_query_file(path, stored) == "ours"]
         for folder in (path for path in paths if path.is_dir() and path not in found):
@@ -128,7 +131,10 @@ def _records(folder: Path, planned: Collection[Path]) -> Iterator[tuple[Path, Re
 
 
 def _of_output(output: Path) -> Ownership:
-    """What `sascsv convert` wrote there has a record too, and may be a delivery."""
+    """Returns an output's ownership, which is "foreign" unless a study made it.
+
+    A file that `sascsv convert` wrote there has a record too, and may be a delivery.
+    """
     with error_context(output), wrap_os_errors("write", output):
         found = ownership_of(output)
         return found if found == "absent" or is_from_a_study(output) else "foreign"

@@ -49,7 +49,11 @@ class DatasetScan(QueryStep):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class QueryResult(QueryStep):
-    """Its output is the typed copy that later queries read. The user's files are further ones."""
+    """The step that makes a query's result.
+
+    Its output is the typed copy that later queries read. The files for the user are its
+    further outputs.
+    """
 
     variant: str  # empty in the main analysis
     partitions: Sequence[Member]  # the outputs of its scans, if it has any

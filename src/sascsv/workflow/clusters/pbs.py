@@ -55,7 +55,11 @@ def _is_alive(job_id: str) -> bool:
 
 
 def _may_belong_to(run: str, job_id: str) -> bool:
-    """PBS reuses its ids, so the job must be this user's, and have that run among its variables."""
+    """Tells whether a PBS job may belong to this run.
+
+    PBS reuses its ids, so the job must be this user's, and have the run among its
+    variables.
+    """
     report = "".join(_report(job_id).split())
     is_users = "Job_Owner" not in report or f"Job_Owner={getpass.getuser()}@" in report
     return is_users and ("Variable_List" not in report or run in report)

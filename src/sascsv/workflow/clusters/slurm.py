@@ -37,7 +37,10 @@ class QueueEntry:
 
     @property
     def can_never_start(self) -> bool:
-        """With several partitions the reason is about one of them, and another may fit."""
+        """Tells whether the job's reason for waiting means that it can never start.
+
+        With several partitions, the reason is about one of them, and another may fit.
+        """
         is_about_all = not self.partitions[1:] or self.reason == "InvalidAccount"
         return is_about_all and bool(_NEVER_STARTS.fullmatch(self.reason))
 
@@ -78,7 +81,10 @@ class SlurmRun:
 
 
 def shorten_to_fit(cluster: str, job_id: str, partitions: list[str], minutes: float) -> str | None:
-    """If no partition allows that long, gives the job the longest limit, and returns that."""
+    """Lowers a job's time limit if none of its partitions allows that long.
+
+    The job gets the longest limit of any of them. Returns that limit, or None if unchanged.
+    """
     limits = []
     for partition in partitions:
         shown = ask("scontrol", *_on(cluster), "--all", "show", "partition", partition)

@@ -48,7 +48,7 @@ _MOST_ON_LOGIN_NODE = 4
 
 
 class WatchedJobs(ABC):
-    """A base class for a remote executor of Snakemake's, to be named before that executor."""
+    """A mixin for a Snakemake remote executor. List it before that executor among the bases."""
 
     workflow: Any
     tmpdir: str
@@ -93,7 +93,7 @@ class WatchedJobs(ABC):
 
     @property
     def cores(self) -> str:
-        """A job uses what its node gives it, however few cores the login node has."""
+        """Returns "all", so a job uses what its node gives it, whatever the login node has."""
         return "all"
 
     def get_job_exec_suffix(self, job: Job) -> str:
@@ -157,7 +157,10 @@ class WatchedJobs(ABC):
         )
 
     def _is_late(self, job: Job) -> bool:
-        """A marker may still be on its way through the file system."""
+        """Tells whether a job has been gone for longer than the latency wait.
+
+        Until then, its marker file may still be on its way through the file system.
+        """
         since = self._gone_since.setdefault(self._scripts[job], time.monotonic())
         return bool(time.monotonic() - since > self.workflow.execution_settings.latency_wait)
 

@@ -46,7 +46,7 @@ class _Side:
 
 @dataclass
 class _Scan:
-    """The entries that share a table and keys."""
+    """The measure entries that share a table and keys."""
 
     rows: _Side
     events: _Side

@@ -19,7 +19,7 @@ _BITS = 60
 
 @dataclass(frozen=True)
 class Cell:
-    """One new column, as SQL. Days are numbers."""
+    """The SQL for one new column. Days are represented as numbers."""
 
     field: str
     kind: str
@@ -85,7 +85,10 @@ def _aggregate(cell: Cell, inside: str) -> str:
 def by_sorting(
     context: Context, rows: str, events: str, keys: Sequence[str], cells: Sequence[Cell]
 ) -> Iterator[str]:
-    """For keys with many rows: subtracts the running totals at a window's two ends."""
+    """Yields SQL for each cell, by subtracting the running totals at a window's two ends.
+
+    This method is for keys that have many rows.
+    """
     events = context.define(
         "events", f"FROM {events} SEMI JOIN {rows} USING ({listed(keys)})", True
     )
@@ -127,7 +130,7 @@ def _blocks(rows: str, events: str, keys: Sequence[str], cell: Cell) -> str:
 
 
 def _weighted(rows: str, events: str, keys: Sequence[str], cell: Cell) -> str:
-    """Each key's days, or its disjoint intervals, with what each adds to a total."""
+    """Returns a SELECT of each key's days or disjoint intervals, with what each adds to a total."""
     if cell.kind == "days_covered":
         return f"SELECT *, _$end - _$start + 1 AS _$own0 FROM ({_blocks(rows, events, keys, cell)})"
     own = [f"coalesce(sum({term}), 0)" for term in cell.total.terms] if cell.total else []

@@ -18,7 +18,7 @@ _PANELS = (
 
 
 def draw_rules(target: Path, rules: Sequence[tuple[Any, ...]]) -> None:
-    """A rule is its two codes, support, confidence and lift."""
+    """Draws association rules, each given as its two codes, support, confidence and lift."""
     title = "The pairs of codes with the highest lift, A → B"
     with drawing(target, title, 9, 1.1 + 0.24 * len(rules)) as figure:
         if not rules:

@@ -62,7 +62,7 @@ class Associations(MiningQuery):
     def _baskets(
         self, context: Context, source: Relation, keys: list[str], person: str | None
     ) -> tuple[str, str]:
-        """All baskets, with or without codes, and the distinct codes of each."""
+        """Defines two tables: all baskets, with or without codes, and their distinct codes."""
         named = listed(f"{key} AS key{i}" for i, key in enumerate(keys))
         rows = f"FROM {source.view} WHERE " + " AND ".join(f"{key} IS NOT NULL" for key in keys)
         codes = listed(text_of(source, column) for column in source.find(self.columns))

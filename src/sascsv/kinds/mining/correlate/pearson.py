@@ -9,7 +9,10 @@ from sascsv.kinds.mining.batches import Array, cross
 
 
 class Moments:
-    """Entry [i, j] of each matrix is about column i, on the rows that have column j as well."""
+    """The running sums from which pairwise correlations are computed.
+
+    Entry [i, j] of each matrix is about column i, on the rows that have column j as well.
+    """
 
     def __init__(self, size: int) -> None:
         self.rows, self._sums, self._squares, self._products = np.zeros((4, size, size))
@@ -33,7 +36,7 @@ class Moments:
         self._products += cross(values, values)
 
     def correlations(self) -> Array:
-        """NaN where either column is constant."""
+        """Returns the correlation matrix, with NaN where either column is constant."""
         with np.errstate(all="ignore"):
             spread = np.sqrt(self._centred_squares())
             covariance = self._products - self._sums * self._sums.T / self.rows

@@ -76,7 +76,10 @@ class Density(MiningQuery):
     def _grouped(
         self, context: Context, source: Relation, column: Column, by: list[Column]
     ) -> tuple[str, str]:
-        """The groups, numbered in order, and each usable row's group and value."""
+        """Defines tables of the groups, numbered in order, and of the usable rows.
+
+        The second has each row's group and value.
+        """
         refuse_infinite(context, source, [column])
         value = number(column)
         if self.log:

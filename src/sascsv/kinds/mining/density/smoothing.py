@@ -21,7 +21,7 @@ _WHOLE = 2**30  # a row's weight, as an integer so that sums are exact
 
 @dataclass(frozen=True)
 class Curve:
-    """One group. `low` and `high` are the ends of the data that it is made from."""
+    """The density curve of one group. `low` and `high` are the extremes of its data."""
 
     group: int
     rows: int
@@ -31,7 +31,10 @@ class Curve:
 
 
 def describe(context: Context, values: str, bandwidth: float | None) -> list[Curve]:
-    """`values` has a `grp` and a `value`. The default bandwidth is Silverman's rule of thumb."""
+    """Returns a Curve for each group in the table `values`, which has `grp` and `value`.
+
+    The default bandwidth is Silverman's rule of thumb.
+    """
     ends = context.fetch(
         f"SELECT grp, count(*), min(value), max(value) FROM {values} GROUP BY grp ORDER BY grp"
     )

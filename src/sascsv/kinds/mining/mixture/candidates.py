@@ -23,7 +23,10 @@ from sascsv.kinds.mining.mixture.settings import MixtureSettings
 
 
 class Candidates:
-    """`rows` holds only the complete rows, and `size` is their exposure or trials."""
+    """The fitted mixture models, one for each candidate number of components.
+
+    `rows` holds only the complete rows, and `size` is their exposure or number of trials.
+    """
 
     def __init__(
         self,
@@ -55,7 +58,7 @@ class Candidates:
                 )
 
     def table(self) -> list[Row]:
-        """The estimates of every candidate."""
+        """Returns the estimates of every candidate model."""
         names = [column.name for column in self._covariates]
         return [
             row
@@ -86,7 +89,10 @@ class Candidates:
         )
 
     def memberships(self, schema: pa.Schema) -> Path:
-        """A file with each row's number, likeliest component, and probability of each."""
+        """Writes each row's number, likeliest component and probabilities to a file.
+
+        There is one probability for each component. Returns the file's path.
+        """
         path = self._context.files.scratch() / "memberships.parquet"
         with pq.ParquetWriter(path, schema, use_dictionary=False, compression="none") as writer:
             if self.chosen:

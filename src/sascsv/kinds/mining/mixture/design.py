@@ -15,13 +15,16 @@ SAMPLE_ROWS = 10_000
 
 
 def stream(seed: int, purpose: str) -> np.random.Generator:
-    """Not the bare seed's stream, which may be the very one that simulated the data."""
+    """Returns a random number generator for this seed and purpose.
+
+    It avoids the bare seed's stream, which may be the very one that simulated the data.
+    """
     return np.random.default_rng([seed, *purpose.encode()])
 
 
 @dataclass(frozen=True)
 class Block:
-    """Some rows. `x` has a line of ones, then the standardised covariates."""
+    """A block of data rows. The matrix `x` has a row of ones, then the standardised covariates."""
 
     row: Array
     size: Array
@@ -30,7 +33,10 @@ class Block:
 
 
 class Design:
-    """The lines of a batch are the row's number, size, response and covariates."""
+    """The data that a mixture is fitted to, in batches.
+
+    The rows of a batch's array are the row number, size, response and covariates.
+    """
 
     def __init__(
         self, batches: Iterable[Array], lines: int, family: Family, folder: Path, seed: int

@@ -52,7 +52,7 @@ def estimates(design: Design, fit: Fit, covariates: list[str]) -> Iterator[Row]:
 
 
 def redundant_covariate(design: Design) -> int | None:
-    """The first that is constant, or that those before it determine."""
+    """Returns the first covariate that is constant or determined by earlier ones, or None."""
     products = np.asarray(sum(cross(block.x, block.x) for block in design)) / design.rows
     for place in range(1, len(products)):
         leading = products[: place + 1, : place + 1] - 1e-11 * np.eye(place + 1)

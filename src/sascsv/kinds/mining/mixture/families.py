@@ -11,24 +11,27 @@ from sascsv.kinds.mining.batches import Array
 
 
 class Family:
-    """`size` is the exposure or the trials, and `eta` has a line for each component."""
+    """The base class of the response distributions.
+
+    `size` is the exposure or the number of trials, and `eta` has a row for each component.
+    """
 
     has_sigma = False
 
     def linearised(self, y: Array, size: Array) -> Array:
-        """The response on the scale of the link, from which starting values are drawn."""
+        """Returns the response on the link scale, from which starting values are drawn."""
         raise NotImplementedError
 
     def constant(self, y: Array, size: Array) -> float:
-        """The part of the log-likelihood that no parameter changes."""
+        """Returns the part of the log-likelihood that depends on no parameter."""
         raise NotImplementedError
 
     def terms(self, y: Array, size: Array, eta: Array, sigma: Array) -> tuple[Array, Array, Array]:
-        """The rest of the log-density, its slope in eta, and its curvature negated."""
+        """Returns the rest of the log-density, its slope in eta, and its negated curvature."""
         raise NotImplementedError
 
     def below(self, edge: float, size: Array, eta: Array, sigma: Array) -> Array:
-        """The chance of a response under `edge`."""
+        """Returns the probability of a response below `edge`."""
         raise NotImplementedError
 
 

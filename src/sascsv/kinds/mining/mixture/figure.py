@@ -84,7 +84,11 @@ def draw_mixture(
 
 
 def _draw_fit(axes: Axes, design: Design, model: Model, shown: Histogram) -> None:
-    """Each component's chance of each bin, averaged over the sample's covariates."""
+    """Draws the histogram of the data, and the fitted components.
+
+    A component's curve is its probability for each bin, averaged over the sample's
+    covariates.
+    """
     sample, width = design.sample, shown.edges[1] - shown.edges[0]
     eta, is_smooth = model.eta(sample), design.family.has_sigma
     # A continuous curve is drawn from narrower bins than the bars.

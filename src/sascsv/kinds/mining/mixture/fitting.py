@@ -33,7 +33,10 @@ class Fit:
 
 
 def solve(matrix: Array, right: Array) -> Array | None:
-    """None unless the matrix is positive definite. LAPACK's packed routine uses no threads."""
+    """Solves a linear system, or returns None unless the matrix is positive definite.
+
+    It calls LAPACK's routine for packed storage, which uses no threads.
+    """
     size = len(matrix)
     found, failed = lapack.dppsv(size, matrix[np.tril_indices(size)], right.reshape(size, -1))
     return (
@@ -79,7 +82,10 @@ def _quietly(model: Model, block: Block) -> Derivatives:
 def _climb(
     model: Model, blocks: Iterable[Block], iterations: int, threads: int, damping: float = 1
 ) -> Fit:
-    """Newton's method, damped towards EM for as long as its own steps would not go uphill."""
+    """Maximises the likelihood by Newton's method.
+
+    The steps are damped towards EM for as long as Newton's own would not go uphill.
+    """
     at = _evaluate(model, blocks, threads)
     for iteration in range(iterations + 1):
         if model.sigma.min() < _LEAST_SIGMA:
@@ -131,6 +137,6 @@ def _start(
 
 
 def _regress(x: Array, z: Array, prior: Array) -> Array:
-    """Least squares, which falls back on `prior` where the rows say nothing."""
+    """Returns a least-squares fit, which falls back on `prior` where the data says nothing."""
     found = solve(cross(x, x) + 1e-3 * np.eye(len(x)), cross(x, z[None])[:, 0] + 1e-3 * prior)
     return prior if found is None else found

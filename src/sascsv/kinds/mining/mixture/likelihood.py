@@ -14,7 +14,11 @@ from sascsv.kinds.mining.mixture.families import Family
 
 @dataclass(frozen=True)
 class Model:
-    """A line for each component: its coefficients, any log sigma, and the logit of its share."""
+    """The parameters of a mixture.
+
+    `values` has a row for each component: its coefficients, any log sigma, and the logit of
+    its share.
+    """
 
     family: Family
     values: Array
@@ -43,13 +47,16 @@ class Model:
         return _posterior(self, log_density)[1]
 
     def moved(self, step: Array) -> Model:
-        """The last logit stays, since only the differences between logits count."""
+        """Returns the model with `step` added to its parameters.
+
+        The last logit stays fixed, since only the differences between logits matter.
+        """
         return Model(self.family, self.values + np.append(step, 0).reshape(self.values.shape))
 
 
 @dataclass(frozen=True)
 class Derivatives:
-    """Over all parameters but the last logit."""
+    """The log-likelihood and its derivatives over all parameters but the last logit."""
 
     log_likelihood: float
     gradient: Array
@@ -71,7 +78,11 @@ def _posterior(model: Model, log_density: Array) -> tuple[float, Array]:
 
 
 def derivatives(model: Model, block: Block) -> Derivatives:
-    """By Louis's identity: the information with known memberships, less the scores' variance."""
+    """Returns the log-likelihood and its derivatives for one block.
+
+    It uses Louis's identity: the information with known memberships, minus the variance of
+    the scores.
+    """
     (count, width), (terms, rows) = model.values.shape, block.x.shape
     eta, shares = model.eta(block), model.shares
     log_density, slope, curvature = model.family.terms(block.y, block.size, eta, model.sigma)

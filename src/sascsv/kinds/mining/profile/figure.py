@@ -68,7 +68,7 @@ def _oddness(row: list[Row]) -> float:
 
 
 def _places(cell: Row) -> dict[str, float]:
-    """The quantiles as numbers. A date that Python's calendar cannot hold gets no place."""
+    """Returns the quantiles as numbers, except dates that Python's calendar cannot hold."""
     places = {}
     for name in filter(cell.get, _BOX):
         with suppress(ValueError):
