@@ -254,6 +254,7 @@ def test_a_users_rule_is_redone_if_our_output_was_deleted_and_its_input_replaced
     add_rules(COUNT.replace("queries/hit", "csv/a") + 'rule my_verify:\n  input: "count.txt"\n')
     snakemake("-c1", "count.txt")
     shutil.rmtree("results")
+    shutil.rmtree("logs")
     small.add("a", {"ID": [1], "DX": ["E11"]})
     os.utime("data/a.sas7bdat", (1e9, 1e9))
     snakemake("-c1", "count.txt")
@@ -261,3 +262,39 @@ def test_a_users_rule_is_redone_if_our_output_was_deleted_and_its_input_replaced
     Path("results/csv/a.csv").write_text("")
     snakemake("-c1", "my_verify")
     assert Path("count.txt").read_text() == "2\n"
+
+
+FETCH = 'rule fetch:\n  input: "sent"\n  output: %s\n  shell: "cp {input} {output}"\n'
+
+
+def send(study, columns):
+    study.add("new", columns)
+    os.rename("data/new.sas7bdat", "sent")
+
+
+def test_a_dataset_from_a_users_rule_changes_the_columns_of_every_scan(small):
+    query = {"kind": "stream", "from": "*", "map": "sed -n 1,2p | cut -d, -f1"}
+    small.configure(input=["data/0.sas7bdat", "data/a.sas7bdat"], queries={"q": query})
+    add_rules(FETCH % '"data/0.sas7bdat"')
+    send(small, {"ID": [7]})
+    said = snakemake("-n")
+    assert "on_login_node=0" in said.partition("rule query_stream")[2]
+    snakemake("-c2")
+    send(small, {"NEW": [8], "ID": [7]})
+    snakemake("-c2")
+    assert read_csv("results/queries/q.csv") == [["NEW"], ["8"], [""]]
+
+
+def test_a_temporary_input_past_shard_mb_is_converted_once(small):
+    small.configure(input="data/b.sas7bdat", formats=["csv"], shard_mb=0.01)
+    add_rules(FETCH % 'temp("data/b.sas7bdat")')
+    send(small, {"ID": range(5000)})
+    snakemake("-c1", "results/csv/b.csv")
+    assert len(read_csv("results/csv/b.csv")) == 5001
+    assert not rules_run("results/csv/b.csv")
+
+
+def test_touch_does_not_hide_an_edit(small):
+    snakemake("-c1", "results/csv/a.csv")
+    Path("results/csv/a.csv").write_text(Path("results/csv/a.csv").read_text().replace("I", "Z"))
+    assert "--touch would hide that" in snakemake("-c1", "--touch", ok=False)

@@ -138,3 +138,5 @@ def test_an_output_that_a_users_rule_reads_is_left_out_of_batches():
     add_to_snakefile('\nrule mine:\n  input: "results/csv/7.csv"\n  output: touch("mine")\n')
     said = snakemake("-n", "study", "mine")
     assert re.findall(r"output: results/csv/(\w+)", said) == ["7"]
+    add_to_snakefile('\nrule some:\n  input: lambda wildcards: "results/csv/8.csv"\n')
+    assert len(re.findall("output: results/csv/", snakemake("-n"))) == 207

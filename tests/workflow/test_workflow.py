@@ -155,6 +155,7 @@ def test_a_second_run_in_the_same_folder_is_refused():
     with open(".snakemake/sascsv/lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert "another snakemake is running" in snakemake(ok=False)
+        assert "another snakemake is running" in cli("sql", "FROM a", ok=False).stderr
 
 
 def test_a_crowd_of_small_files_shares_a_job_and_each_is_still_a_target():

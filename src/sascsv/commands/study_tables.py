@@ -19,6 +19,7 @@ from sascsv.study.config.model import Origin
 from sascsv.study.freshness import Freshness
 from sascsv.study.plan import Plan, raise_errors
 from sascsv.study.runs.attempts import run_step
+from sascsv.study.runs.lock import refuse_if_running, run_id
 from sascsv.study.steps.conversions import Conversion, JoinShards
 
 
@@ -41,7 +42,9 @@ def tables_for(
     steps = [plan.by_output[Path(member.path)] for member in scope.members]
     freshness = Freshness(plan)
     due = list(filter(freshness.reason, dict.fromkeys(steps)))
-    freshness.save_verdicts()
+    if due and not run_id():  # a rule of the user's may call this, as part of the run
+        refuse_if_running()
+        freshness.save_verdicts()
     for step in due:
         if not isinstance(step, Conversion):
             name = step.output.stem

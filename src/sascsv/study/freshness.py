@@ -20,7 +20,7 @@ from sascsv.records.record import (
 from sascsv.study.migrations import WRONG, migrated
 from sascsv.study.plan import Plan
 from sascsv.study.steps.base import Step
-from sascsv.study.steps.inputs import is_same_but_for_precision
+from sascsv.study.steps.inputs import ABSENT, is_same_but_for_precision
 from sascsv.study.steps.reasons import Reason
 
 
@@ -104,7 +104,9 @@ def _as_recorded(step: Step, identity: str) -> str:
     with suppress(SasCsvError, OSError):
         if (record := read_record(step.output)) and record.made_from:
             recorded = record.made_from.inputs.get("source", "")
-            return recorded if is_same_but_for_precision(recorded, identity) else identity
+            # A user's rule may have made it as a temp(). Any other absent input stops the run.
+            is_same = identity == ABSENT or is_same_but_for_precision(recorded, identity)
+            return recorded if is_same else identity
     return identity
 
 

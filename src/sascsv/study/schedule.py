@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from sascsv.records.record import record_path
 from sascsv.study.config import layout
 from sascsv.study.freshness import Freshness
 from sascsv.study.runs.jobs import Job
@@ -14,11 +16,15 @@ from sascsv.study.steps.base import Step
 from sascsv.study.steps.batches import Batch
 from sascsv.study.steps.conversions import Conversion
 
+if TYPE_CHECKING:
+    from sascsv.study.steps.queries import QueryResult
+
 
 @dataclass(frozen=True)
 class Request:
     """Says what the run was asked for, and what the user's own rules do."""
 
+    targets: Collection[str] = ()
     wants_everything: bool = True
     forces_all: bool = False
     # Options such as --forcerun and --until name rules, so each step then has a job of its own.
@@ -36,6 +42,7 @@ class Schedule:
     def __init__(self, freshness: Freshness, request: Request) -> None:
         self.freshness, self.plan, self.request = freshness, freshness.plan, request
         self.follows_users_rule: Callable[[Step], bool] = cache(self._follows_users_rule)
+        self._members_by_user = cache(self._find_members_by_user)
 
     def is_due(self, step: Step) -> bool:
         return self.request.forces_all or self.freshness.reason(step) is not None
@@ -44,6 +51,10 @@ class Schedule:
         """Tells whether it is due, or Snakemake may find a reason of its own to run it."""
         return self.is_due(step) or self.request.names_jobs or self.follows_users_rule(step)
 
+    def may_be_read_by_user(self, step: Step) -> bool:
+        visible = [p for p in (step.output, *step.further_outputs) if layout.WORK not in p.parts]
+        return any(map(self.request.may_be_read_by_user, [*visible, *map(record_path, visible)]))
+
     def job(self, step: Step) -> Job:
         study = self.plan.study
         return Job(
@@ -51,6 +62,7 @@ class Schedule:
             followers=self._followers.get(step, []),
             prebuilt=study.path(layout.PREBUILT),
             replaces_folder=isinstance(step, Conversion) and step.output.is_dir(),
+            size_is_known=not self.follows_users_rule(step),
             memory_mb=study.config.query_memory_mb,
             scratch=study.config.scratch,
         )
@@ -69,7 +81,8 @@ class Schedule:
         own = dict.fromkeys([*self.parts(step), step])
         needs = [needed for each in own for needed in self.plan.needs(each) if needed not in own]
         leaders = [self._leaders[each] for each in own if each in self._leaders]
-        return self.jobs_for([*needs, *leaders])
+        stacks = [other for each in own for other in self._stacked_by_user(each)]
+        return self.jobs_for([*needs, *leaders, *stacks])
 
     def jobs_for(self, steps: Iterable[Step]) -> list[Step]:
         """Returns the steps, with its batch in place of each that has one in this run."""
@@ -91,8 +104,7 @@ class Schedule:
 
         An output that another rule asks for must have its own job, and no second writer.
         """
-        is_hidden = layout.WORK in part.output.parts
-        is_asked_for = not is_hidden and self.request.may_be_read_by_user(part.output)
+        is_asked_for = str(part.output) in self.request.targets or self.may_be_read_by_user(part)
         return part in self._needed and not (is_asked_for or self.follows_users_rule(part))
 
     @cached_property
@@ -132,4 +144,19 @@ class Schedule:
         Such a step's inputs may still change, so its job compiles the study again.
         """
         is_made = any(self.request.is_made_by_user(file.path) for file in step.files.values())
-        return is_made or any(map(self.follows_users_rule, self.plan.needs(step)))
+        needs = [*self.plan.needs(step), *self._stacked_by_user(step)]
+        return is_made or any(map(self.follows_users_rule, needs))
+
+    def _stacked_by_user(self, step: Step) -> list[Step]:
+        """Returns, for a scan, what a user's rule adds to its stack, and so to its columns."""
+        result = self._result_of_scan.get(step.output)
+        return self._members_by_user(result) if result else []
+
+    def _find_members_by_user(self, result: QueryResult) -> list[Step]:
+        members = (self.plan.by_output[Path(member.path)] for member in result.scope.members)
+        return list(filter(self.follows_users_rule, members))
+
+    @cached_property
+    def _result_of_scan(self) -> dict[Path, QueryResult]:
+        results = self.plan.results.values()
+        return {Path(scan.path): result for result in results for scan in result.partitions}

@@ -23,9 +23,7 @@ from sascsv.formats.location import file_of
 from sascsv.records.recipe import digest_of
 from sascsv.records.record import record_path
 from sascsv.study.checks import PLACEHOLDER
-from sascsv.study.config import layout
 from sascsv.study.runs.lock import STATE
-from sascsv.study.runs.logs import LOGS
 from sascsv.study.schedule import Schedule
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.conversions import Conversion, JoinShards
@@ -59,7 +57,11 @@ class JobInputs:
             # A shard's record is temporary too, and must last until it is read.
             for path in [maker.output, *[record_path(maker.output)] * isinstance(step, JoinShards)]
         ]
-        if (reason := schedule.freshness.reason(step)) and _was_made_before(step):
+        # A user's rule may hold what the output was, even if that has been deleted since.
+        is_held = any(map(Path.exists, declared_outputs(step))) or schedule.may_be_read_by_user(
+            step
+        )
+        if is_held and (reason := schedule.freshness.reason(step)):
             found["outdated"] = str(_file_for(reason))
         return found
 
@@ -77,7 +79,7 @@ class JobInputs:
             )
         if path in self._links:
             return ancient(str(self._links[path]))
-        return str(path) if is_made and not _is_in_future(path) else ancient(str(path))
+        return str(path) if is_made else ancient(str(path))
 
     def _needs_link(self, path: Path) -> bool:
         """Tells whether an input must be given to Snakemake through a link.
@@ -101,17 +103,6 @@ class JobInputs:
 def declared_outputs(step: Step) -> list[Path]:
     """Returns the outputs that its rule names, without their records."""
     return [step.output, *(step.further_outputs if step.is_query else [])]
-
-
-def _was_made_before(step: Step) -> bool:
-    """Tells whether a step's outputs have been made before.
-
-    If so, a user's rule may hold their old content, even if they have been deleted.
-    """
-    if any(path.exists() for path in declared_outputs(step)):
-        return True
-    is_visible = any(layout.WORK not in path.parts for path in declared_outputs(step))
-    return is_visible and (LOGS / step.name).exists()
 
 
 def _is_in_future(path: Path) -> bool:

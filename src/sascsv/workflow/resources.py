@@ -38,7 +38,7 @@ class Resources:
         work = self._job.work
         is_small = sum(step.size for step in work) < self._config.in_place_mb * 1e6
         is_certain = len(work) <= MANY_FILES and not any(step.may_be_slow for step in work)
-        return not work or (is_small and is_certain)
+        return not work or (is_small and is_certain and self._job.size_is_known)
 
     def memory_mb(self, attempt: int = 1) -> int:
         """Returns what it asks for on each of its nodes."""

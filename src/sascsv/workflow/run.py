@@ -24,6 +24,8 @@ from sascsv.study.runs.jobs import hand_over
 from sascsv.study.runs.lock import only_run
 from sascsv.study.schedule import Schedule
 from sascsv.study.steps.base import Step
+from sascsv.study.steps.conversions import Conversion
+from sascsv.study.steps.reasons import Reason
 from sascsv.workflow.clusters import pbs, slurm
 from sascsv.workflow.job_inputs import declared_outputs
 from sascsv.workflow.profiles import refuse_outdated_profile
@@ -48,6 +50,9 @@ def begin_run(workflow: object, on_takeover: Callable[[], None] = lambda: None) 
 def begin_study(snakemake: Snakemake, schedule: Schedule, report: Callable[[], Step]) -> None:
     """Prepares the study for Snakemake's questions and, unless the run is dry, for its jobs."""
     plan, freshness = schedule.plan, schedule.freshness
+    for step in plan.steps if snakemake.only_touches else ():
+        if freshness.reason(step) == Reason.CHANGED_OUTPUT:
+            raise SasCsvError(f"{step.name}: its output was changed, and --touch would hide that.")
     if executor := snakemake.executor:
         refuse_outdated_profile(executor)
         run = begin_run(snakemake.workflow, snakemake.unlock)
@@ -57,7 +62,12 @@ def begin_study(snakemake: Snakemake, schedule: Schedule, report: Callable[[], S
     records = [record_path(step.output) for step in stored]
     snakemake.forget(records, [*outputs, *map(record_path, outputs)])
     if executor:
-        handed = [s for s in steps if schedule.may_run(s) and not schedule.follows_users_rule(s)]
+        # A conversion does not depend on what its input holds, but a query's step may.
+        handed = [
+            step
+            for step in filter(schedule.may_run, steps)
+            if isinstance(step, Conversion) or not schedule.follows_users_rule(step)
+        ]
         hand_over(map(schedule.job, handed), plan.study.output)
         for step in stored:
             _move_times_into_the_past([record_path(step.output), *declared_outputs(step)])

@@ -13,6 +13,7 @@ from snakemake.common.configfile import load_configfile
 from snakemake.io import IOFile, is_callable
 
 from sascsv.core.errors import SasCsvError
+from sascsv.study.config import layout
 from sascsv.study.config.model import Origin
 from sascsv.study.schedule import Request
 from sascsv.workflow.origin import origin_of
@@ -61,6 +62,10 @@ class Snakemake:
         plugin = self.workflow.executor_plugin
         return plugin.name if plugin and not (self.workflow.dryrun or self.workflow.touch) else None
 
+    @property
+    def only_touches(self) -> bool:
+        return bool(self.workflow.touch)
+
     def request(self, report: Path, our_inputs: type) -> Request:
         """Returns what the user has asked Snakemake to make.
 
@@ -74,23 +79,15 @@ class Snakemake:
             *(str(f) for rule in target_rules for f in rule.input if not is_callable(f)),
         }
         named = [settings.forcerun, settings.forcetargets, settings.until, settings.omit_from]
-        # A function may return any path, and a pattern any that has its start.
-        inputs = [
-            "{" if is_callable(file) else str(file)
-            for rule in workflow.rules
-            for file in rule.input
-            if not (is_callable(file) and (rule.norun or _belongs_to(file, our_inputs)))
-        ]
-        paths, starts = (
-            {*targets, *inputs},
-            tuple({t.partition("{")[0] for t in inputs if "{" in t}),
-        )
+        inputs = {text for rule in workflow.rules for text in _inputs_of(rule, our_inputs)}
+        starts = tuple({text.partition("{")[0] for text in inputs if "{" in text})
         return Request(
+            targets=set(targets),
             wants_everything=str(report) in asked,
             forces_all=settings.forceall,
             names_jobs=any(named) or not workflow.executor_plugin or workflow.touch,
             is_made_by_user=self.has_rule_for,
-            may_be_read_by_user=lambda path: str(path) in paths or str(path).startswith(starts),
+            may_be_read_by_user=lambda path: str(path) in inputs or str(path).startswith(starts),
         )
 
     def has_rule_for(self, path: Path) -> bool:
@@ -119,6 +116,15 @@ def lift_limit_on_threads(workflow: Any) -> None:
 
     if workflow.resource_settings.cores == available_cpu_count():
         workflow.register_resource("_cores", 2**16)
+
+
+def _inputs_of(rule: Any, our_inputs: type) -> list[str]:
+    """Returns its inputs as patterns. A function of the user's may return any path."""
+    texts = [str(file) for file in rule.input if not is_callable(file)]
+    functions = [f for f in rule.input if is_callable(f) and not _belongs_to(f, our_inputs)]
+    # `rules.all.input` is the report, and a function that no longer shows that it is ours.
+    from_all = sum(text.endswith(layout.REPORT) for text in texts) if rule.norun else 0
+    return [*texts, *["{any}"] * (len(functions) > from_all)]
 
 
 def _belongs_to(function: Any, owner: type) -> bool:

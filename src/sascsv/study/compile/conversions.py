@@ -102,6 +102,5 @@ def _shared_fields(dataset: Dataset, extension: str, options: Options) -> dict[s
         },
         "settings": options.deciding_values(extension),
         "size": dataset.size,
-        # A file that a rule of the user's is still to make may have any size.
-        "may_be_slow": extension == "xlsx" or not dataset.size,
+        "may_be_slow": extension == "xlsx",
     }

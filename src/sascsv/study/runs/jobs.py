@@ -27,6 +27,7 @@ class Job:
     followers: Sequence[Conversion]  # it prebuilds these from its own read of the input
     prebuilt: Path  # the folder in which they wait for their own jobs
     replaces_folder: bool  # Snakemake deletes the record of a folder of shards, but not the folder
+    size_is_known: bool  # false if a rule of the user's may still make or replace its input
     memory_mb: int
     scratch: str | None
 

@@ -17,6 +17,7 @@ from sascsv.records.changes import FileState, state_of
 from sascsv.records.recipe import Recipe, as_json, digest_of
 from sascsv.records.record import read_record
 
+ABSENT = "absent"
 _START_BYTES, _END_BYTES, _PLACES, _BLOCK_BYTES = 2**18, 2**19, 16, 2**12
 _HASHED_WHOLE = 2**26
 _TIME = re.compile(r"time (-?\d+)")
@@ -51,7 +52,7 @@ class Input:
                 return ", ".join(_fingerprint(file, state_of(file)) for file in files)
             return f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}"
         except (OSError, SasCsvError):
-            return "absent"  # whoever needs it will say why
+            return ABSENT  # whoever needs it will say why
 
     def state(self) -> FileState | None:
         return state_of(self.path) if self.kind == "file" and self.path.exists() else None
