@@ -11,11 +11,12 @@ from pathlib import Path
 import pytest
 from support import bands
 from support.commands import BIN, ROOT, read_dicts
-from support.studies import every_column, run_snakemake
+from support.studies import every_column, run_plan
 
 import sascsv
 from sascsv.cli import main
 from sascsv.kinds import MODULES
+from sascsv.study.config.model import Origin
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "config/README.md"]
 SAMPLES = ["config/config.yaml", "examples/kinds/config.yaml", "examples/spark/config.yaml"]
@@ -102,9 +103,9 @@ def test_query_examples(study, page):
     sample = Path(SAMPLES["cohorts" not in page]).read_text().replace("results/kinds", "results")
     sample = re.sub(rf"^  ({'|'.join(names)}): {{kind.*\n", "", sample, flags=re.M)
     Path("config/config.yaml").write_text(sample + re.sub(r"^(?=.)", "  ", examples, flags=re.M))
-    run_snakemake(*(f"results/queries/{name}.csv" for name in names))
+    study.run()
     with every_column():
-        run_snakemake(*(f"whole/queries/{name}.csv" for name in names), output="whole")
+        run_plan(origin=Origin(overrides={"output": "whole"}))
     for name in names:
         assert study.result(name) == read_dicts(f"whole/queries/{name}.csv") != [], name
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from sascsv.core.options import Options
 from sascsv.formats.opening import open_source
-from sascsv.formats.values.sas_numbers import as_numpy, letters_of
+from sascsv.formats.values.sas_numbers import as_numpy, missing_codes_of
 
 
 def stored_values(path, **options):
@@ -21,7 +21,7 @@ def stored_values(path, **options):
 
 def _spelt(array):
     numbers = as_numpy(array)
-    values, letters = numbers.tolist(), letters_of(numbers)
+    values, letters = numbers.tolist(), missing_codes_of(numbers)
     for row in np.flatnonzero(np.isnan(numbers)):
         values[row] = "." + chr(letters[row]).strip("\0")
     return values

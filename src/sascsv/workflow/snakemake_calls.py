@@ -18,6 +18,8 @@ from sascsv.study.config.model import Origin
 from sascsv.study.schedule import Request
 from sascsv.workflow.origin import origin_of
 
+_NO_RATE_LIMIT = 100_000  # jobs a second, since a profile cannot say "none"
+
 
 class Snakemake:
     def __init__(self, workflow: Any) -> None:
@@ -104,6 +106,12 @@ class Snakemake:
         for path in (*map(str, records), *incomplete):
             persistence.cleanup_metadata(IOFile(path))
 
+    def drop_unreachable_rate_limit(self) -> None:
+        """Drops the default profile's limit, whose timer would keep the run for a last second."""
+        settings = self.workflow.scheduling_settings
+        if (limit := settings.max_jobs_per_timespan) and limit.max_jobs >= _NO_RATE_LIMIT:
+            settings.max_jobs_per_timespan = None
+
     def unlock(self) -> None:
         """Does what `--unlock` does."""
         self.workflow.persistence.cleanup_locks()
@@ -128,5 +136,6 @@ def _inputs_of(rule: Any, our_inputs: type) -> list[str]:
 
 
 def _belongs_to(function: Any, owner: type) -> bool:
-    method = getattr(function._file, "callable", function._file)
+    wrapped = getattr(function, "_file", function)
+    method = getattr(wrapped, "callable", wrapped)
     return isinstance(getattr(method, "__self__", None), owner)
