@@ -58,9 +58,10 @@ after.group_by("REGION").agg(
 def run():
     for year in range(5 if QUICK else 15):
         link(data.claims_year(year), f"data/claims_{year}.sas7bdat")
-    study = {"input": "data", "formats": [], "tables": {"claims": "claims_*"}}
-    for what, start, target in (("first run", "E11", 0.8), ("other codes", "E12", 1.1)):
-        configure(**study, queries=QUERIES | {"dm": QUERIES["dm"] | {"values": [start]}})
+    study = {"input": "data", "formats": [], "tables": {"claims": "claims_*"}, "person": "ENROLID"}
+    for what, start, target in (("first run", "E11", 2), ("other codes", "E12", 3)):
+        queries = {name: own | {"intermediate": name != "table1"} for name, own in QUERIES.items()}
+        configure(**study, queries=queries | {"dm": queries["dm"] | {"values": [start]}})
         commands = {"sascsv": SNAKEMAKE, "Polars, lazy": python(POLARS, start)}
         commands["Polars, collecting"] = python(POLARS, start, "collect")
         found = {}

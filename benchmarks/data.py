@@ -79,6 +79,24 @@ def text(rows=1_000_000):
     return pl.DataFrame({"ID": np.arange(rows, dtype=float)} | columns)
 
 
+def labs(rows=1_000_000):
+    """Laboratory results: datetimes, full-precision floats and a few codes."""
+    random = np.random.default_rng(3)
+    drawn = pl.Series(random.integers(1_400_000_000, 1_500_000_000, rows) * 10**6)
+    return pl.DataFrame(
+        {"ID": random.integers(0, PEOPLE, rows).astype(float)}
+        | {name: (drawn + n * 10**9).cast(pl.Datetime("us")) for n, name in enumerate("AB")}
+        | {f"VALUE{n}": random.lognormal(2, 1, rows) for n in range(8)}
+        | {"TEST": pl.Series(DIAGNOSES[:300]).gather(random.integers(0, 300, rows))}
+    )
+
+
+def wide(rows=4000):
+    """5,000 columns of small answers."""
+    answers = np.random.default_rng(4).integers(1, 10, (5000, rows)).astype(float)
+    return pl.DataFrame({f"Q{n}": values for n, values in enumerate(answers)})
+
+
 def _write_cp1252(frame, path):
     """pyreadstat writes only UTF-8, so it gets ASCII stand-ins, which are then swapped."""
     stand_ins = {word: word.encode("ascii", "replace").decode() for word in ACCENTED}
@@ -105,6 +123,15 @@ SHAPES = {
 }
 
 
+# For the benchmarks of everyday calls, which have about a million rows.
+SMALL_SHAPES = {
+    "a million claims": (lambda: claims(rows=1_000_000), _writer()),
+    "labs": (labs, _writer()),
+    "two columns": (lambda: labs().select("ID", "VALUE0"), _writer()),
+    "wide": (wide, _writer()),
+}
+
+
 def kept(name, write):
     if not (path := DATA / name).exists():
         DATA.mkdir(parents=True, exist_ok=True)
@@ -116,7 +143,7 @@ def kept(name, write):
 
 
 def sas_file(shape):
-    make, write = SHAPES[shape]
+    make, write = (SHAPES | SMALL_SHAPES)[shape]
     return kept(f"{shape.replace(', ', '_')}.sas7bdat", lambda path: write(make(), path))
 
 
@@ -140,7 +167,7 @@ def claims_times(count):
 
 def check(shape, output):
     """Every cell of an output, as Polars reads it, against the table that was written."""
-    truth = SHAPES[shape][0]()
+    truth = (SHAPES | SMALL_SHAPES)[shape][0]()
     is_csv = output.endswith(".csv")
     found = pl.read_csv(output, schema=truth.schema) if is_csv else pl.read_parquet(output)
     assert_frame_equal(found, truth, check_exact=True)

@@ -28,9 +28,9 @@ queries:
     system: if(DXVER = '0', '10', '9')
     select: [ENROLID, SVCDATE, condition]
   fills: {kind: tag, from: drugs, columns: NDCNUM, codes: treatments}
-  spans: {kind: episodes, from: enrolment, start: DTSTART, end: DTEND, gap: 30}
-  supply: {kind: episodes, from: fills, start: SVCDATE, length: DAYSUPP, stockpile: true}
-  people: {kind: first, from: enrolment, by: ENROLID, select: [ENROLID, DOB, SEX, REGION]}
+  spans: {kind: episodes, from: enrolment, start: DTSTART, end: DTEND, gap: 30, intermediate: true}
+  supply: {kind: episodes, from: fills, start: SVCDATE, length: DAYSUPP, stockpile: true, intermediate: true}
+  people: {kind: first, from: enrolment, by: ENROLID, select: [ENROLID, DOB, SEX, REGION], intermediate: true}
 
   # Each person's first fill of either drug from 2015 on.
   first_fills:

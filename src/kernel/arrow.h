@@ -80,6 +80,38 @@ private:
     }
 };
 
+// Keeps no value. It only tallies those that decide a typed schema.
+class RowsToTallies : public RowSink {
+public:
+    RowsToTallies(const Layout& layout, const std::vector<Field>& fields, Tally* tallies)
+        : layout(layout), fields(fields), tallies(tallies) {}
+
+    size_t add(const u8* rows, size_t count) override {
+        for (size_t i = 0; i < fields.size(); i++) {
+            if (fields[i].type == Type::text) continue;
+            layout.big_endian ? tally<true>(i, rows, count) : tally<false>(i, rows, count);
+        }
+        return 0;
+    }
+
+private:
+    const Layout& layout;
+    const std::vector<Field>& fields;
+    Tally* tallies;
+
+    template <bool BigEndian> void tally(size_t index, const u8* rows, size_t count) {
+        const Field field = fields[index];
+        const size_t stride = layout.row_size;
+        Tally& own = tallies[index];
+        for (const u8* cell = rows + field.offset; count--; cell += stride) {
+            const u64 bits = load_number<BigEndian>(cell, 64 - 8 * field.length);
+            if (!LIKELY(!is_unusual_missing(bits))) own.special_missing += missing_letter(bits) != 0;
+            else if (field.type != Type::number && !is_missing(bits))
+                own.kept_as_number += !to_clock_value(as_double(bits), field.type, own);
+        }
+    }
+};
+
 // Fills Arrow's validity bits, each row's missing letter or 0, and for temporal types the values:
 // 32-bit days or 64-bit microseconds. A value that does not fit is only tallied.
 inline Tally type_numbers(const u8* stored, size_t count, Type type, u8* valid, u8* letters, u8* typed) {

@@ -223,6 +223,15 @@ Object pages_to_row_group(PyObject* args) {
     return chunk.walk(sink);
 }
 
+Object pages_to_tallies(PyObject* args) {
+    PyObject *source, *counters;
+    if (!PyArg_ParseTuple(args, "OO", &source, &counters)) throw PythonError();
+    Chunk chunk(source);
+    View tallies(counters, PyBUF_WRITABLE);
+    RowsToTallies sink(chunk.layout, chunk.fields, tallies_in(tallies, chunk.fields.size()));
+    return chunk.walk(sink);
+}
+
 Object arrow_to_row_group(PyObject* args) {
     PyObject *buffers, *capsule, *counters;
     Py_ssize_t rows;
@@ -330,6 +339,7 @@ template <Object (*function)(PyObject*)> PyObject* guarded(PyObject*, PyObject* 
 PyMethodDef methods[] = {
     {"pages_to_csv", guarded<pages_to_csv>, METH_VARARGS, nullptr},
     {"pages_to_columns", guarded<pages_to_columns>, METH_VARARGS, nullptr},
+    {"pages_to_tallies", guarded<pages_to_tallies>, METH_VARARGS, nullptr},
     {"arrow_to_csv", guarded<arrow_to_csv>, METH_VARARGS, nullptr},
     {"arrow_to_transport", guarded<arrow_to_transport>, METH_VARARGS, nullptr},
     {"new_row_group", guarded<new_row_group>, METH_VARARGS, nullptr},

@@ -34,8 +34,7 @@ public:
         });
         for (chunk.values.reserve(8 * (count - row)); row < count; row++) {
             const u64 bits = cell(row);
-            const bool is_odd = is_missing(bits) & (bits != UNIX_MISSING) & (bits != WINDOWS_MISSING);
-            if (LIKELY(type == Type::number && !is_odd)) chunk.push_plain(bits, !is_missing(bits));
+            if (LIKELY(type == Type::number && !is_unusual_missing(bits))) chunk.push_plain(bits, !is_missing(bits));
             else chunk.push(add_number(bits, tally));
         }
     }

@@ -42,6 +42,9 @@ constexpr u64 UNIX_MISSING = u64(0xFFFFFE) << 40, WINDOWS_MISSING = u64(0xFFFFD1
 
 HOT bool is_missing(u64 bits) { return bits << 1 > u64(0x7FF) << 53; }
 
+// Plain missing values come at random, so this tells the others from them without a branch.
+HOT bool is_unusual_missing(u64 bits) { return is_missing(bits) & (bits != UNIX_MISSING) & (bits != WINDOWS_MISSING); }
+
 // 'A' to 'Z' or '_', or 0 for the plain missing value. Unix and Windows SAS tag them differently.
 HOT u8 missing_letter(u64 bits) {
     if (bits >> 48 != 0xFFFF) return 0;

@@ -37,6 +37,7 @@ def pages_to_csv(
 def pages_to_columns(chunk: _Chunk, out: tuple[Buffer, ...], /) -> Counts:
     """Fills two resizable buffers per column, values and offsets."""
 
+def pages_to_tallies(chunk: _Chunk, tallies: Buffer, /) -> Counts: ...
 def arrow_to_csv(
     fields: bytes,
     buffers: Sequence[Buffer],

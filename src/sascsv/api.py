@@ -42,11 +42,15 @@ def scan(source: StrPath, *, survey_all: bool = False, **options: Any) -> pl.Laz
     It has the same types as Parquet output. The first 256 MB decide which columns need a
     `__missing` companion, and which date columns hold values that are not valid dates. A
     later value that does not fit is an error; `survey_all` examines all values instead.
+
+    A glob stacks the files that it matches by column name, and adds `source_dataset`.
+
+    >>> sascsv.scan("claims_*.sas7bdat").filter(pl.col("DX1") == "E119").collect()
     """
     from sascsv.core.options import Options
-    from sascsv.formats.dataframes.scan import scan_file
+    from sascsv.formats.dataframes.scan import scan_files
 
-    return scan_file(Path(source), Options.checked(options), survey_all)
+    return scan_files(Path(source), Options.checked(options), survey_all)
 
 
 def table(name: str, study: StrPath = ".") -> pl.LazyFrame:
@@ -59,6 +63,18 @@ def table(name: str, study: StrPath = ".") -> pl.LazyFrame:
     from sascsv.commands.table import scan_table
 
     return scan_table(name, Path(study))
+
+
+def sql(query: str, study: StrPath | None = None) -> pl.DataFrame:
+    """Runs DuckDB SQL on files, and on a study's datasets, tables and results, as the command does.
+
+    The study is the one in the working directory, if any. With `study`, paths start in that folder.
+
+    >>> sascsv.sql("SELECT REGION, count(*) AS n FROM 'claims_*.sas7bdat' GROUP BY ALL")
+    """
+    from sascsv.commands.table import frame_of_sql
+
+    return frame_of_sql(query, None if study is None else Path(study))
 
 
 def write(

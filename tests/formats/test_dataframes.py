@@ -141,3 +141,16 @@ def test_labels_and_formats_survive_a_scan_that_is_written_again():
     ):
         assert (record["rows"], described(record, "label")) == (1, {"PAY": "Payment", "DX": ""})
         assert described(record, "format")["PAY"] == "DOLLAR10."
+
+
+def test_a_glob_stacks_files_by_column_name():
+    sascsv.write(pl.DataFrame({"ID": [1.0], "DX": ["A"]}), "c_1.sas7bdat")
+    sascsv.write(pl.DataFrame({"PAY": [2.5], "id": [2.0]}), "c_2.sas7bdat")
+    assert sascsv.scan("c_*.sas7bdat").collect().to_dicts() == [
+        {"ID": 1, "DX": "A", "PAY": None, "source_dataset": "c_1"},
+        {"ID": 2, "DX": None, "PAY": 2.5, "source_dataset": "c_2"},
+    ]
+    assert sascsv.sql("SELECT sum(ID) AS n FROM 'c_*.sas7bdat'").rows() == [(3,)]
+    sascsv.write(pl.DataFrame({"ID": ["3"]}), "c_3.sas7bdat")
+    with pytest.raises(sascsv.SasCsvError, match=r"ID is Float64 in c_1, and String in c_3"):
+        sascsv.scan("c_*.sas7bdat")

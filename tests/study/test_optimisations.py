@@ -3,7 +3,7 @@
 import os
 import random
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from datetime import date, timedelta
 from pathlib import Path
 from unittest import mock
@@ -11,6 +11,7 @@ from unittest import mock
 import pytest
 from support.studies import every_column
 
+from sascsv.engine.tables import pick
 from sascsv.kinds.codes.row_match import RowMatch
 from sascsv.kinds.filter import Filter
 
@@ -89,6 +90,7 @@ def random_queries(rng):
         query = (passing_rows if number < 3 else summing_up)(rng) | {"from": rng.choice(tables)}
         queries[f"q{number}"] = {"where": rng.choice(CONDITIONS)} | query if number % 2 else query
         tables += [f"q{number}"] * (number < 3)
+    queries["found"] = {"kind": "search", "from": "claims", "values": "389", "columns": "DX*"}
     queries["sql"] = {"kind": "sql", "sql": "SELECT DX2, max(COST) AS most FROM claims GROUP BY 1"}
     return queries
 
@@ -101,13 +103,26 @@ def whole_scans():
     return stack
 
 
+@contextmanager
+def always_picking():
+    """While this lasts, even small files are matched through their dictionaries."""
+    with (
+        mock.patch.object(pick, "WORTH_PICKING", 0),
+        mock.patch.object(pick, "pick_rows", wraps=pick.pick_rows) as picked,
+    ):
+        yield picked
+
+
 def outputs(folder):
     paths = (path for top in ("queries", "csv") for path in Path(folder, top).iterdir())
     kept = (path for path in paths if path.suffix in (".csv", ".missing"))
     return {str(path.relative_to(folder)): path.read_bytes() for path in kept}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SASCSV_SEEDS", 4))))
+SEEDS = range(int(os.environ.get("SASCSV_SEEDS", 4)))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_no_optimisation_changes_a_byte(study, seed):
     deliver(study, rng := random.Random(seed))
     table = {"datasets": "claims_*", "columns": {"COST": {"also": "PAY"}}}
@@ -117,8 +132,48 @@ def test_no_optimisation_changes_a_byte(study, seed):
         plain = study.run(**config, output="plain", threads=1)
     assert not any(re.search("q[012]/datasets/|/part-", step) for step in plain)
     study.run(**config, output="pruned")
+    with always_picking() as picked:
+        study.run(**config, output="picked")
+    assert picked.called
+    assert outputs("picked") == outputs("plain")
     sharded = study.run(**config, output="sharded", shard_mb=0.008)
     assert Path("pruned/.work/tables").exists()
     assert any("/part-" in step for step in sharded)
     assert outputs("pruned") == outputs("plain")
     assert outputs("sharded") == outputs("plain")
+
+
+def cohort_queries(rng):
+    """Two chains of queries, which feed a measure and a join about a few people."""
+    queries = {"few": {"kind": "first", "from": "claims", "by": "ID", "where": "ID % 3 = 0"}}
+    for chain in "ab":
+        for number, source in enumerate(["claims", f"{chain}0"]):
+            where = {"where": rng.choice(CONDITIONS)} if rng.random() < 0.4 else {}
+            queries[f"{chain}{number}"] = passing_rows(rng) | {"from": source} | where
+    queries["spans"] = {"kind": "episodes", "from": "a1", "start": "DAY", "length": "DAYS"}
+    entries = {
+        "N": {"count": "a1", "date": "DAY", "days": [-60, 30]},
+        "SAME_DAY": {"count": rng.choice(["a0", "b0"]), "date": "DAY", "keys": "DAYS"},
+        "COVERED": {"days_covered": "spans", "date": ["start", "end"], "days": [-20, 20]},
+    }
+    add = dict(rng.sample(list(entries.items()), 2))
+    queries["measured"] = {"kind": "measure", "from": "few", "index": "DAY", "add": add}
+    how = rng.choice(["inner", "left", "full", "semi"])
+    queries["joined"] = {"kind": "join", "from": "few", "other": "b1", "keys": "ID", "how": how}
+    return queries
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_intermediate_results_change_no_later_byte(study, seed):
+    deliver(study, rng := random.Random(seed))
+    table = {"datasets": "claims_*", "columns": {"COST": {"also": "PAY"}}}
+    config, queries = {"tables": {"claims": table}, "person": "ID"}, cohort_queries(rng)
+    study.run(**config, queries=queries, output="kept")
+    shown = ["measured", "joined"]
+    hidden = {name: own | {"intermediate": name not in shown} for name, own in queries.items()}
+    with always_picking():
+        study.run(**config, queries=hidden, output="lean")
+    for name in shown:
+        kept, lean = (Path(top, "queries", f"{name}.csv").read_bytes() for top in ("kept", "lean"))
+        assert lean == kept
+    assert {path.name.split(".")[0] for path in Path("lean/queries").iterdir()} == set(shown)

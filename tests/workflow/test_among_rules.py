@@ -273,7 +273,7 @@ def send(study, columns):
 
 
 def test_a_dataset_from_a_users_rule_changes_the_columns_of_every_scan(small):
-    query = {"kind": "stream", "from": "*", "map": "sed -n 1,2p | cut -d, -f1"}
+    query = {"kind": "stream", "from": "*", "map": "sed -n 1,2p | cut -d, -f1,2"}
     small.configure(input=["data/0.sas7bdat", "data/a.sas7bdat"], queries={"q": query})
     add_rules(FETCH % '"data/0.sas7bdat"')
     send(small, {"ID": [7]})
@@ -282,7 +282,7 @@ def test_a_dataset_from_a_users_rule_changes_the_columns_of_every_scan(small):
     snakemake("-c2")
     send(small, {"NEW": [8], "ID": [7]})
     snakemake("-c2")
-    assert read_csv("results/queries/q.csv") == [["NEW"], ["8"], [""]]
+    assert [row[0] for row in read_csv("results/queries/q.csv")] == ["NEW", "8", ""]
 
 
 def test_a_temporary_input_past_shard_mb_is_converted_once(small):

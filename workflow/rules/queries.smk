@@ -102,3 +102,20 @@ use rule join_shards as scan_dataset with:
         _study.log("scans/{scan}"),
     wildcard_constraints:
         scan=".+[.](?:parquet|zst)",
+
+
+# An intermediate result is made in its reader's job. It has its own only if several jobs read it.
+use rule join_shards as query_intermediate with:
+    output:
+        data=_study.path(_layout.INTERMEDIATE),
+        record=_study.path(_layout.INTERMEDIATE, ".json"),
+    log:
+        _study.log("intermediate/{intermediate}"),
+    wildcard_constraints:
+        intermediate=".+",
+    resources:
+        mem_mb=_study.memory_mb,
+        runtime=_study.minutes,
+        nodes=_study.nodes,
+        tasks=_study.nodes,
+        on_login_node=_study.on_login_node,

@@ -202,9 +202,9 @@ def sql(query: str, output: Path | None, origin: Callable[[], Origin], **setting
 
     study = origin() if origin().paths[0].exists() or origin().files else None
     say = partial(click.echo, err=True)
-    with answer(query, study, to_options(**settings), say) as (source, guard):
+    with answer(query, study, to_options(**settings), say) as found, found.opened() as source:
         if output:
-            save(source, output, guard=guard)
+            save(source, output, guard=found.guard)
         elif sys.stdout.isatty():
             _preview(source)
         else:

@@ -30,13 +30,14 @@ def make(
 
     `log` becomes a link to the job's latest log.
     """
+    os.environ.setdefault("POLARS_MAX_THREADS", str(threads := threads or allowed_threads()))
     job = handed_job(output) or _compiled_job(origin(), output)
     if source:
         own = job.step.files["source"].path if "source" in job.step.files else Path()
         if source.resolve() != file_of(own).resolve():
             raise SasCsvError(f"{output}: the study does not make this from {source}.")
     try:
-        job.run(threads or allowed_threads(), memory_mb)
+        job.run(threads, memory_mb)
     finally:
         if log:
             _link_to_latest_log(log, job)
@@ -59,7 +60,7 @@ def _compiled_job(origin: Origin, output: Path) -> Job:
         raise_errors(plan.errors)
         known = map(str, [*steps, *plan.by_output])
         raise SasCsvError(f"{output}: the study has no such output.{nearest(str(output), known)}")
-    return Schedule(freshness, Request(wants_everything=False)).job(step)
+    return Schedule(freshness, Request(wants_everything=False, is_one_job=True)).job(step)
 
 
 def _link_to_latest_log(link: Path, job: Job) -> None:

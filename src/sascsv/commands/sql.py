@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +35,19 @@ if TYPE_CHECKING:
 _MEMORY_MB = 4000
 
 
+@dataclass(frozen=True)
+class Answer:
+    stored: Path  # as Parquet
+    scope: Scope
+    guard: Guard  # for any file that it is written to
+
+    @contextmanager
+    def opened(self) -> Iterator[Source]:
+        with open_result(self.stored, self.scope, allowed_threads()) as source:
+            source.path, source.modified = Path("(sql)"), self.scope.modified or source.modified
+            yield source
+
+
 @contextmanager
 def _suggesting(names: list[str]) -> Iterator[None]:
     """Adds the nearest of `names` to an error about an unknown column.
@@ -54,11 +67,8 @@ def _suggesting(names: list[str]) -> Iterator[None]:
 @contextmanager
 def answer(
     sql: str, origin: Origin | None, options: Options, say: Callable[[str], None]
-) -> Iterator[tuple[Source, Guard]]:
-    """Runs the SQL, and yields its result and a guard for any file that it is written to.
-
-    `options` apply to the files that are read or written.
-    """
+) -> Iterator[Answer]:
+    """Runs the SQL, and yields its answer. `options` are for the files that it names."""
     query, tree = Sql(kind="sql", sql=sql), syntax.parse(sql)
     paths = list(filter(names_files, syntax.tables_or_quoted(sql, tree)))
     scope = Scope(name="sql", tables={}, codes={}, folder="")
@@ -97,6 +107,4 @@ def answer(
             record = replace(record, notes=notes, warnings=context.notes.warnings)
             for notice in notices(record, Ranges(0), name_codes=True):
                 say(notice)
-        with open_result(stored, scope, allowed_threads()) as source:
-            source.path, source.modified = Path("(sql)"), scope.modified or source.modified
-            yield source, Guard(read)
+        yield Answer(stored, scope, Guard(read))

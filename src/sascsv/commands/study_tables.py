@@ -20,7 +20,9 @@ from sascsv.study.freshness import Freshness
 from sascsv.study.plan import Plan, raise_errors
 from sascsv.study.runs.attempts import run_step
 from sascsv.study.runs.lock import refuse_if_running, run_id
+from sascsv.study.steps.base import Step
 from sascsv.study.steps.conversions import Conversion, JoinShards
+from sascsv.study.steps.queries import QueryResult
 
 
 @dataclass(frozen=True)
@@ -41,17 +43,29 @@ def tables_for(
     raise_errors(plan.errors)
     steps = [plan.by_output[Path(member.path)] for member in scope.members]
     freshness = Freshness(plan)
-    due = list(filter(freshness.reason, dict.fromkeys(steps)))
+    due = _due_before(steps, freshness)
     if due and not run_id():  # a rule of the user's may call this, as part of the run
         refuse_if_running()
         freshness.save_verdicts()
     for step in due:
-        if not isinstance(step, Conversion):
-            name = step.output.stem
-            raise SasCsvError(f"the result of {name} is missing or outdated. Run snakemake first.")
-        _convert(step, plan, say)
+        if isinstance(step, Conversion):
+            _convert(step, plan, say)
+        else:
+            run_step(step, allowed_threads(), study.config.query_memory_mb)
     made = (path for result in plan.results.values() for path in result.made_files)
     return StudyTables(scope, [*plan.files_read(), *made], study.config.query_memory_mb)
+
+
+def _due_before(steps: Sequence[Step], freshness: Freshness) -> list[Step]:
+    """Returns the hidden steps that must run for these to be current, each after its inputs."""
+    found: dict[Step, None] = {}
+    for step in filter(freshness.reason, steps):
+        if isinstance(step, QueryResult) and not step.query.intermediate:
+            name = step.scope.name
+            raise SasCsvError(f"the result of {name} is missing or outdated. Run snakemake first.")
+        needs = freshness.plan.needs(step) if step.is_query else []
+        found |= dict.fromkeys([*_due_before(needs, freshness), step])
+    return list(found)
 
 
 def _convert(step: Conversion, plan: Plan, say: Callable[[str], None]) -> None:

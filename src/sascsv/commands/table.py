@@ -1,4 +1,4 @@
-"""A study's table or result as a Polars LazyFrame."""
+"""A study's table, or the answer to SQL, as a Polars frame."""
 
 from __future__ import annotations
 
@@ -13,17 +13,26 @@ from pathlib import Path
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from sascsv.commands.sql import answer
 from sascsv.commands.study_tables import tables_for
 from sascsv.core.errors import wrap_os_errors
+from sascsv.core.options import Options
 from sascsv.core.parallel import allowed_threads
 from sascsv.engine.database import quoted
 from sascsv.engine.run.context import open_context
 from sascsv.engine.tables.relation import ROW, listed
 from sascsv.formats.dataframes.metadata import remember
 from sascsv.kinds.base import Query
-from sascsv.study.config.model import Origin
+from sascsv.study.config.model import DEFAULT_FILE, Origin
 
 _BATCH_ROWS = 2**17
+
+
+def frame_of_sql(sql: str, folder: Path | None) -> pl.DataFrame:
+    with wrap_os_errors("read", folder or "."), chdir(folder or "."):
+        origin = Origin() if folder or DEFAULT_FILE.exists() else None
+        with answer(sql, origin, Options(), partial(print, file=sys.stderr)) as found:
+            return pl.read_parquet(found.stored, glob=False)
 
 
 def scan_table(name: str, folder: Path) -> pl.LazyFrame:

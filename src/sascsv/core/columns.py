@@ -13,6 +13,7 @@ from typing import Literal
 from sascsv.core.errors import SasCsvError, nearest
 from sascsv.core.value_labels import NO_LABELS, ValueLabels
 
+SOURCE_DATASET = "source_dataset"  # the column that names each row's dataset, in a stack
 ColumnType = Literal["number", "date", "datetime", "time", "text"]
 
 PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

@@ -70,6 +70,14 @@ def find_datasets(
     return {dataset.name: dataset for _, dataset in sorted(found.items())}
 
 
+def files_named(name: str) -> dict[str, Path]:
+    """Returns the datasets that a glob matches, or the one file of that name."""
+    path = Path(os.path.expanduser(name))
+    if not glob.has_magic(name) or file_of(path).is_file():
+        return {name: path}
+    return {dataset.name: dataset.path for dataset in find_datasets([name]).values()}
+
+
 def dataset_name(relative_stem: str) -> str:
     name = re.sub(r"[^\w./-]", "_", unicodedata.normalize("NFC", relative_stem))
     return "/".join(part if part.strip(".") else "_" for part in name.split("/"))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sascsv.core.errors import SasCsvError, nearest
 from sascsv.core.params import Params
@@ -66,6 +66,17 @@ class Query(Settings):
     """The formats of the result."""
     inputs: Names = Field(default_factory=list)
     """Further files that it reads, by path or glob. A change to one redoes it."""
+    intermediate: bool = False
+    """It only feeds later queries. It then has no files, and only the rows that they need."""
+
+    @model_validator(mode="after")
+    def _intermediate_has_no_files(self) -> Self:
+        if self.intermediate and (self.also_writes or "formats" in self.model_fields_set):
+            cause = (
+                f"a {self.kind} is there for its files" if self.also_writes else "it has formats"
+            )
+            raise ValueError(f"an intermediate query writes no files, but {cause}")
+        return self
 
     def build(self, context: Context) -> Result:
         raise NotImplementedError
@@ -75,7 +86,7 @@ class Query(Settings):
         return with_computed(context, result, self.compute)
 
     def source(self, context: Context) -> Relation:
-        source = context.tables.relation(self.from_, self.where)
+        source = context.tables.relation(self.from_, self.where, context.scope.people)
         context.tables.source_file_rows = source.file_rows
         return source
 
@@ -98,6 +109,14 @@ class Query(Settings):
         """
         named = (name for text in self.expressions() for name in Condition(text).tables)
         return tables_among(list(named), known)
+
+    def treats_people_apart(self, person: str) -> bool:
+        """Tells whether a person's rows follow from only that person's rows in `from`."""
+        return False
+
+    def reads_by_person(self, person: str) -> list[str]:
+        """Returns the tables of which it uses only the rows of the people in `from`."""
+        return []
 
     def columns_used(self, table: str) -> list[str]:
         """Returns texts that name or match each column that the query needs from a table."""

@@ -63,6 +63,8 @@ def check_query(query: Query, context: Context) -> MemberFiles:
 
 def suffixes_of(query: Query) -> list[str]:
     """Returns the suffixes of the files that a query writes under its name."""
+    if query.intermediate:
+        return []
     return [
         *(f".{name}" for name in query.result_formats),
         *query.count_tables,
@@ -130,9 +132,19 @@ class QueryRun:
                     self._publish(context, path, record, partitions)
                     write_record(path, replace(record, files=self._files(context)))
 
-        self._attempt(
-            make, [*(partition.path for partition in partitions), f"{staging_area(stored)}{os.sep}"]
-        )
+        self._attempt(make, _paths_read(partitions, stored))
+
+    def make_intermediate(self, partitions: Sequence[Member], stored: Path) -> None:
+        """Makes only the typed copy. Its record keeps the SQL."""
+
+        def make(context: Context) -> None:
+            with staged(stored) as path:
+                with TemporaryDirectory(dir=path.parent) as shared:
+                    context.files.shared_scratch = Path(shared)
+                    record = self._store(context, partitions, path, stored.parent)
+                write_record(path, replace(record, script=_script(context)))
+
+        self._attempt(make, _paths_read(partitions, stored))
 
     def _attempt(self, make: Callable[[Context], None], paths: Sequence[str]) -> None:
         try:
@@ -191,7 +203,8 @@ class QueryRun:
         if rounded := _rounded_inputs(self.scope):
             context.notes.setdefault(ROUNDED, {"note": f"It reads {rounded}, which is rounded."})
         rows = f"({result.sql})" if result.is_stack else read_parquet(path)
-        people = _count_people(context, rows, [column.name for column in record.columns])
+        names = [] if self.query.intermediate else [column.name for column in record.columns]
+        people = _count_people(context, rows, names)
         return replace(
             self._noted(context, record),
             people=people,
@@ -272,6 +285,10 @@ def open_result(stored: Path, scope: Scope, threads: int) -> Iterator[Source]:
         source.path, source.modified = Path(f"query {scope.name}"), scope.modified
         source.columns = [replace(column, absent_in={}) for column in source.columns]
         yield source
+
+
+def _paths_read(partitions: Sequence[Member], stored: Path) -> list[str]:
+    return [*(partition.path for partition in partitions), f"{staging_area(stored)}{os.sep}"]
 
 
 def _take_notes(context: Context, partition: Member) -> None:

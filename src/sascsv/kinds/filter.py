@@ -65,6 +65,9 @@ class Filter(ProtectedQuery, PartitionedQuery):
     def row_expressions(self) -> list[str]:
         return [*super().row_expressions(), *self.steps.values()]
 
+    def treats_people_apart(self, person: str) -> bool:
+        return not self.steps
+
     def build(self, context: Context) -> Result:
         source = self.source(context)
         if self.steps:

@@ -19,6 +19,9 @@ class First(Query):
     order_by: Names = Field(default_factory=list)
     """What decides which row is first. `SVCDATE desc` gives the latest."""
 
+    def treats_people_apart(self, person: str) -> bool:
+        return person.casefold() in map(str.casefold, self.by)
+
     def build(self, context: Context) -> Result:
         source, order, ordering = self.source(context), [], []
         for entry in self.order_by:
@@ -31,7 +34,7 @@ class First(Query):
         context.notes.count_missing("missing_in_order", source, ordering)
         groups = listed(source.fields(source.find(self.by)))
         # Only the keys are ranked, which keeps a wide table's other columns out of memory.
-        winner = f"first({ROW} ORDER BY {listed([*order, ROW])})"
+        winner = f"first({ROW} ORDER BY {listed([*order, ROW])})" if order else f"min({ROW})"
         winners = f"SELECT {winner} FROM {source.view} GROUP BY {groups}"
         return Result(f"FROM {source.view} WHERE {ROW} IN ({winners})", source.columns, [ROW])
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from sascsv.core.columns import Column, find_columns, matching_columns
+from sascsv.core.columns import SOURCE_DATASET, Column, find_columns, matching_columns
 from sascsv.engine.run.context import Context
 from sascsv.engine.run.save_result import keep
 from sascsv.engine.sql.condition import Condition
-from sascsv.engine.tables.relation import SOURCE_DATASET, Relation, Result
+from sascsv.engine.tables.relation import Relation, Result
 from sascsv.engine.tables.table import Member, MemberFiles, Table
 from sascsv.engine.tables.used_columns import ALL, used_among
 from sascsv.formats.sas7bdat.display import zero_pad

@@ -118,15 +118,16 @@ class Transpose(Query):
             view = self._aggregated(context, source, view, keys, values)
         fields, columns = [], list(groups)
         for index, ((column, text, _), name) in enumerate(zip(pairs, names, strict=True)):
-            only = f"FILTER ({_PLACE} = {index % len(headings)})"
-            fields.append(f"any_value({quoted(column.name)}) {only} AS {quoted(name)}")
+            # With FILTER in place of CASE, DuckDB's memory grows with the square of the columns.
+            only = f"CASE WHEN {_PLACE} = {index % len(headings)} THEN"
+            fields.append(f"any_value({only} {quoted(column.name)} END) AS {quoted(name)}")
             if column.name in source.with_missing_codes and self.aggregate in (
                 None,
                 "first",
                 "last",
             ):
                 fields.append(
-                    f"any_value({source.missing_codes(column)}) {only} "
+                    f"any_value({only} {source.missing_codes(column)} END) "
                     f"AS {quoted(name + MISSING_CODE_SUFFIX)}"
                 )
             label = f"{column.label or column.name}: {text}"

@@ -26,6 +26,7 @@ class Node:
     people: int | None = None
     inputs: list[Node] = field(default_factory=list)
     datasets: list[str] = field(default_factory=list)
+    is_intermediate: bool = False  # then it may have only some people
     is_protected: bool = False  # then its own number of lines is no secret
     notes: list[str] = field(default_factory=list)
     figure: str | None = None  # an SVG in base 64
@@ -86,14 +87,17 @@ class Flow:
         query, record = result.query, self._record(result.output)
         if not (node := self.nodes.get(name)):
             self.variants.append(node := Node(name, query.kind, None))
+        node.is_intermediate = query.intermediate
         if not record:
             return
-        node.rows, node.people, node.is_protected = record.rows, record.people, query.is_protected
+        if not query.intermediate:
+            node.rows, node.people = record.rows, record.people
+        node.is_protected = query.is_protected
         node.notes = notices(record, self.ranges, name_codes=False, least=self.ranges.least)
         rounded = rounded_tables(name, record)
         for table, note in rounded.items():
             self.rounded.setdefault(note, []).append(table)
-        if lines := record.notes.get("attrition"):
+        if not query.intermediate and (lines := record.notes.get("attrition")):
             self.attritions.append(Attrition(name, lines, f"{name}.attrition" in rounded))
         if not result.variant:
             figure = Path(result.scope.folder, f"{name}.svg")

@@ -15,7 +15,7 @@ from sascsv.publish.manifest import Manifest
 from sascsv.publish.status import statuses
 from sascsv.publish.timeline import last_run
 from sascsv.records.guard import Guard
-from sascsv.records.recipe import Recipe, digest_of
+from sascsv.records.recipe import digest_of
 from sascsv.records.record import Record
 from sascsv.study.checks import visible_leftovers
 from sascsv.study.freshness import Freshness
@@ -47,7 +47,7 @@ class Report(Step):
         check_report(self.plan.study.output, guard)
 
     def run(self, task: Task) -> None:
-        write_report(self.plan, task.made_from())
+        write_report(self.plan, is_complete=True)
 
 
 def report_step(freshness: Freshness) -> Report:
@@ -67,11 +67,12 @@ def report_step(freshness: Freshness) -> Report:
     )
 
 
-def write_report(plan: Plan, made_from: Recipe | None) -> None:
+def write_report(plan: Plan, is_complete: bool) -> None:
     """Writes the manifest and the page, from the records as they are now."""
     freshness = Freshness(plan)
     with staged(plan.study.manifest, is_small=True) as path:
         path.write_text(Manifest(freshness).text(), "utf-8", "backslashreplace")
+    made_from = freshness.recipe(report_step(freshness)) if is_complete else None
     write_text(plan.study.report, render_report(freshness), made_from)
 
 

@@ -73,13 +73,13 @@ class RunSummary:
             discard_unfinished(step)
         with suppress(SasCsvError):  # a full disk is the failure, and is named below
             plan = compile_plan(plan.study.origin)  # a rule of the user's may have made an input
-            write_report(plan, None)
+            write_report(plan, is_complete=False)
         print(describe_failures(statuses(Freshness(plan))), file=sys.stderr)
 
 
 def _totals(plan: Plan, done: set[Step], seconds: float) -> str:
     groups: dict[str, Collection[Step]] = {"conversions": plan.conversions}
-    groups["query results"] = plan.results.values()
+    groups["query results"] = plan.visible_results
     counts = [
         f"{len(done.intersection(steps)):,} of {len(steps):,} {name}"
         for name, steps in groups.items()

@@ -36,8 +36,12 @@ class Plan:
     errors: Sequence[tuple[str, str]] = ()
 
     @property
+    def visible_results(self) -> list[QueryResult]:
+        return [result for result in self.results.values() if not result.query.intermediate]
+
+    @property
     def wanted(self) -> list[Step]:
-        return [*self.conversions, *self.results.values()]
+        return [*self.conversions, *self.visible_results]
 
     @cached_property
     def steps(self) -> list[Step]:

@@ -29,6 +29,7 @@ class Request:
     forces_all: bool = False
     # Options such as --forcerun and --until name rules, so each step then has a job of its own.
     names_jobs: bool = False
+    is_one_job: bool = False  # it is started by hand, so it runs all the hidden steps that it needs
     is_made_by_user: Callable[[Path], bool] = lambda path: False
     may_be_read_by_user: Callable[[Path], bool] = lambda path: False
 
@@ -43,6 +44,7 @@ class Schedule:
         self.freshness, self.plan, self.request = freshness, freshness.plan, request
         self.follows_users_rule: Callable[[Step], bool] = cache(self._follows_users_rule)
         self._members_by_user = cache(self._find_members_by_user)
+        self._jobs_reading = cache(self._find_jobs_reading)
 
     def is_due(self, step: Step) -> bool:
         return self.request.forces_all or self.freshness.reason(step) is not None
@@ -58,7 +60,7 @@ class Schedule:
     def job(self, step: Step) -> Job:
         study = self.plan.study
         return Job(
-            step=replace(step, parts=self.parts(step)) if step.parts else step,
+            step=replace(step, parts=parts) if (parts := self.parts(step)) or step.parts else step,
             followers=self._followers.get(step, []),
             prebuilt=study.path(layout.PREBUILT),
             replaces_folder=isinstance(step, Conversion) and step.output.is_dir(),
@@ -71,7 +73,13 @@ class Schedule:
         """Returns the steps that run inside this one's job."""
         if self.request.names_jobs or not self.may_run(step):
             return []
-        return list(filter(self._may_batch if isinstance(step, Batch) else self.is_due, step.parts))
+        if isinstance(step, Batch):
+            return list(filter(self._may_batch, step.parts))
+        found: dict[Step, None] = {}
+        for needed in self.plan.needs(step):
+            if needed.needs_no_job and self.is_due(needed) and not self._has_own_job(needed):
+                found |= dict.fromkeys([*self.parts(needed), needed])
+        return list(found)
 
     def waits_for(self, step: Step) -> list[Step]:
         """Returns the steps whose jobs must end before this one's starts."""
@@ -98,6 +106,27 @@ class Schedule:
             needed |= dict.fromkeys(new)
             found += new
         return needed
+
+    def _has_own_job(self, step: Step) -> bool:
+        """Tells whether several jobs read this hidden step, so that none of them can run it."""
+        return not self.request.is_one_job and len(self._jobs_reading(step)) > 1
+
+    def _find_jobs_reading(self, step: Step) -> set[Step]:
+        """Returns the steps whose jobs read this one's output, or may do so."""
+        found = set[Step]()
+        for reader in filter(self.may_run, self._readers.get(step, [])):
+            is_part = reader.needs_no_job and self.is_due(reader) and not self._has_own_job(reader)
+            found |= self._jobs_reading(reader) if is_part else {reader}
+        return found
+
+    @cached_property
+    def _readers(self) -> dict[Step, list[Step]]:
+        found: dict[Step, list[Step]] = {}
+        for step in filter(lambda step: step.is_query, self.plan.steps):
+            if step in self._needed or self.follows_users_rule(step):
+                for needed in self.plan.needs(step):
+                    found.setdefault(needed, []).append(step)
+        return found
 
     def _may_batch(self, part: Step) -> bool:
         """Tells whether a step may run in a batch.

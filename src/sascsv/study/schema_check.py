@@ -103,6 +103,8 @@ class SchemaCheck:
         if isinstance(step, QueryResult):
             if not step.query.has_fixed_columns or member.named_by_data:
                 return None
+            if self._freshness.reason(step):  # the same query, but for other people
+                return self._schema_by_checking(step)
             stored = MemberFiles.read(step.output)
             return MemberFiles([replace(c, absent_in={}) for c in stored.columns], stored.schema)
         if not (header := self._plan.headers.of(step)):
@@ -112,6 +114,10 @@ class SchemaCheck:
                 return MemberFiles.expected(list(record.columns))
             self._guessed.add(member.path)
         return MemberFiles.expected(header.columns)
+
+    def _schema_by_checking(self, result: QueryResult) -> MemberFiles | None:
+        list(self._errors_in([result], self._load))  # they are reported for the query itself
+        return self._schemas[str(result.output)]
 
     def _load_narrowed(self, member: Member) -> MemberFiles:
         """Gives a wide dataset only its first columns, and those that the config may mean."""

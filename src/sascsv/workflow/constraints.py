@@ -59,7 +59,7 @@ class Constraints:
         for kind in sorted({*MODULES, "steps"}.difference(written_out)):
             suffixes = next(map(_suffixes, self._sharing(kind)), [".csv"])
             yield QueryRule(f"query_{kind}", self.queries(kind), "", suffixes)
-        results = self._plan.results
+        results = {name: r for name, r in self._plan.results.items() if not r.query.intermediate}
         names = (re.sub(r"\W", "_", f"query_{r.query.kind}_{name}") for name, r in results.items())
         for result, name in zip(results.values(), unique_names(names), strict=True):
             if not _shared_rule(result):
@@ -67,7 +67,7 @@ class Constraints:
                 yield QueryRule(name, next(constraints), next(constraints), _suffixes(result))
 
     def _sharing(self, rule: str) -> list[QueryResult]:
-        return [result for result in self._plan.results.values() if _shared_rule(result) == rule]
+        return [result for result in self._plan.visible_results if _shared_rule(result) == rule]
 
 
 def _shared_rule(result: QueryResult) -> str | None:

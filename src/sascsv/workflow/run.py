@@ -55,6 +55,7 @@ def begin_study(snakemake: Snakemake, schedule: Schedule, report: Callable[[], S
             raise SasCsvError(f"{step.name}: its output was changed, and --touch would hide that.")
     if executor := snakemake.executor:
         refuse_outdated_profile(executor)
+        snakemake.drop_unreachable_rate_limit()
         run = begin_run(snakemake.workflow, snakemake.unlock)
     steps = [*plan.by_output.values(), report()]
     stored = [step for step in steps if record_path(step.output).exists()]

@@ -54,6 +54,7 @@ class Aggregator:
         means = {value: f"{total} / count({value})" for value, total in sums.items()}
         spread = {m.value: means[m.value] for m in measures if m.kind == "std"}
         rows, deviations = self._with_deviations(rows, keys, spread)
+        rows, medians = self._with_medians(rows, keys, [m for m in measures if m.kind == "median"])
 
         def aggregate(measure: Measure) -> str:
             value = measure.value
@@ -63,9 +64,7 @@ class Aggregator:
                 "sum": sums.get(value),
                 "mean": means.get(value),
                 "std": deviations.get(value),
-                "median": f"median({value}::DOUBLE)"
-                if measure.is_number
-                else f"quantile_disc({value}, 0.5)",
+                "median": medians.get(value),
             }.get(measure.kind) or f"{measure.kind}({value})"
 
         fields = [f"{aggregate(measure)} AS {quoted(measure.name)}" for measure in measures]
@@ -100,6 +99,33 @@ class Aggregator:
             )
             people = [sum(count for n, count in reached if n >= stage) for stage in stages]
         return [Stage(left[n], people[n], left[max(n - 1, 0)] - left[n]) for n in stages]
+
+    def _with_medians(
+        self, rows: str, keys: Sequence[str], medians: Sequence[Measure]
+    ) -> tuple[str, dict[str, str]]:
+        """Returns the rows, and an aggregate for each median. For dates it is the lower value."""
+        if not medians or self._fit_in_memory(rows, keys, len(medians)):
+            return rows, {
+                m.value: f"median({m.value}::DOUBLE)"
+                if m.is_number
+                else f"quantile_disc({m.value}, 0.5)"
+                for m in medians
+            }
+        # DuckDB's own median holds all values in memory. A sort can spill to disk.
+        each, fields, found = f"PARTITION BY {listed(keys) or 'NULL'}", [], {}
+        for i, measure in enumerate(medians):
+            rank = f"row_number() OVER ({each} ORDER BY {measure.value} NULLS LAST)"
+            is_middle = f"2 * {rank} - count({measure.value}) OVER ({each}) BETWEEN 0 AND 2"
+            fields.append(f"CASE WHEN {is_middle} THEN {measure.value} END AS _$middle{i}")
+            low, high = (f"{end}(_$middle{i})" for end in ("min", "max"))
+            between = f"list_median([{low}::DOUBLE, {high}::DOUBLE])"
+            found[measure.value] = between if measure.is_number else low
+        return self.context.define("ranked", f"SELECT *, {listed(fields)} FROM {rows}"), found
+
+    def _fit_in_memory(self, rows: str, keys: Sequence[str], medians: int) -> bool:
+        groups = f"approx_count_distinct(hash({listed(keys)}))" if keys else "1"
+        [(size,)] = self.context.fetch(f"SELECT 16 * count(*) + 200 * {groups} FROM {rows}")
+        return bool(medians * size < self.context.memory_mb * 2**20 // 5)
 
     def _with_deviations(
         self, rows: str, keys: Sequence[str], means: dict[str, str]

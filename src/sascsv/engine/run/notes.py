@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from sascsv.core.columns import Column
+from sascsv.core.columns import SOURCE_DATASET, Column
 from sascsv.engine.database import quoted
 from sascsv.engine.run.session import Session
-from sascsv.engine.tables.relation import SOURCE_DATASET, Relation
+from sascsv.engine.tables.relation import Relation
 
 
 class Notes(dict[str, Any]):

@@ -20,6 +20,7 @@ class Scope(Settings):
     folder: str  # where results go
     queries: list[str] = Field(default_factory=list)  # those behind it
     person: str | None = None
+    people: Table | None = None  # of an intermediate result that is needed only for these
     modified: float = 0  # when the newest of the underlying inputs changed
     writes_labels: bool = False  # in place of their codes
     keeps_missing_codes: bool = False  # in the cells of CSV outputs, in place of a side file
@@ -42,4 +43,5 @@ class Scope(Settings):
 
     @property
     def members(self) -> list[Member]:
-        return [member for table in self.tables.values() for member in table.members]
+        tables = filter(None, [*self.tables.values(), self.people])
+        return [member for table in tables for member in table.members]

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from sascsv.core.columns import Column, ColumnType, UnknownColumn
+from sascsv.core.columns import SOURCE_DATASET, Column, ColumnType, UnknownColumn
 from sascsv.core.errors import SasCsvError, nearest, some_of
 from sascsv.core.options import Options, Partial
 from sascsv.engine.code_lists.as_table import list_table, may_use_codes
-from sascsv.engine.database import quoted
+from sascsv.engine.database import quoted, read_parquet
 from sascsv.engine.errors import UnknownUntilRun
 from sascsv.engine.run.notes import Notes
 from sascsv.engine.run.session import Session
@@ -21,20 +21,39 @@ from sascsv.engine.run.workspace import Workspace
 from sascsv.engine.sql.condition import HOW_TO_WRITE, Condition
 from sascsv.engine.sql.determinism import depends_on_order
 from sascsv.engine.sql.syntax import looks_like_path, words
+from sascsv.engine.tables import pick
 from sascsv.engine.tables.casts import SQL_TYPES
 from sascsv.engine.tables.files import (
     file_table,
-    files_named,
     foreign_parquet,
     is_csv,
     is_foreign_parquet,
     names_files,
 )
-from sascsv.engine.tables.relation import ROW, SOURCE_DATASET, Relation
-from sascsv.engine.tables.stack import Load, Stack
+from sascsv.engine.tables.relation import ROW, Relation
+from sascsv.engine.tables.stack import VALUE, Load, Stack
 from sascsv.engine.tables.table import Member, MemberFiles, Table
+from sascsv.formats.inputs import files_named
 from sascsv.formats.opening import open_source
 from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a view was made from."""
+
+    stack: Stack
+    whole: Relation  # with all its rows
+    test: str = "true"  # the view's condition
+    is_stored: bool = False  # in a table of DuckDB's, so that the view no longer reads its files
+    picked: Mapping[Path, Path] = field(default_factory=dict)  # the rows that it reads of each file
+
+    @property
+    def can_pick_rows(self) -> bool:
+        """Tells whether it is possible, and worth the time, to pick rows from its files."""
+        schemas, rows = self.stack.schemas_by_file().values(), self.whole.file_rows
+        fits = all(map(pick.can_pick_from, schemas)) and max(rows, default=0) < 2**32
+        return fits and not self.is_stored and sum(rows) >= pick.WORTH_PICKING
 
 
 class Views:
@@ -56,13 +75,21 @@ class Views:
         self._exposed: dict[str, Relation] = {}
         self._file_starts: dict[str, MemberFiles] = {}
         self._words: set[str] = set()
+        self._origins: dict[str, Origin] = {}
 
-    def relation(self, names: Sequence[str], where: str | None = None) -> Relation:
-        """Returns the named tables, stacked and filtered by the user's condition."""
+    def relation(
+        self, names: Sequence[str], where: str | None = None, people: Table | None = None
+    ) -> Relation:
+        """Returns the named tables, stacked, and filtered by the user's condition.
+
+        With `people`, it has only the rows of the people in that table.
+        """
         self.note_words(where or "")
         tables = [self.partition] if self.partition else [self.named(name) for name in names]
         relation = self.stacked(tables, self.among)
         self._notes.add_absences(relation)
+        if people and not self._session.checking:
+            relation = self._of_people(relation, self.stacked([people]))
         if not where:
             return relation
         condition = Condition(where)
@@ -70,10 +97,49 @@ class Views:
         # A kind may scan it several times, and must see the same rows each time.
         is_random = depends_on_order(condition.tree)
         view = self._session.define("where", f"FROM {relation.view} WHERE {test}", keep=is_random)
+        origin = self.origin_of(relation)
+        self._origins[view] = replace(origin, test=test, is_stored=origin.is_stored or is_random)
         shuffled = self._session.join_long_lists(condition.tree) or condition.has_subquery
-        filtered = replace(relation, view=view, in_order=not shuffled)
+        filtered = replace(relation, view=view, in_order=relation.in_order and not shuffled)
         self.note_outcome(condition, relation, view)
         return self.recheck_absences(filtered, condition.column_names())
+
+    def origin_of(self, relation: Relation) -> Origin:
+        return self._origins[relation.view]
+
+    def with_rows_picked(
+        self, relation: Relation, wanted: Mapping[Path, Mapping[str, pa.Array]]
+    ) -> Relation:
+        """Returns only its rows in which some stored column has a value that is wanted there."""
+        origin, folder, picked = self.origin_of(relation), self._files.scratch(), {}
+        for number, (path, schema) in enumerate(origin.stack.schemas_by_file().items()):
+            picked[path] = target = folder / f"{number}.parquet"
+            pick.pick_rows(
+                origin.picked.get(path, path), schema.names, wanted.get(path, {}), target
+            )
+            self._session.script.append(
+                f"-- {read_parquet(target)} has the rows of {read_parquet(path)} that may be needed"
+            )
+        sql = origin.stack.sql(origin.whole, self._add_parser, picked)
+        view = self._session.define("picked", f"FROM (\n{sql}\n) WHERE {origin.test}")
+        self._origins[view] = replace(origin, picked=picked)
+        return replace(relation, view=view)
+
+    def _of_people(self, rows: Relation, people: Relation) -> Relation:
+        name, origin = self._session.scope.person or "", self.origin_of(rows)
+        own, theirs = rows.get(name), people.get(name)
+        if not (own and theirs and rows.type_in_sql(own) == people.type_in_sql(theirs)):
+            return rows  # the query that reads both will say what is wrong
+        ids = f"SELECT DISTINCT {quoted(theirs.name)} FROM {people.view}"
+        stored = (origin.stack.stored_columns(rows, [own]) or {}).get(own)
+        if origin.can_pick_rows and stored and all(each.sql == VALUE for each in stored):
+            values = self._session.connection.sql(ids).to_arrow_table()[0].combine_chunks()
+            if values.type in (pa.float64(), pa.string()):
+                return self.with_rows_picked(rows, {c.path: {c.name: values} for c in stored})
+        sql = f"FROM {rows.view} WHERE {quoted(own.name)} IN ({ids})"
+        view = self._session.define("people", sql, keep=True)
+        self._origins[view] = replace(origin, is_stored=True)
+        return replace(rows, view=view, in_order=False)
 
     def test_of(self, condition: Condition, relation: Relation) -> str:
         """Returns the SQL for a user's condition on the relation's rows."""
@@ -154,9 +220,9 @@ class Views:
         wanted = {name for name in wanted if not relation.get(name + MISSING_CODE_SUFFIX)}
         relation = replace(relation, with_missing_codes=relation.with_missing_codes | wanted)
         self._session.kept_as_numbers |= relation.kept_as_numbers
-        return replace(
-            relation, view=self._session.define("stack", stack.sql(relation, self._add_parser))
-        )
+        view = self._session.define("stack", stack.sql(relation, self._add_parser))
+        self._origins[view] = Origin(stack, relation := replace(relation, view=view))
+        return relation
 
     def read(self, path: Path) -> Relation:
         """Returns a relation for a typed Parquet file that has a record."""

@@ -15,7 +15,7 @@ from sascsv.engine.sql import syntax
 from sascsv.engine.tables.relation import listed
 from sascsv.engine.tables.table import Member, Table
 from sascsv.formats.convert import write_unstaged
-from sascsv.formats.inputs import find_datasets, holds_data
+from sascsv.formats.inputs import files_named, holds_data
 from sascsv.formats.location import file_of, locate
 from sascsv.formats.opening import open_source
 from sascsv.formats.registry import FORMATS, split_input
@@ -62,14 +62,6 @@ def foreign_parquet(connection: Connection, path: str) -> str:
 
 def is_csv(path: Path) -> bool:
     return FORMATS[locate(path).reader_format()].is_delimited
-
-
-def files_named(name: str) -> dict[str, Path]:
-    """Returns the datasets that a glob matches, or the one file of that name."""
-    path = Path(os.path.expanduser(name))
-    if not glob.has_magic(name) or file_of(path).is_file():
-        return {name: path}
-    return {dataset.name: dataset.path for dataset in find_datasets([name]).values()}
 
 
 def file_table(

@@ -17,7 +17,6 @@ OWN_PREFIX = "_$"
 ROW = '"_$row"'  # a row's place in the source; never part of a result
 # It has the file's number above these bits. Row counts in its place would show in the SQL.
 ROW_BITS = 37
-SOURCE_DATASET = "source_dataset"
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import glob
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sascsv.core.columns import Column, ColumnType
+import pyarrow as pa
+
+from sascsv.core.columns import SOURCE_DATASET, Column, ColumnType
 from sascsv.core.errors import SasCsvError
 from sascsv.core.options import Partial
 from sascsv.core.value_labels import agreed
@@ -25,7 +27,6 @@ from sascsv.engine.tables.relation import (
     OWN_PREFIX,
     ROW,
     ROW_BITS,
-    SOURCE_DATASET,
     Relation,
     listed,
 )
@@ -39,6 +40,7 @@ from sascsv.formats.values.sas_numbers import FIRST_YYYYMMDD
 Load = Callable[[Member], MemberFiles]
 # Makes a parser known to DuckDB, and returns its name there.
 Register = Callable[[Member, MemberFiles, str, ColumnType, Partial | None], str]
+VALUE = '"_$value"'  # stands for any column in an expression
 _NO_SETTING, _MOST_CANDIDATES = ColumnSetting(), 50
 
 
@@ -56,6 +58,15 @@ class Passed:
             {key: inner.constants[n] for key, n in self.stored.items() if n in inner.constants}
             | self.constants,
         )
+
+
+@dataclass(frozen=True)
+class StoredColumn:
+    """One file's version of a column."""
+
+    path: Path
+    name: str  # in the file
+    sql: str  # turns a stored VALUE into the table's
 
 
 @dataclass(frozen=True)
@@ -83,8 +94,8 @@ class _Found:
     def is_parsed(self) -> bool:
         return self.held_as == "text" and self.type != "text"
 
-    def expression(self, wanted: str) -> str:
-        value, held_as = quoted(self.stored.name), self.held_as
+    def expression(self, wanted: str, value: str = "") -> str:
+        value, held_as = value or quoted(self.stored.name), self.held_as
         place = f"column {self.stored.name} of {self.dataset}"
         if self.is_yyyymmdd:
             value, held_as = from_calendar_digits(value, self.setting.partial, place), "date"
@@ -222,8 +233,33 @@ class Stack:
             [self._columns[key].name for key in self._versions],
         )
 
-    def sql(self, relation: Relation, register: Register) -> str:
-        return "\nUNION ALL\n".join(self._selects(relation, register, 0))
+    def sql(
+        self, relation: Relation, register: Register, replaced: Mapping[Path, Path] | None = None
+    ) -> str:
+        """Returns its SELECT. For a file that is `replaced`, it reads the rows picked from it."""
+        return "\nUNION ALL\n".join(self._selects(relation, register, 0, replaced or {}))
+
+    def schemas_by_file(self) -> dict[Path, pa.Schema]:
+        layers = (layer.stored for layer in self._layers)
+        return {path: stored.schema for stored in layers for path, _ in stored.files}
+
+    def stored_columns(
+        self, relation: Relation, columns: Sequence[Column]
+    ) -> dict[Column, list[StoredColumn]] | None:
+        """Returns where the columns lie, or None unless each follows from one stored column."""
+        found: dict[Column, list[StoredColumn]] = {column: [] for column in columns}
+        for layer in self._layers:
+            if layer.stored.partitions or not layer.stored.files:
+                return None
+            for column in columns:
+                version = layer.found.get(column.name.casefold())
+                if column.name == SOURCE_DATASET or (version and version.missing_codes):
+                    return None
+                if version:
+                    sql = version.expression(relation.type_in_sql(column), VALUE)
+                    name, files = version.stored.name, layer.stored.files
+                    found[column] += [StoredColumn(path, name, sql) for path, _ in files]
+        return found
 
     def files(self, relation: Relation) -> list[tuple[Path, Passed | None]]:
         """Returns the files in the order of their numbers in ROW, each with its `Passed`.
@@ -255,24 +291,25 @@ class Stack:
         is_named = self._names_datasets and SOURCE_DATASET not in layer.found
         return Passed(stored, {SOURCE_DATASET: layer.member.name} if is_named else {})
 
-    def _selects(self, relation: Relation, register: Register, first: int) -> list[str]:
+    def _selects(
+        self, relation: Relation, register: Register, first: int, replaced: Mapping[Path, Path]
+    ) -> list[str]:
         """Returns one SELECT for each file. The files' numbers in ROW start at `first`."""
         selects: list[str] = []
         for layer in self._layers:
             fields = self._fields(relation, layer, register)
             if partitions := list(layer.stored.partitions):
                 inner = Stack([Table(name="", members=partitions, stacked=True)], self._load)
-                parts = inner._selects(inner.relation(""), register, first + len(selects))
+                parts = inner._selects(inner.relation(""), register, first + len(selects), {})
                 selects += [f"SELECT {listed(fields)}, {ROW} FROM (\n{part})" for part in parts]
                 continue
             # A star keeps the SQL short, and keeps names that were made from data out of it.
             if fields == list(map(quoted, layer.stored.schema.names)) and not layer.member.used:
-                fields = ["*"]
+                fields = ["* EXCLUDE (file_row_number)" if replaced else "*"]
             for path, _ in layer.stored.files:
                 row = f"file_row_number + ({first + len(selects)}::BIGINT << {ROW_BITS})"
-                selects.append(
-                    f"SELECT {listed(fields)}, {row} AS {ROW}\nFROM {read_parquet(path)}"
-                )
+                rows = read_parquet(replaced.get(path, path))
+                selects.append(f"SELECT {listed(fields)}, {row} AS {ROW}\nFROM {rows}")
             if not layer.stored.files:
                 stand_in = quoted(layer.member.path)
                 selects.append(f"SELECT {listed(fields)}, 0::BIGINT AS {ROW} FROM {stand_in}")

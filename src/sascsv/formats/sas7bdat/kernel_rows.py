@@ -116,6 +116,13 @@ class KernelRows(ABC):
             self.take(_kernel.pages_to_row_group(self, group, tallies))
         self.unusual += read_tallies(tallies, self._columns)
 
+    def tally(self) -> None:
+        """Counts its unusual numbers, and keeps no value."""
+        tallies = new_tallies(self._columns)
+        with self._loaded():
+            self.take(_kernel.pages_to_tallies(self, tallies))
+        self.unusual += read_tallies(tallies, self._columns)
+
     def to_arrays(self) -> list[pa.Array]:
         import pyarrow as pa
 

@@ -117,6 +117,11 @@ class Source(ABC):
         return column.type != "text" and self.declared_types.get(column.name) == "text"
 
     @property
+    def changes_values(self) -> bool:
+        """Tells whether some column is written otherwise than the kernel would write it."""
+        return self._has_spelt or bool(self._whole_days)
+
+    @property
     def reaches_the_end(self) -> bool:
         stop = self.options.rows and self.options.rows[1]
         return stop is None or (self.total_rows is not None and stop >= self.total_rows)
@@ -212,7 +217,7 @@ class Source(ABC):
     def csv(self, piece: Piece, delimiter: bytes, out: bytearray) -> int:
         """Puts the piece's lines at the start of `out`, and returns their size."""
         keeps = self.options.missing_codes_in_csv == "keep"
-        if not (self._has_spelt or self._whole_days):
+        if not self.changes_values:
             return piece.to_csv(delimiter, keeps, out)
         from sascsv.formats.values.text import arrays_to_csv
 
@@ -223,7 +228,7 @@ class Source(ABC):
         return size
 
     def add_to_row_group(self, piece: Piece, group: RowGroup) -> None:
-        if self._has_spelt or self._whole_days:
+        if self.changes_values:
             from sascsv.formats.values.text import arrays_to_row_group
 
             arrays_to_row_group(self.arrays(piece), self.columns, group, piece.unusual)

@@ -13,6 +13,7 @@ from sascsv import _kernel
 from sascsv.core.columns import Column
 from sascsv.core.unusual import Unusual
 from sascsv.formats.sas7bdat.fields import TALLY_NAMES, TYPE_CODES
+from sascsv.formats.sas7bdat.kernel_rows import KernelRows
 from sascsv.formats.source.base import Piece, Source
 from sascsv.formats.source.shape import Shape
 from sascsv.formats.values.sas_numbers import as_numpy
@@ -37,12 +38,15 @@ def arrow_schema(columns: Sequence[Column], shape: Shape) -> pa.Schema:
 
 def survey(source: Source, limit: int | None = None) -> Shape:
     """Returns the shape that all parts of the source need, or that its first `limit` bytes do."""
-    size = 2**23
+    size = 2**22
     whole = source.narrowed([i for i, c in enumerate(source.columns) if c.type != "text"])
     whole.options = replace(source.options, part=None)
     whole.unusual = Counter()
 
     def look(_: int, piece: Piece) -> None:
+        if isinstance(piece, KernelRows) and not whole.changes_values:
+            piece.tally()
+            return
         for array, column in zip(whole.arrays(piece), whole.columns, strict=True):
             type_numbers(array, column, piece.unusual)
 
@@ -94,7 +98,6 @@ def type_numbers(
     tally = _kernel.numbers_to_arrow(
         as_numpy(array).data, TYPE_CODES[column.type], valid, missing_codes, typed
     )
-    unusual.update(
-        {(kind, column.name): n for kind, n in zip(TALLY_NAMES, tally, strict=True) if n}
-    )
+    for kind, count in zip(TALLY_NAMES, tally, strict=True) if any(tally) else ():
+        unusual[kind, column.name] += count
     return valid, missing_codes, typed, tally

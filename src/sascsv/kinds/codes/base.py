@@ -76,6 +76,7 @@ class CodeQuery(PartitionedQuery):
         """Records the codes that matched nothing, once the hits of all datasets are known."""
         codes = self.read_codes(context.scope)
         found = {code for by_code in context.notes["hits"].values() for code in by_code}
+        found.update(context.notes.pop("codes_found", []))
         unmatched = [code for code in codes if code not in found]
         context.notes |= {"codes": len(codes), "unmatched_codes": unmatched}
 

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
-from sascsv.core.columns import Column, ColumnType, matching_columns
+from sascsv.core.columns import SOURCE_DATASET, Column, ColumnType, matching_columns
 from sascsv.core.errors import SasCsvError
 from sascsv.core.ranges import Ranges
 from sascsv.core.settings import Names
 from sascsv.engine.code_lists.read import shorter_than_usual
-from sascsv.engine.database import literal, quoted
+from sascsv.engine.database import literal
 from sascsv.engine.run.context import Context
+from sascsv.engine.run.distinct_values import DistinctValues, Test, spelt
 from sascsv.engine.run.scope import Scope
 from sascsv.engine.tables.casts import as_declared, as_text
-from sascsv.engine.tables.relation import ROW, SOURCE_DATASET, Relation, Result
+from sascsv.engine.tables.relation import ROW, Relation, Result, listed
+from sascsv.engine.tables.stack import VALUE
 from sascsv.formats.source.base import Source
 from sascsv.kinds.codes.base import CodeQuery, Place, fitting
 from sascsv.kinds.codes.hits import hits_table
@@ -24,6 +26,15 @@ from sascsv.records.record import Record
 
 HITS = ".hits.csv"
 _ALL_CODES = "(all codes)"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The cells of the columns whose values are looked up in one table."""
+
+    rows: str  # a SELECT of each source row once for each column, with `_$cell` and `_$place`
+    matches: str  # a table of each matching `value` with its `code`
+    names: list[str]  # of all the searched columns, by `_$place`
 
 
 class RowMatch(CodeQuery):
@@ -52,31 +63,30 @@ class RowMatch(CodeQuery):
         # One dataset need not have every column.
         return (source.matching if context.tables.partition else source.find)(self.columns)
 
-    def matches_in(
-        self, context: Context, source: Relation, columns: Sequence[Column], more: str = ""
-    ) -> str:
-        """Returns a SELECT with one row for each match.
-
-        It gives the `dataset`, ROW, the `place` in `columns`, the `code`, and the fields in
-        `more`.
-        """
+    def matches_in(self, context: Context, source: Relation, cells: Sequence[Cells]) -> str:
+        """Returns a SELECT of the `dataset`, ROW and `code` of each match."""
         dataset = SOURCE_DATASET if source.get(SOURCE_DATASET) else literal(source.datasets[0])
-        own = f"{dataset} AS dataset, {ROW}{more and f', {more}'}"
-        # A join on one column is decided once for each value in a Parquet dictionary.
-        selects = [
-            f"SELECT * EXCLUDE (value) FROM (SELECT {own}, {columns.index(column)} AS place, "
-            f"{value} AS value FROM {source.view}) JOIN {table} USING (value)"
-            for column, value, table in self._tests(context, source, columns)
-        ]
-        nothing = f"SELECT {own}, 0 AS place, '' AS code FROM {source.view} WHERE false"
-        return "\nUNION ALL\n".join(selects) or nothing
+        return "\nUNION ALL\n".join(
+            f"SELECT {dataset} AS dataset, {ROW}, _$code AS code FROM ({each.rows})\n"
+            f"JOIN ({self.codes_by_value(context, each.matches)}) "
+            f"ON {self.is_match(context, source)}"
+            for each in cells
+        )
 
-    def rows_found(
-        self, source: Relation, columns: Sequence[Column], found: str, scope: Scope
-    ) -> Result:
-        """Returns the query's result, given the table `found` made from `matches_in`."""
-        sql = f"FROM {source.view} WHERE {ROW} IN (SELECT {ROW} FROM {found})"
+    def codes_by_value(self, context: Context, matches: str) -> str:
+        return f"SELECT value AS _$match, code AS _$code FROM {matches}"
+
+    def is_match(self, context: Context, source: Relation) -> str:
+        """Returns the condition that joins a cell with a row of `codes_by_value`."""
+        return "_$cell = _$match"
+
+    def rows_found(self, context: Context, source: Relation, cells: Sequence[Cells]) -> Result:
+        found = self.matches_in(context, source, cells)
+        sql = f"FROM {source.view} WHERE {ROW} IN (SELECT {ROW} FROM ({found}))"
         return Result(sql, source.columns, [ROW])
+
+    def treats_people_apart(self, person: str) -> bool:
+        return True
 
     def build(self, context: Context) -> Result:
         source, codes = self.source(context), self.read_codes(context.scope)
@@ -87,14 +97,18 @@ class RowMatch(CodeQuery):
             context.notes.warnings.append(
                 f"{dataset} has none of its `columns`, so it gives no rows."
             )
-        found = context.define("found", self.matches_in(context, source, columns), keep=True)
-        hits: dict[str, dict[str, int]] = {name: {} for name in source.datasets}  # rows by code
-        counts = (
-            f"SELECT dataset, code, count(DISTINCT {ROW}) FROM {found} GROUP BY ALL ORDER BY ALL"
-        )
-        for name, code, rows in context.fetch(counts):
-            hits.setdefault(name, {})[code] = rows
-        context.notes["hits"] = hits
+        self.check_rows(context, source)
+        distinct = DistinctValues(context, source, columns)
+        tests = self._tests(context, source, columns, distinct)
+        source = distinct.rows_that_may_pass(tests)
+        cells = _cells(source, columns, tests)
+        if context.scope.people:
+            context.notes["hits"], context.notes["codes_found"] = (
+                {},
+                _codes_found(context, distinct, tests),
+            )
+        else:
+            context.notes["hits"] = _hits(context, source, self.matches_in(context, source, cells))
         is_text = any(column.type == "text" for column in columns)
         if (
             self.place == "whole"
@@ -107,49 +121,50 @@ class RowMatch(CodeQuery):
                 f"set pad under codes.{self.codes}."
             )
         source = replace(source, columns=_without_absences(source, unsearched))
-        return self.rows_found(source, columns, found, context.scope)
+        return self.rows_found(context, source, cells)
+
+    def check_rows(self, context: Context, source: Relation) -> None:
+        """Makes any notes that are about all rows, and not just about those that match."""
 
     def _tests(
-        self, context: Context, source: Relation, columns: Sequence[Column]
-    ) -> list[tuple[Column, str, str]]:
-        """Returns for each column an expression, and the table of its values that match."""
+        self,
+        context: Context,
+        source: Relation,
+        columns: Sequence[Column],
+        distinct: DistinctValues,
+    ) -> list[Test]:
+        """Returns for each column how its values are spelt, and the table of those that match."""
         codes = self.read_codes(context.scope)
         by_type: dict[ColumnType, dict[Column, str]] = {}
         patterns = self.patterns_among(context, codes)
         plain = [code for code in codes if code not in patterns]
         is_whole = self.place == "whole"
         for column in columns:
-            cast, held_as = (
-                as_declared if is_whole else as_text,
-                column.type if is_whole else "text",
+            spelling = (as_declared if is_whole else as_text)(
+                VALUE, column, source.type_in_sql(column)
             )
-            value = cast(quoted(column.name), column, source.type_in_sql(column))
-            by_type.setdefault(held_as, {})[column] = value
+            by_type.setdefault(column.type if is_whole else "text", {})[column] = spelling
 
-        tests, usable = list[tuple[Column, str, str]](), set[str]()
+        tests, usable = list[Test](), set[str]()
 
-        def spelt_matches(values: dict[Column, str], codes: list[str]) -> str:
-            distinct = " UNION ".join(
-                f"SELECT DISTINCT {value} AS value FROM {source.view}" for value in values.values()
-            )
-            return self.matches(
-                context, codes, context.define("values", distinct, True), self.place
-            )
+        def spelt_matches(spellings: dict[Column, str], codes: list[str]) -> str:
+            values = context.define("values", distinct.select(spellings), keep=True)
+            return self.matches(context, codes, values, self.place)
 
-        def add(values: dict[Column, str], select: str) -> None:
+        def add(spellings: dict[Column, str], select: str) -> None:
             table = context.define("matches", select, keep=True)
-            tests.extend((column, value, table) for column, value in values.items())
+            tests.extend((column, spelling, table) for column, spelling in spellings.items())
 
-        for held_as, values in by_type.items():
+        for held_as, spellings in by_type.items():
             usable.update(possible := fitting(plain, held_as))
             if held_as != "text" or (is_whole and self.is_literal(context) and not patterns):
-                add(values, self.as_values(context, possible, held_as))
+                add(spellings, self.as_values(context, possible, held_as))
             else:
-                add(values, spelt_matches(values, codes))
+                add(spellings, spelt_matches(spellings, codes))
         # A pattern is about a number's digits.
         if patterns and is_whole and (numbers := [c for c in columns if c.type != "text"]):
-            values = {c: as_text(quoted(c.name), c, source.type_in_sql(c)) for c in numbers}
-            add(values, spelt_matches(values, list(patterns)))
+            spellings = {c: as_text(VALUE, c, source.type_in_sql(c)) for c in numbers}
+            add(spellings, spelt_matches(spellings, list(patterns)))
         if not context.tables.partition and (
             unfit := [code for code in plain if code not in usable]
         ):
@@ -158,6 +173,39 @@ class RowMatch(CodeQuery):
                 f"the value {unfit[0]!r} is not a {first.type}, as column {first.name} is."
             )
         return tests
+
+
+def _cells(source: Relation, columns: Sequence[Column], tests: Sequence[Test]) -> list[Cells]:
+    found, names = [], [column.name for column in columns]
+    for table in dict.fromkeys(table for _, _, table in tests):
+        own = [(spelt(sql, c), str(columns.index(c))) for c, sql, each in tests if each == table]
+        cell, place = (
+            f"unnest([{listed(items)}])" if own[1:] else items[0]
+            for items in zip(*own, strict=True)
+        )
+        rows = f"SELECT *, {cell} AS _$cell, {place} AS _$place FROM {source.view}"
+        found.append(Cells(rows, table, names))
+    nothing = f"SELECT *, '' AS _$cell, 0 AS _$place FROM {source.view} WHERE false"
+    return found or [Cells(nothing, "(SELECT '' AS value, '' AS code)", names)]
+
+
+def _hits(context: Context, source: Relation, found: str) -> dict[str, dict[str, int]]:
+    """Counts the matching rows, by dataset and code."""
+    hits: dict[str, dict[str, int]] = {name: {} for name in source.datasets}
+    counts = f"SELECT dataset, code, count(DISTINCT {ROW}) FROM ({found}) GROUP BY ALL"
+    for name, code, rows in sorted(context.fetch(counts)):
+        hits.setdefault(name, {})[code] = rows
+    return hits
+
+
+def _codes_found(context: Context, distinct: DistinctValues, tests: Sequence[Test]) -> list[str]:
+    """Returns the codes that match some value of the data, whichever person it belongs to."""
+    found = set[str]()
+    for table in dict.fromkeys(table for _, _, table in tests):
+        values = distinct.select({column: sql for column, sql, own in tests if own == table})
+        codes = context.fetch(f"SELECT DISTINCT code FROM {table} WHERE value IN ({values})")
+        found.update(code for (code,) in codes)
+    return sorted(found)
 
 
 def _without_absences(source: Relation, unsearched: set[str]) -> list[Column]:

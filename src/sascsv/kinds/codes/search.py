@@ -6,12 +6,14 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from sascsv.core.columns import Column
+from sascsv.core.columns import SOURCE_DATASET, Column
 from sascsv.core.settings import Names
 from sascsv.engine.database import literal, quoted
 from sascsv.engine.run.context import Context
+from sascsv.engine.run.distinct_values import DistinctValues
 from sascsv.engine.tables.casts import SQL_TYPES, as_declared, as_text
-from sascsv.engine.tables.relation import SOURCE_DATASET, Relation, Result
+from sascsv.engine.tables.relation import Relation, Result
+from sascsv.engine.tables.stack import VALUE
 from sascsv.kinds.codes.base import CodeQuery, Place, fitting
 
 _FEW_CODES = 8
@@ -35,6 +37,7 @@ class Search(CodeQuery):
         source, codes = self.source(context), self.read_codes(context.scope)
         wanted = {column.name for column in source.matching(self.columns)}
         columns = [column for column in source.columns if column.name in wanted]
+        source = self._rows_with_a_match(context, source, columns, codes)
         selects = [
             "SELECT 0 AS place, '' AS \"column\", '' AS value, 0::BIGINT AS rows, '' AS code "
             "WHERE false"
@@ -57,6 +60,19 @@ class Search(CodeQuery):
         context.notes["hits"] = {dataset: dict(hits)}
         sql = f"SELECT DISTINCT {literal(dataset)} AS dataset, * EXCLUDE (code) FROM {found}"
         return Result(sql, order=["place", "value"], hidden=['"place"'])
+
+    def _rows_with_a_match(
+        self, context: Context, source: Relation, columns: list[Column], codes: list[str]
+    ) -> Relation:
+        """Leaves out the other rows, if the columns' dictionaries tell which values match."""
+        searched = [column for column in columns if column.name != SOURCE_DATASET]
+        distinct = DistinctValues(context, source, searched)
+        if not (searched and distinct.uses_dictionaries):
+            return source
+        spellings = {c: as_text(VALUE, c, source.type_in_sql(c)) for c in searched}
+        values = context.define("values", distinct.select(spellings), keep=True)
+        table = context.define("matches", self.matches(context, codes, values, self.at), keep=True)
+        return distinct.rows_that_may_pass([(c, sql, table) for c, sql in spellings.items()])
 
     def _is_among(self, context: Context, value: str, codes: list[str], held_as: str) -> str:
         """Returns SQL that tests whether a value is among the codes.

@@ -12,10 +12,12 @@ from sascsv.engine.database import literal, quoted
 from sascsv.engine.run.context import Context
 from sascsv.engine.run.scope import Scope
 from sascsv.engine.sql.condition import Condition
+from sascsv.engine.sql.syntax import takes_every_column
 from sascsv.engine.tables.relation import ROW, Relation, Result, listed
 from sascsv.engine.tables.table import Member
+from sascsv.engine.tables.used_columns import ALL, used_among
 from sascsv.kinds.codes.base import Place
-from sascsv.kinds.codes.row_match import RowMatch
+from sascsv.kinds.codes.row_match import Cells, RowMatch
 
 _SOURCE_COLUMN = Column("source_column", "text", "The column that held the code")
 _HIDDEN = [ROW, '"_$column"', '"_$group"']
@@ -47,38 +49,42 @@ class Tag(RowMatch):
     def searched(self, context: Context, source: Relation) -> list[Column]:
         return [c for c in super().searched(context, source) if c.name in source.own_names]
 
-    def matches_in(
-        self, context: Context, source: Relation, columns: Sequence[Column], more: str = ""
-    ) -> str:
+    def codes_by_value(self, context: Context, matches: str) -> str:
+        """Also gives each code's group, that group's place in the list, and its system."""
         entries = self.code_list(context.scope).entries()
         ranks = {group: str(n) for n, group in enumerate(dict.fromkeys(e.group for e in entries))}
-        rows = rows_of([[*entry, ranks[entry.group]] for entry in entries])
-        system = self._system(context, source)
-        pairs = super().matches_in(context, source, columns, system and f"{system} AS system")
-        spelt = {column.name.casefold(): column.name for column in context.tables.among or ()}
-        names = listed(literal(spelt.get(c.name.casefold(), c.name)) for c in columns)
-        return (
-            f"SELECT dataset, {ROW}, place, ([{names}]::VARCHAR[])[place + 1] AS name, "
-            f"code, item[2] AS tag, item[4]::INTEGER AS rank\nFROM ({pairs})\n"
-            f"JOIN {rows} ON code = item[1]{system and ' AND system = upper(item[3])'}"
+        listing = rows_of([[*entry, ranks[entry.group]] for entry in entries])
+        system = "upper(item[3])" if self.system else "''"
+        return "FROM " + context.define_once(
+            "groups",
+            "SELECT value AS _$match, code AS _$code, item[2] AS _$tag, "
+            f"item[4]::INTEGER AS _$rank, {system} AS _$system\n"
+            f"FROM {matches} JOIN {listing} ON code = item[1]",
         )
 
-    def rows_found(
-        self, source: Relation, columns: Sequence[Column], found: str, scope: Scope
-    ) -> Result:
-        added = self._added(scope)
+    def is_match(self, context: Context, source: Relation) -> str:
+        system = self._system(context, source)
+        return super().is_match(context, source) + (system and f" AND {system} = _$system")
+
+    def rows_found(self, context: Context, source: Relation, cells: Sequence[Cells]) -> Result:
+        added = self._added(context.scope)
         for column in (column for column in added if source.get(column.name)):
             raise SasCsvError(
                 f"it adds the column {column.name}, which its input has already. Leave that out "
                 "of the input, or give the list's column another heading."
             )
-        fields = [
-            f"f.{own} AS {quoted(c.name)}" for own, c in zip(("name", "tag"), added, strict=False)
-        ]
-        sql = (
-            f"SELECT s.*, {listed(fields)}, f.place AS {_HIDDEN[1]}, f.rank AS {_HIDDEN[2]}\n"
-            f"FROM {source.view} AS s JOIN (SELECT DISTINCT {ROW}, place, name, tag, rank "
-            f"FROM {found}) AS f ON s.{ROW} = f.{ROW}"
+        spelt = {column.name.casefold(): column.name for column in context.tables.among or ()}
+        names = listed(literal(spelt.get(name.casefold(), name)) for name in cells[0].names)
+        values = zip((f"([{names}]::VARCHAR[])[_$place + 1]", "_$tag"), added, strict=False)
+        fields = [f"{sql} AS {quoted(column.name)}" for sql, column in values]
+        fields += [f"_$place AS {_HIDDEN[1]}", f"_$rank AS {_HIDDEN[2]}"]
+        # A number may match both a code and a pattern, and so be in two of the SELECTs.
+        sql = "\nUNION\n".join(
+            f"SELECT s.* EXCLUDE (_$cell, _$place), {listed(fields)} FROM ({each.rows}) AS s\n"
+            "JOIN (SELECT DISTINCT * EXCLUDE (_$code) "
+            f"FROM ({self.codes_by_value(context, each.matches)}))\n"
+            f"ON {self.is_match(context, source)}"
+            for each in cells
         )
         return Result(sql, [*source.columns, *added], _HIDDEN, _HIDDEN)
 
@@ -99,23 +105,33 @@ class Tag(RowMatch):
             *([group_column(codes.group, codes.entries())] if codes.group else []),
         ]
 
-    def _system(self, context: Context, source: Relation) -> str:
-        """Returns SQL for a row's code system as upper-case text, or "" without `system`."""
+    def check_rows(self, context: Context, source: Relation) -> None:
         codes = self.code_list(context.scope)
         if not self.system:
             if codes.system:
-                context.notes.warnings.append(
-                    "it has no `system`, so each code matches in every system."
-                )
-            return ""
+                said = "it has no `system`, so each code matches in every system."
+                context.notes.warnings.append(said)
+            return
         if not codes.system:
             raise SasCsvError("`system` needs a code list that names its own `system` column.")
+        known = listed({f"upper({literal(entry.system)})": 0 for entry in codes.entries()})
         with prefixed("system"), context.explained():
-            value = context.tables.value_of(Condition(f"({self.system}\n)::VARCHAR"), source)
-            known = listed({f"upper({literal(entry.system)})": 0 for entry in codes.entries()})
-            is_known = f"coalesce(upper({value}) IN ({known}), false)"
-            context.notes["unknown_system"] = context.count(source.view, f"NOT {is_known}")
-        return f"upper({value})"
+            is_unknown = f"NOT coalesce({self._system(context, source)} IN ({known}), false)"
+            # Few values make a system, so it is quicker to group the rows than to test each.
+            texts = [ALL if takes_every_column(f"SELECT ({self.system}\n)") else self.system]
+            names = used_among([column.name for column in source.columns], texts)
+            used = [column for column in source.columns if column.name in names]
+            fields = listed([*source.fields(used), "count(*) AS _$rows"])
+            groups = f"SELECT {fields} FROM {source.view} GROUP BY ALL"
+            [(rows,)] = context.fetch(f"SELECT sum(_$rows) FROM ({groups}) WHERE {is_unknown}")
+        context.notes["unknown_system"] = rows or 0
+
+    def _system(self, context: Context, source: Relation) -> str:
+        """Returns the SQL for each row's system as text in upper case, or nothing."""
+        if not self.system:
+            return ""
+        as_text = Condition(f"({self.system}\n)::VARCHAR")
+        return f"upper({context.tables.value_of(as_text, source)})"
 
 
 KIND = Tag

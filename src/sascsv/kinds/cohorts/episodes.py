@@ -11,10 +11,11 @@ from sascsv.core.errors import SasCsvError
 from sascsv.core.settings import Names
 from sascsv.engine.database import quoted
 from sascsv.engine.run.context import Context
+from sascsv.engine.tables import pick
 from sascsv.engine.tables.days import ALL_DAYS, LAST_DAY, as_date, date_column, day_number
 from sascsv.engine.tables.relation import Relation, Result, listed
 from sascsv.kinds.base import Query
-from sascsv.kinds.cohorts.intervals import stockpiled, with_latest_end
+from sascsv.kinds.cohorts.intervals import stockpiled, with_latest_end, with_neighbours_merged
 
 _COLUMNS = [
     Column("episode", "number", "Its number, from 1"),
@@ -57,6 +58,9 @@ class Episodes(Query):
     def uses_person(self) -> bool:
         return not self.by
 
+    def treats_people_apart(self, person: str) -> bool:
+        return not self.by or person.casefold() in map(str.casefold, self.by)
+
     def build(self, context: Context) -> Result:
         source = self.source(context)
         if not (self.by or context.scope.person):
@@ -68,6 +72,8 @@ class Episodes(Query):
             )
         keys = source.fields(groups)
         rows = self._intervals(context, source, groups)
+        is_merged = not self.stockpile and sum(source.file_rows) >= pick.WORTH_PICKING
+        rows = with_neighbours_merged(context, rows) if is_merged else rows
         rows = (stockpiled if self.stockpile else with_latest_end)(rows, keys)
         # Rows that start on one day count together, so their order does not matter.
         opens = f"CASE WHEN _$latest IS NULL OR _$start - _$latest - 1 > {self.gap} THEN 1 END"
@@ -76,7 +82,8 @@ class Episodes(Query):
         end = as_date(f"least(max(_$end) + {self.extend}, {LAST_DAY})")
         sql = (
             f'SELECT {listed(keys)}, episode, {as_date("min(_$start)")} AS start, {end} AS "end", '
-            f"count(*) AS rows, sum(_$added)::BIGINT AS days_covered\n"
+            f"{'sum(_$rows)::BIGINT' if is_merged else 'count(*)'} AS rows, "
+            f"sum(_$added)::BIGINT AS days_covered\n"
             f"FROM (SELECT *, {added} AS _$added, {number} AS episode\nFROM ({rows}))\n"
             f"GROUP BY {listed(keys)}, episode"
         )

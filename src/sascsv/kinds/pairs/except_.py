@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from pydantic import Field, model_validator
 
+from sascsv.core.columns import SOURCE_DATASET
 from sascsv.engine.run.context import Context
-from sascsv.engine.tables.relation import ROW, SOURCE_DATASET, Result
+from sascsv.engine.tables.relation import ROW, Result
 from sascsv.engine.tables.used_columns import ALL
 from sascsv.kinds.pairs.base import PairQuery
-from sascsv.kinds.pairs.keys import KeyNames, on
+from sascsv.kinds.pairs.keys import KeyNames, has_key, on
 
 
 class Except(PairQuery):
@@ -23,6 +24,12 @@ class Except(PairQuery):
 
     def columns_used(self, table: str) -> list[str]:
         return super().columns_used(table) if self.keys else [ALL]
+
+    def reads_by_person(self, person: str) -> list[str]:
+        return [self.other] if has_key(self.keys, person) else []
+
+    def treats_people_apart(self, person: str) -> bool:
+        return True
 
     def build(self, context: Context) -> Result:
         left, right = self.source(context), context.tables.relation([self.other])

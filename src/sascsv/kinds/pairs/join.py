@@ -15,7 +15,7 @@ from sascsv.engine.tables.relation import ROW, Relation, Result, listed
 from sascsv.engine.tables.used_columns import ALL
 from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 from sascsv.kinds.pairs.base import PairQuery
-from sascsv.kinds.pairs.keys import KeyNames, Keys
+from sascsv.kinds.pairs.keys import KeyNames, Keys, has_key
 
 _OTHER_ROW = '"_$other_row"'
 
@@ -30,6 +30,12 @@ class Join(PairQuery):
         # A glob may match the name that a column gets only in the result.
         is_open = not self.select or any(map(glob.has_magic, self.select))
         return [ALL] if is_open and self.how != "semi" else super().columns_used(table)
+
+    def reads_by_person(self, person: str) -> list[str]:
+        return [self.other] if self.how != "full" and has_key(self.keys, person) else []
+
+    def treats_people_apart(self, person: str) -> bool:
+        return self.how != "full"
 
     def build(self, context: Context) -> Result:
         left, right = self.source(context), context.tables.relation([self.other])

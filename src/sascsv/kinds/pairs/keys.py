@@ -45,6 +45,11 @@ def _named(left: Relation, names: KeyNames) -> Iterator[tuple[Column, str]]:
             yield from ((column, column.name) for column in left.find([entry]))
 
 
+def has_key(names: KeyNames, name: str) -> bool:
+    """Tells whether that column must be equal on both sides, under its own name."""
+    return any(isinstance(entry, str) and entry.casefold() == name.casefold() for entry in names)
+
+
 def on(keys: Keys, comparison: str = "=") -> str:
     return " AND ".join(f"l.{quoted(a.name)} {comparison} r.{quoted(b.name)}" for a, b in keys)
 

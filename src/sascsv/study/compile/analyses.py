@@ -15,6 +15,7 @@ from sascsv.engine.run.scope import Scope
 from sascsv.kinds.base import Query
 from sascsv.study.compile.definitions import Definitions, Variant, read_query
 from sascsv.study.compile.files import Outputs
+from sascsv.study.compile.intermediates import results_needed_whole
 from sascsv.study.compile.queries import QueryCompiler
 from sascsv.study.compile.scopes import note_uses, scope_of
 from sascsv.study.config.folder import Study
@@ -44,7 +45,7 @@ class Analyses:
         """Returns a plan of conversions with the queries' steps added."""
         main = self.main
         steps = {**plan.by_output, **{copy.output: copy for copy in main.copies.steps()}}
-        compiler = QueryCompiler(steps, plan.headers)
+        compiler = QueryCompiler(steps, plan.headers, results_needed_whole(self._order))
         for analysis, name in self._order:
             with analysis.noting(f"queries.{name}"):
                 compiler.add(analysis, name)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from sascsv.core.columns import SOURCE_DATASET
 from sascsv.core.options import Options
-from sascsv.engine.tables.relation import SOURCE_DATASET
 from sascsv.engine.tables.table import Member, Table
 from sascsv.engine.tables.used_columns import ALL, used_among
 from sascsv.formats.inputs import Dataset

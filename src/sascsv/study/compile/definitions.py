@@ -85,7 +85,8 @@ class Definitions:
         return QueryFolders(self.study.output, self.variant_name if self.is_own(query) else "")
 
     def stored(self, query: str) -> Path:
-        return self.folders(query).stored(query)
+        folders, known = self.folders(query), self.queries.get(query)
+        return (folders.intermediate if known and known.intermediate else folders.stored)(query)
 
     def table(self, name: str) -> Table:
         if name.casefold() in self._tables:
@@ -132,6 +133,11 @@ class Definitions:
         """Returns the files of all code lists, used or not, except any that the study makes."""
         files = [glob.escape(codes.file) for codes in self.codes.values() if codes.file]
         return self._all_outputs.resolve(files).plain
+
+    def result_read_by(self, name: str) -> Table | None:
+        """Returns the query's `from`, if that is one other query's result."""
+        tables = [self.inputs[name][source.casefold()] for source in self.queries[name].sources]
+        return tables[0] if len(tables) == 1 and self.is_result(tables[0].members[0]) else None
 
     def queries_read_by(self, name: str) -> list[str]:
         members = (member for table in self.inputs[name].values() for member in table.members)
@@ -188,12 +194,12 @@ class Definitions:
                     f"queries.{name}: that cannot be a file's name. Use letters, digits and _."
                 )
             else:
-                path = str(self.stored(name))
-                self.query_at[path] = name
-                self._tables[name.casefold()] = _single(name, Member(name=name, path=path))
                 with self.noting():
                     params = self.variant.params if self.variant else config.params
                     self.queries[name] = read_query(name, settings, params)
+                path = str(self.stored(name))
+                self.query_at[path] = name
+                self._tables[name.casefold()] = _single(name, Member(name=name, path=path))
 
     def _resolve_queries(self) -> None:
         self._all_outputs = outputs = self._outputs()

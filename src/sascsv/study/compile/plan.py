@@ -51,7 +51,7 @@ def plan_of(study: Study, analyses: Analyses | None) -> Plan:
     plan = Plan(study, steps, wanted, {}, [], [], HeaderCache())
     if analyses:
         plan = analyses.added_to(plan)
-    checked = [*(step for step in wanted if step.extension != "xlsx"), *plan.results.values()]
+    checked = [*(step for step in wanted if step.extension != "xlsx"), *plan.visible_results]
     verifications = [_verification(study, step) for step in checked]
     needed = leading_to(plan.wanted, plan.by_output)
     batches = compile_batches(study, wanted, needed, verifications)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from sascsv.records.recipe import digest_of
 from sascsv.records.record import columns_to_json
 from sascsv.study.compile.batches import QUICK_TO_READ, QUICK_TO_SCAN
 from sascsv.study.compile.definitions import Definitions
+from sascsv.study.compile.intermediates import can_skip_people, tables_to_narrow
 from sascsv.study.compile.scopes import scope_of
 from sascsv.study.headers import HeaderCache
 from sascsv.study.steps.base import Step
@@ -36,18 +38,23 @@ _OF_RESULTS = _OF_SCANS | {"threshold", "disclosure", "writes_labels", "xpt_vers
 
 
 class QueryCompiler:
-    def __init__(self, steps: dict[Path, Step], headers: HeaderCache) -> None:
-        """Prepares to add to `steps`, which must already have the conversions that queries read."""
-        self._steps, self._headers = steps, headers
+    def __init__(self, steps: dict[Path, Step], headers: HeaderCache, whole: set[Path]) -> None:
+        """Adds to `steps`, which has the conversions. Of the results in `whole`, all rows count."""
+        self._steps, self._headers, self._needed_whole = steps, headers, whole
         self._makers = dict(steps)  # by any of their files
+        self._scopes: dict[Path, Scope] = {}  # before any of their tables were narrowed
+        # By the path of the whole result. For an intermediate, it is a step that its readers use.
         self.results: dict[Path, QueryResult] = {}
 
     def add(self, analysis: Definitions, name: str) -> None:
-        """Leaves out a query that reads one with an error."""
+        """Adds the query's steps, unless it reads a query that has an error."""
         query, made = analysis.queries[name], analysis.files[name].made
         scope = scope_of(analysis, name, query, analysis.inputs[name])
         if not all(p in self._makers for p in (*made, *(Path(m.path) for m in scope.members))):
             return
+        self._scopes[analysis.stored(name)] = scope
+        if people := analysis.result_read_by(name):
+            scope = self._narrowed(scope, tables_to_narrow(query, scope.person, False), people)
         folder, files = Path(scope.folder), _files_of(analysis, name)
         step_name = f"{analysis.study.below_output(folder)}/{analysis.safe_names[name]}"
         shared: dict[str, Any] = {
@@ -69,7 +76,7 @@ class QueryCompiler:
             output=analysis.stored(name),
             further_outputs=outputs,
             needs={step.name: step.output for step in needs},
-            parts=[scan for scan in scans if _is_quick(scan)],
+            needs_no_job=query.intermediate and not shared["may_be_slow"],
             versions=_result_versions(query, scope),
             settings=_settings(query, scope, scope.tables.values(), _OF_RESULTS, needs, made),
             size=own_bytes + sum(step.size for step in needs),
@@ -84,6 +91,39 @@ class QueryCompiler:
         self._steps |= {step.output: step for step in (*scans, result)}
         self._makers |= dict.fromkeys([result.output, *outputs], result)
 
+    def _narrowed(self, scope: Scope, keys: set[str], people: Table) -> Scope:
+        """Returns the scope, with those of its intermediate tables cut down to these people."""
+        tables = dict(scope.tables)
+        for key in keys:
+            step = self._makers[Path((member := tables[key].members[0]).path)]
+            if (
+                isinstance(step, QueryResult)
+                and step.output not in self._needed_whole
+                and can_skip_people(step.query, scope.person)
+            ):
+                subset = member.model_copy(update={"path": str(self._subset(step, people).output)})
+                tables[key] = tables[key].model_copy(update={"members": [subset]})
+        return scope.model_copy(update={"tables": tables})
+
+    def _subset(self, whole: QueryResult, people: Table) -> Step:
+        """Returns the step that computes an intermediate result for only these people."""
+        whose = self._makers[Path(people.members[0].path)]
+        output = whole.output.with_suffix(".for") / f"{digest_of(whose.name)}.parquet"
+        if output not in self._makers:
+            scope = self._scopes[whole.output]
+            scope = self._narrowed(scope, tables_to_narrow(whole.query, scope.person, True), people)
+            scope = scope.model_copy(update={"people": people})
+            needs = self._needed(scope.members, whole.made_files)
+            self._steps[output] = self._makers[output] = subset = replace(
+                whole,
+                name=f"{whole.name}/for/{whose.name}",
+                output=output,
+                needs={step.name: step.output for step in needs},
+                scope=scope,
+            )
+            self.results[whole.output] = subset
+        return self._makers[output]
+
     def _scans(
         self, analysis: Definitions, step_name: str, scope: Scope, shared: Mapping[str, Any]
     ) -> Iterator[DatasetScan]:
@@ -93,7 +133,7 @@ class QueryCompiler:
         is_stack = len(tables) > 1 or any(table.stacked for table in tables)
         if not (isinstance(query, PartitionedQuery) and query.scans_each_dataset):
             return
-        if query.stacks and not is_stack:
+        if query.stacks and (not is_stack or (query.intermediate and not shared["may_be_slow"])):
             return
         columns = self._shared_columns(query, tables)
         names = analysis.tables_read_by(query) + (query.from_ if columns is None else [])
@@ -114,6 +154,7 @@ class QueryCompiler:
                 versions=_versions(query, query.threshold),
                 settings=settings | {"layout": layout},
                 size=needs[0].size,
+                needs_no_job=_is_quick(query, member, needs[0].size),
                 scope=scope,
                 table=table,
                 shared_columns=columns,
@@ -140,11 +181,9 @@ class QueryCompiler:
         return list(dict.fromkeys([*steps, *(self._makers[path] for path in made)]))
 
 
-def _is_quick(scan: DatasetScan) -> bool:
-    [member] = scan.table.members
-    return not scan.query.demands.may_be_slow and scan.size < (
-        QUICK_TO_SCAN if member.used else QUICK_TO_READ
-    )
+def _is_quick(query: Query, member: Member, size: int) -> bool:
+    most = QUICK_TO_SCAN if member.used else QUICK_TO_READ
+    return size < most and not query.demands.may_be_slow
 
 
 def _files_of(analysis: Definitions, name: str) -> dict[str, Input]:

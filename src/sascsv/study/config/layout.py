@@ -18,6 +18,7 @@ COPY = ".work/tables/{table}.parquet"
 SCAN = ".work/pieces/{scan}"
 TYPED_RESULT = ".work/results/{query}.parquet"  # what later queries read
 TYPED_VARIANT_RESULT = ".work/variants/{variant}/{query}.parquet"
+INTERMEDIATE = ".work/intermediate/{intermediate}.parquet"
 BATCH = ".work/batches/{batch}.done"
 VERIFICATION = ".work/verified/{checked}.txt"
 PREBUILT = ".work/prebuilt"
@@ -25,7 +26,7 @@ PREBUILT = ".work/prebuilt"
 # The main output of each kind of step. No two have the same wildcards.
 STEP_OUTPUTS = (
     *(CONVERSION, SHARD, COPY, SCAN, TYPED_RESULT, TYPED_VARIANT_RESULT),
-    *(BATCH, VERIFICATION, REPORT),
+    *(INTERMEDIATE, BATCH, VERIFICATION, REPORT),
 )
 
 
@@ -42,6 +43,10 @@ class QueryFolders:
 
     def stored(self, query: str) -> Path:
         return self._path(TYPED_VARIANT_RESULT if self.variant else TYPED_RESULT, query)
+
+    def intermediate(self, query: str) -> Path:
+        name = (VARIANT_QUERY if self.variant else QUERY).format(variant=self.variant, query=query)
+        return self.output / INTERMEDIATE.format(intermediate=name)
 
     def scan(self, query: str, file: str) -> Path:
         folder = f".variants/{self.variant}/{query}" if self.variant else query

@@ -20,6 +20,8 @@ from sascsv.study.steps.batches import Batch
 from sascsv.study.steps.conversions import Conversion
 from sascsv.study.steps.ownership import remove
 
+_WORTH_THREADS = 2**25  # bytes; smaller files are converted side by side, on a thread each
+
 
 @dataclass(frozen=True)
 class Job:
@@ -60,9 +62,12 @@ class Job:
             run_step(step, threads, memory_mb)
 
     def _run_batch(self, batch: Batch, threads: int, memory_mb: int) -> None:
+        is_tiny = all(part.size < _WORTH_THREADS for part in batch.parts)
+        at_once = threads if is_tiny else 1
+
         def make(part: Step) -> SasCsvError | None:
             try:
-                self._make(part, max(1, threads // len(batch.parts)), memory_mb)
+                self._make(part, threads // at_once, memory_mb)
             except SasCsvError as error:
                 with suppress(SasCsvError):  # an outdated output must not outlast a failed rerun
                     part.check(part.own_guard())
@@ -70,7 +75,7 @@ class Job:
                 return error
             return None
 
-        errors = list(filter(None, ordered_map(make, batch.parts, threads)))
+        errors = list(filter(None, ordered_map(make, batch.parts, at_once)))
         if errors and not batch.has_readers:
             raise SasCsvError("\n".join(map(str, errors)))
         for error in errors:

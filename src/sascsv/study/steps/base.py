@@ -46,8 +46,9 @@ class Step(ABC):
     further_outputs: Sequence[Path] = ()
     files: Mapping[str, Input] = field(default_factory=dict)  # from outside the study
     needs: Mapping[str, Path] = field(default_factory=dict)  # outputs, by their steps' names
-    # Steps that are too small for a job. Those that are out of date run first, in this one's job.
+    # The steps that run first, in this one's job: those of a batch, or some that it reads.
     parts: Sequence[Step] = ()
+    needs_no_job: bool = False  # it is hidden, and may run in the job of a step that reads it
 
     # With its inputs, these decide whether a stored output is still right.
     versions: dict[str, int] = field(default_factory=dict)

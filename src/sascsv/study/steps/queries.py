@@ -78,5 +78,8 @@ class QueryResult(QueryStep):
             check_query_file(path, self.output, Guard([]) if path in self.read_as_files else guard)
 
     def run(self, task: Task) -> None:
+        if self.query.intermediate:
+            self._start(task).make_intermediate(self.partitions, self.output)
+            return
         remove_query_files(self.output, self.earlier_outputs)
         self._start(task).make_result(self.partitions, self.output)

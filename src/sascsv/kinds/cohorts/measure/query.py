@@ -15,12 +15,14 @@ from sascsv.engine.run.exact_sums import ExactSum, plan_sums
 from sascsv.engine.sql.condition import Condition
 from sascsv.engine.tables.days import as_date, bounds, date_column, day_number
 from sascsv.engine.tables.relation import ROW, Relation, Result, listed
+from sascsv.engine.tables.used_columns import ALL, texts_in
 from sascsv.kinds.base import Query
 from sascsv.kinds.cohorts.measure.entry import MeasureEntry
 from sascsv.kinds.cohorts.measure.windows import Cell, by_pairs, by_sorting
-from sascsv.kinds.pairs.keys import Keys, find_keys, most_per_key
+from sascsv.kinds.pairs.keys import Keys, find_keys, has_key, most_per_key
 
 MAX_COLUMNS = 5000
+_FEW_JOINS = 10
 _FEW_PER_KEY = 40  # up to this many rows for a key, to try every pair is quicker than to sort
 
 
@@ -70,6 +72,21 @@ class Measure(Query):
     def row_expressions(self) -> list[str]:
         return [*super().row_expressions(), *(e.where for e in self.add.values() if e.where)]
 
+    def columns_used(self, table: str) -> list[str]:
+        texts, named = super().columns_used(table), super().reads([])
+        if ALL in texts or table.casefold() in map(str.casefold, [*self.from_, *named]):
+            return texts
+        own = [e.model_dump() for e in self.add.values() if e.table.casefold() == table.casefold()]
+        return list(texts_in([list(entry.values()) for entry in own]))
+
+    def reads_by_person(self, person: str) -> list[str]:
+        entries = self.add.values()
+        others = {e.table.casefold() for e in entries if e.keys and not has_key(e.keys, person)}
+        return [entry.table for entry in entries if entry.table.casefold() not in others]
+
+    def treats_people_apart(self, person: str) -> bool:
+        return True
+
     def build(self, context: Context) -> Result:
         source = self.source(context)
         with prefixed("index"):
@@ -88,6 +105,10 @@ class Measure(Query):
                     scan.cells.append(cell := replace(cell, field=f"_$cell{len(added)}"))
                     added[column.name.casefold()] = column, cell
         found = [sql for scan in scans.values() for sql in _measured(context, scan, index)]
+        if len(found) > _FEW_JOINS:  # DuckDB's time to plan grows far faster than the joins
+            stored = (f"FROM {context.define('found', sql, keep=True)}" for sql in found)
+            rows = context.define("cells", "\nUNION ALL BY NAME\n".join(stored))
+            found = [f"SELECT {ROW}, max(COLUMNS(* EXCLUDE ({ROW}))) FROM {rows} GROUP BY {ROW}"]
         joins = (
             f"LEFT JOIN ({sql}) AS m{n} ON s.{ROW} = m{n}.{ROW}" for n, sql in enumerate(found)
         )

@@ -39,12 +39,13 @@ class Cell:
 def by_pairs(rows: str, events: str, keys: Sequence[str], cells: Sequence[Cell]) -> Iterator[str]:
     """Tries every event of a key against each of its rows. Cells on dates share one scan."""
     joined = f"JOIN {rows} USING ({listed(keys)})"
+    covering: dict[str, list[str]] = {}  # the cells on the same intervals share a scan too
     for cell in (cell for cell in cells if cell.kind == "days_covered"):
         days = f"least(_$end, {cell.high}) - greatest(_$start, {cell.low}) + 1"
-        yield (
-            f"SELECT {ROW}, sum(greatest(0, {days})) AS {cell.field}\n"
-            f"FROM ({_blocks(rows, events, keys, cell)}) {joined} GROUP BY {ROW}"
-        )
+        total = f"sum(greatest(0, {days})) AS {cell.field}"
+        covering.setdefault(_blocks(rows, events, keys, cell), []).append(total)
+    for blocks, totals in covering.items():
+        yield f"SELECT {ROW}, {listed(totals)}\nFROM ({blocks}) {joined} GROUP BY {ROW}"
     if dated := [cell for cell in cells if cell.kind != "days_covered"]:
         tests = [f"{c.test} AND {c.start} BETWEEN {c.low} AND {c.high}" for c in dated]
         flags = {test: f"_$in{n}" for n, test in enumerate(dict.fromkeys(tests))}
