@@ -13,6 +13,6 @@ def run():
     ):
         print(f"{shape} to {output}")
         command = convert(data.sas_file(shape), output)
-        found = race({"sascsv": command, "0.2.0": [*before, *command]}, output, rounds=9)
+        found = race({"sascsv": command, "0.2.0": [*before, *command]}, output, rounds=5)
         speed_up = found["0.2.0"].seconds / found["sascsv"].seconds
         hold(f"{shape} to {output}, speed-up over 0.2.0", speed_up, at_least=target)

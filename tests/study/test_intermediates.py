@@ -45,7 +45,7 @@ def test_all_of_its_rows_are_given_on_request(study):
 def test_it_runs_in_its_reader_s_job_for_each_variant(study):
     study.configure(STUDY + "variants: {other: {code: B}}")
     run = ["-s", sascsv.workflow_root() / "Snakefile", "--cores", "2"]
-    assert "query_intermediate" not in snakemake(*run, "-n")
+    assert snakemake(*run, "-n").count("rule query_intermediate:") == 1  # both read `starts`
     snakemake(*run)
     assert study.result("seen") == [{"ID": "1", "N": "2"}]
     assert Path("results/variants/other/seen.csv").read_text().split() == ["ID,N", "1,1"]

@@ -103,10 +103,8 @@ class RowMatch(CodeQuery):
         source = distinct.rows_that_may_pass(tests)
         cells = _cells(source, columns, tests)
         if context.scope.people:
-            context.notes["hits"], context.notes["codes_found"] = (
-                {},
-                _codes_found(context, distinct, tests),
-            )
+            context.notes["hits"] = {}
+            context.notes["codes_found"] = _codes_found(context, distinct, tests)
         else:
             context.notes["hits"] = _hits(context, source, self.matches_in(context, source, cells))
         is_text = any(column.type == "text" for column in columns)
@@ -201,7 +199,7 @@ def _hits(context: Context, source: Relation, found: str) -> dict[str, dict[str,
 def _codes_found(context: Context, distinct: DistinctValues, tests: Sequence[Test]) -> list[str]:
     """Returns the codes that match some value of the data, whichever person it belongs to."""
     found = set[str]()
-    for table in dict.fromkeys(table for _, _, table in tests):
+    for table in [] if context.checking else dict.fromkeys(table for _, _, table in tests):
         values = distinct.select({column: sql for column, sql, own in tests if own == table})
         codes = context.fetch(f"SELECT DISTINCT code FROM {table} WHERE value IN ({values})")
         found.update(code for (code,) in codes)
