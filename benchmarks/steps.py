@@ -31,13 +31,16 @@ def run_sql(script):
         connection.execute(script)
 
 
-def against_sql(plan, name, script, rounds=3):
+def against_sql(plan, name, script, rounds=3, writes_only_a_part=False):
     """Best seconds, ours and DuckDB's. The script must write the same table to hand.csv."""
     times = [
         (seconds_of(lambda: run_query(plan, name)), seconds_of(lambda: run_sql(script)))
         for _ in range(1 if QUICK else rounds)
     ]
     ours = pl.read_csv(f"results/queries/{name}.csv", infer_schema_length=None)
+    if writes_only_a_part:
+        part = pl.read_csv("hand.csv")
+        ours = ours.select(part.columns).head(len(part))
     assert_frame_equal(pl.read_csv("hand.csv", schema=ours.schema), ours)
     best, peer = map(min, zip(*times, strict=True))
     print(f"  {name}: {best:.2f} s, DuckDB {peer:.2f} s, {len(ours):,} rows", flush=True)

@@ -1,4 +1,5 @@
-# The sample study, on synthetic claims: new users of metformin and of insulin, and their Table 1.
+# The sample study, on synthetic claims: new users of metformin and of insulin, with a flow diagram,
+# Table 1, and the rate of heart failure.
 # docs/tutorial.md builds it step by step. examples/kinds has the other kinds of query.
 
 input: examples/data
@@ -51,17 +52,26 @@ queries:
       ENROLLED: {days_covered: spans, date: [start, end], days: ["-${lookback}", 0]}
       PRIOR: {any: fills, date: SVCDATE, days: ["-${lookback}", -1]}
       DM_SPREAD: {spread: dx, date: SVCDATE, days: [any, 0], where: "condition = 'diabetes'"}
-      VISITS: {count_days: claims, date: SVCDATE, days: ["-${lookback}", -1]}
-      cov: {any: dx, date: SVCDATE, days: ["-${lookback}", 0], each: condition}
+      VISITS: {count_days: claims, date: SVCDATE, days: ["-${lookback}", -1], label: Days with a visit}
+      cov: {any: dx, date: SVCDATE, days: ["-${lookback}", 0], each: condition, label: "{}"}
       SUPPLIED: {days_covered: supply, date: [start, end], days: [0, 179]}
       HF: {first: dx, date: SVCDATE, days: [1, any], where: "condition = 'heart_failure'"}
-    compute: {AGE: "age_years(DOB, INDEXDT)"}
+      ENROL_END: {last: spans, date: start, column: end, days: [any, 0]}
+    compute:
+      AGE: {sql: "age_years(DOB, INDEXDT)", label: "Age, years"}
+      AGEGR: {cut: AGE, at: [45, 65], label: Age group}
+      SEX: {sql: SEX, levels: {F: Female, M: Male}, label: Sex}
+      ARM: {sql: ARM, levels: {metformin: Metformin, insulin: Insulin}, label: Treatment}
+      cov_kidney: {sql: cov_kidney, label: Chronic kidney disease}
+      STUDY_END: DATE '2016-12-31'
 
   cohort:
     kind: filter
     from: history
+    by: ARM
+    title: First fill from 2015 on
     steps:
-      Enrolled throughout: ENROLLED = ${lookback} + 1
+      Enrolled throughout the look-back: ENROLLED = ${lookback} + 1
       New user: PRIOR = 0
       Two diabetes claims 30 days apart: DM_SPREAD >= 30
       Adult: AGE >= 18
@@ -71,7 +81,21 @@ queries:
     kind: describe
     from: cohort
     by: ARM
-    means: [AGE, VISITS]
-    counts: [SEX, REGION, cov_hypertension, cov_kidney, cov_heart_failure]
+    means: [AGE]
+    medians: [VISITS]
+    counts: [AGEGR, SEX, cov_hypertension, cov_kidney, cov_heart_failure]
+    total: true
     suppress_below: 11
-    formats: [csv, xlsx]
+    title: Table 1. Baseline characteristics of new users
+    formats: [csv, docx, html, tex, xlsx]
+
+  table2:
+    kind: rates
+    from: cohort
+    by: ARM
+    start: INDEXDT
+    event: HF
+    censor: [ENROL_END, STUDY_END]
+    suppress_below: 11
+    title: Table 2. First diagnosis of heart failure after the start of treatment
+    formats: [csv, docx, html, tex]

@@ -44,6 +44,10 @@ queries:
   costly: {kind: filter, from: inpatient, where: "PAY > 15000 AND DX2 <> '4019'"}
   continuous: {kind: sql, file: examples/kinds/continuous.sql}
 
+  # Two controls of the same sex and nearly the same age for each person in the West.
+  members: {kind: first, from: enrolment, by: ENROLID, intermediate: true}
+  pairs: {kind: match, from: members, cases: "REGION = 'West'", exact: SEX, within: {AGE: 2}, ratio: 2}
+
   # Reshape.
   pay_by_year:
     kind: transpose

@@ -29,7 +29,7 @@ def outputs():
 
 def plain_cohort(lookback):
     """Each new user's arm and age; and how many are left after each step."""
-    arms = {93104801: "metformin", 88222033: "insulin"}
+    arms = {93104801: "Metformin", 88222033: "Insulin"}
     fills, diabetes, enrolled = defaultdict(list), defaultdict(list), defaultdict(set)
     for row in (row for row in rows_of("drug_*") if int(row["NDCNUM"]) in arms):
         fills[row["ENROLID"]].append((row["SVCDATE"], arms[int(row["NDCNUM"])]))
@@ -41,7 +41,7 @@ def plain_cohort(lookback):
         first, last = row["DTSTART"].toordinal(), min(row["DTEND"], date(2017, 1, 1)).toordinal()
         own, born[row["ENROLID"]] = enrolled[row["ENROLID"]], row["DOB"]
         own.update(range(max(own) if own and first - max(own) <= 31 else first, last + 1))
-    cohort, left = {}, [0] * 5
+    cohort, left = {}, {arm: [0] * 5 for arm in arms.values()}
     for person, own in fills.items():
         if later := [fill for fill in own if fill[0].year >= 2015]:
             (index, arm), birth = min(later), born[person]
@@ -54,7 +54,7 @@ def plain_cohort(lookback):
                 (max(seen) - min(seen)).days >= 30,
                 age >= 18,
             ]
-            left = [count + all(tests[: step + 1]) for step, count in enumerate(left)]
+            left[arm] = [count + all(tests[: step + 1]) for step, count in enumerate(left[arm])]
             cohort |= {person: (arm, age)} if all(tests) else {}
     return cohort, left
 
@@ -70,9 +70,11 @@ def test_the_new_user_study_and_that_each_step_is_redone_with_the_same_bytes(stu
             for name in ("cohort", "cohort.attrition", "table1")
         )
         assert {float(row["ENROLID"]): (row["ARM"], int(row["AGE"])) for row in rows} == cohort
-        assert [int(step["people"]) for step in steps] == list(map(bands.count, left))
-        ages = [(person, years) for person, (arm, years) in cohort.items() if arm == "insulin"]
-        assert bands.numbers(age, "n_insulin", "mean_insulin", "sd_insulin") == pytest.approx(
+        assert [int(step["people"]) for step in steps] == [
+            bands.count(count) for counts in left.values() for count in counts
+        ]
+        ages = [(person, years) for person, (arm, years) in cohort.items() if arm == "Insulin"]
+        assert bands.numbers(age, "n_Insulin", "mean_Insulin", "sd_Insulin") == pytest.approx(
             list(map(float, bands.moments(ages)))
         )
 

@@ -1,4 +1,4 @@
-"""The commands that work on a study folder: init, check, run, status, clean, sql and make."""
+"""The commands that work on a study folder: init, check, run, status, clean, sql, why and make."""
 
 from __future__ import annotations
 
@@ -212,6 +212,26 @@ def sql(query: str, output: Path | None, origin: Callable[[], Origin], **setting
             print_missing_codes_left_out(source)
 
 
+@click.command()
+@click.argument("query")
+@click.argument("person", metavar="ID")
+@click.option("--variant", metavar="NAME", help="Follow the person through this variant.")
+@study_options
+def why(query: str, person: str, variant: str | None, origin: Callable[[], Origin]) -> None:
+    """Show how many rows a person has in each query up to QUERY, and what excluded them.
+
+    It prints that person's values, and writes no file and no log.
+
+    \b
+    Example:
+      sascsv why cohort 1000017
+    """
+    from sascsv.commands.why import why
+
+    for line in why(origin(), query, person, variant):
+        click.echo(line)
+
+
 def _preview(source: Source) -> None:
     def lines(_: int, piece: Piece) -> str:
         out = bytearray()
@@ -253,4 +273,4 @@ def make(
     make(origin, output, threads, memory_mb, log)
 
 
-COMMANDS = [init, check, run, status, clean, sql, make]
+COMMANDS = [init, check, run, status, clean, sql, why, make]

@@ -44,6 +44,9 @@ def check_study(origin: Origin, say: Callable[[str], None] = print) -> str:
         raise SasCsvError("\n".join([str(error), *errors])) from None
     if plan.results or plan.unused_tables:
         errors += _errors_of_queries(freshness)
+    for name, result in plan.results.items():
+        for window in result.query.windows_in_words():
+            say(f"{name}: {window}")
     steps = [status.step for status in statuses(freshness) if status.state != "done"]
     needed = sum(_disk_space(step, csv_bytes) for step in steps)
     output = study.output.absolute()

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from sascsv.core.errors import SasCsvError, nearest
 from sascsv.core.value_labels import NO_LABELS, ValueLabels
@@ -25,6 +25,14 @@ _RANGE = re.compile(
 _BRACKETS = re.compile(r"\[.*?\]")
 
 
+class Weight(NamedTuple):
+    """What one group of a code list adds to a score."""
+
+    group: str
+    points: str  # a decimal number
+    replaces: tuple[str, ...]  # the groups that do not count when this one occurs
+
+
 @dataclass(frozen=True)
 class Column:
     """Dates, datetimes and times are numbers too: days or seconds, counted as SAS counts them."""
@@ -39,8 +47,20 @@ class Column:
     named_in_sas: bool = False  # SAS itself allowed this name, though it is not portable
     value_labels: ValueLabels = NO_LABELS
     groups: tuple[str, ...] = ()  # all of its code list, if it holds one's groups
+    weights: tuple[Weight, ...] = ()  # of those groups, if the list has any
+    levels: tuple[str, ...] = ()  # its categories in their order, if `cut` or `levels` made it
     # In a query: each dataset that lacks the column, and its likeliest other name there.
     absent_in: dict[str, str] = field(default_factory=dict, hash=False)
+
+
+def merged_categories(columns: Sequence[Column]) -> dict[str, Any]:
+    """Returns the groups, weights and levels of a column that stacks these."""
+    weights = tuple(dict.fromkeys(weight for column in columns for weight in column.weights))
+    return {
+        "groups": tuple(dict.fromkeys(group for column in columns for group in column.groups)),
+        "weights": weights if len({weight.group for weight in weights}) == len(weights) else (),
+        "levels": tuple(dict.fromkeys(level for column in columns for level in column.levels)),
+    }
 
 
 def matches_any(name: str, patterns: Iterable[str]) -> bool:

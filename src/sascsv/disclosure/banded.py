@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +59,7 @@ class Banded(Aggregator):
         measures = [
             Measure(m.name, "people") if (m.kind, m.value) == of_people else m for m in measures
         ]
+        measures = [replace(m, kind="sum") if m.kind == "whole_sum" else m for m in measures]
         values = list(dict.fromkeys(m.value for m in measures if m.value))
         person, size = (self.person, _VALUES_IN_ONE_PASS) if self.repeats_people else (None, 1)
         figures: dict[str, pa.Array] = {}

@@ -26,6 +26,8 @@ _DOMINANT_SHARE = 0.9  # a sum that is nearly all one person's part rests on tha
 
 
 class Exact(Banded):
+    is_exact_policy = True
+
     def __init__(self, banded: Banded, threshold: int, rounded: Json) -> None:
         """Sets up exact aggregation, with `banded` as the source of any rounded figure.
 
@@ -35,6 +37,22 @@ class Exact(Banded):
         self.small, self._banded, self._rounded = threshold - 1, banded, rounded
         self._plain = Aggregator(self.context, self.person)
         self._partly_hidden: set[str] = set()  # columns whose mean would give a hidden level back
+
+    def rounding(self, figures: str) -> Aggregator:
+        self._note(figures, {})
+        return self._banded
+
+    def overlapping_levels(
+        self, rows: str, keys: Sequence[str], fields: Sequence[str], everyone: str
+    ) -> LevelCounts:
+        """Also hides a count if only a small group of people lack that level."""
+        sizes, counts = self.fetch(everyone, keys, [ROWS]), LevelCounts()
+        for level, exact in self._plain.levels(rows, keys, fields).items():
+            for group, (size,) in sizes.items():
+                count = exact.get(group) or 0
+                if size and not (self._is_few(count) or self._is_few(size - count)):
+                    counts.setdefault(level, {})[group] = count
+        return counts
 
     def levels(self, rows: str, keys: Sequence[str], fields: Sequence[str]) -> LevelCounts:
         """Counts each group's rows by level, and hides the small levels.

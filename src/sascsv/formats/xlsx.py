@@ -15,6 +15,8 @@ import xlsxwriter
 
 from sascsv.core.columns import Column
 from sascsv.core.errors import SasCsvError
+from sascsv.formats.journal.sheet import add_sheet
+from sascsv.formats.journal.table import JournalTable
 from sascsv.formats.sas.widths import refuse
 from sascsv.formats.sas7bdat.display import zero_pad
 from sascsv.formats.source.base import Piece, Source
@@ -39,7 +41,8 @@ class _Exact(float):
         return repr(self).removesuffix(".0").upper()
 
 
-def write(source: Source, path: Path) -> Written:
+def write(source: Source, path: Path, first: JournalTable | None = None) -> Written:
+    """Writes the rows as `Sheet1`, after a sheet with the printed table `first`."""
     _check_size(0 if source.options.rows else source.total_rows or 0, len(source.columns))
 
     def cells(_: int, piece: Piece) -> list[list[str | float]]:
@@ -50,7 +53,9 @@ def write(source: Source, path: Path) -> Written:
             file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         )
         book.set_properties({"created": datetime.fromtimestamp(source.modified, UTC)})
-        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        if first:
+            add_sheet(book, first)
+        sheet, bold = book.add_worksheet("Sheet1"), book.add_format({"bold": True})
         sheet.freeze_panes(1, 0)
         styles = [book.add_format({"num_format": _style(column)}) for column in source.columns]
         for position, column in enumerate(source.columns):

@@ -5,8 +5,8 @@ _PLACES = (
     | {kind: f"codes.{kind}" for kind in ("exact", "search", "substring", "tag")}
     | {"except": "pairs.except_", "join": "pairs.join"}
     | {kind: f"{kind}.query" for kind in ("spark", "stream")}
-    | {kind: f"cohorts.{kind}" for kind in ("describe", "episodes")}
-    | {"measure": "cohorts.measure.query"}
+    | {kind: f"cohorts.{kind}" for kind in ("episodes", "rates")}
+    | {kind: f"cohorts.{kind}.query" for kind in ("describe", "match", "measure")}
     | {
         kind: f"mining.{kind}.query"
         for kind in ("associations", "correlate", "density", "mixture", "profile")

@@ -43,6 +43,8 @@ class Query(Settings):
 
     # Further outputs that it writes with `Context.beside`.
     also_writes: ClassVar[tuple[str, ...]] = ()
+    # The formats that it allows besides those of any table.
+    own_formats: ClassVar[tuple[str, ...]] = ()
     # Raise it when the same query on the same data would give another result.
     version: ClassVar[int] = 1
     # Without `select`, its result has all the columns of `from`.
@@ -123,7 +125,7 @@ class Query(Settings):
         is_source = table.casefold() in map(str.casefold, self.from_)
         if (is_source and self.keeps_columns and not self.select) or self._takes_every_column:
             return [ALL]
-        no_columns = {"kind", "from_", "formats", "inputs", "values", "codes", "other"}
+        no_columns = {"kind", "from_", "formats", "inputs", "values", "codes", "other", "title"}
         return list(texts_in(list(self.model_dump(exclude=no_columns).values())))
 
     @property
@@ -134,8 +136,16 @@ class Query(Settings):
         """Returns the SQL expressions that the user wrote about the input rows."""
         return [self.where] if self.where else []
 
+    def conditions(self) -> list[tuple[str, str]]:
+        """Returns the name and the SQL of each condition that a row must meet, in order."""
+        return [("`where`", self.where)] if self.where else []
+
+    def windows_in_words(self) -> list[str]:
+        """Returns a sentence for each window of days that the query uses."""
+        return []
+
     def expressions(self) -> list[str]:
-        return [*self.row_expressions(), *(column.sql for column in self.compute.values())]
+        return [*self.row_expressions(), *(column.expression for column in self.compute.values())]
 
     def files(self) -> list[str]:
         """Globs for the files that it may read, and whose change must redo it."""
@@ -172,6 +182,14 @@ class Query(Settings):
     def count_table(self, scope: Scope, record: Record) -> Source:
         """Returns a publishable table of counts, made from the notes in the result's record."""
         raise NotImplementedError
+
+    @property
+    def count_figure_suffixes(self) -> list[str]:
+        return []
+
+    def count_figures(self, scope: Scope, record: Record) -> dict[str, str]:
+        """Returns an SVG drawing of the table of counts for each of those suffixes."""
+        return {}
 
     @property
     def result_formats(self) -> list[str]:

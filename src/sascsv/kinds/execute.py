@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,17 +22,21 @@ from sascsv.engine.database import quoted, read_parquet
 from sascsv.engine.errors import WrongGuess
 from sascsv.engine.run.context import AGE_YEARS, Context, open_context
 from sascsv.engine.run.data_names import without_data_names
-from sascsv.engine.run.notices import COUNTS_ROUNDED, ROUNDED
+from sascsv.engine.run.notices import COUNTS_ROUNDED, PRINTED, ROUNDED
 from sascsv.engine.run.save_result import final_select, keep, keep_as_partitions
 from sascsv.engine.run.scope import Scope
 from sascsv.engine.tables.stack import Stack
 from sascsv.engine.tables.table import Member, MemberFiles, Table, files_behind
 from sascsv.formats.convert import write_unstaged
+from sascsv.formats.journal import JOURNAL_FORMATS
+from sascsv.formats.journal.table import JournalTable
 from sascsv.formats.opening import open_source
+from sascsv.formats.registry import Writer, writer_for
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import columns_of
 from sascsv.kinds.base import Query
 from sascsv.kinds.codes.base import CodeQuery
+from sascsv.kinds.journal import TOO_LARGE, JournalQuery
 from sascsv.kinds.partitioned import PartitionedQuery
 from sascsv.records.guard import SIGNATURE
 from sascsv.records.recipe import Recipe
@@ -41,11 +47,12 @@ from sascsv.records.record import (
     required_record,
     write_record,
 )
-from sascsv.version import library_versions
+from sascsv.version import VERSION, library_versions
 
-_NOT_COPIED = ("hits", "attrition", COUNTS_ROUNDED)  # notes for a file of their own
+_NOT_COPIED = ("hits", "attrition", COUNTS_ROUNDED, PRINTED)  # notes for a file of their own
 # Its name differs from run to run, and the .sql file should not.
 _SCRATCH_FILE = re.compile(r"read_parquet\('[^']*/sascsv [^'/]*/[^'/]*")
+_PROSE = re.compile(r'"(?:label|title)":"(?:[^"\\]|\\.)*"')  # in a query's JSON
 _FILE_READ = re.compile(r"read_parquet\('(?:[^']|'')*', hive_partitioning = false\)")
 
 
@@ -68,6 +75,7 @@ def suffixes_of(query: Query) -> list[str]:
     return [
         *(f".{name}" for name in query.result_formats),
         *query.count_tables,
+        *query.count_figure_suffixes,
         ".sql",
         *query.also_writes,
     ]
@@ -216,7 +224,7 @@ class QueryRun:
 
         That a dataset lacks a column is noted only if the query names that column.
         """
-        notes, typed = dict(context.notes), self.query.typed().casefold()
+        notes, typed = dict(context.notes), _PROSE.sub("", self.query.typed()).casefold()
         absent = {
             name: datasets
             for name, datasets in notes.pop("absent_columns", {}).items()
@@ -236,25 +244,48 @@ class QueryRun:
     def _publish(
         self, context: Context, stored: Path, record: Record, partitions: Sequence[Member]
     ) -> None:
-        def publish(source: Source, suffix: str, notes: Json) -> None:
-            written = write_unstaged(source, context.files.beside(suffix))
+        def note_beside(suffix: str, written: Record, notes: Json) -> None:
             own = replace(
                 written, source={"query": self.scope.name}, notes=notes, made_from=record.made_from
             )
             write_record(context.files.beside(suffix), own)
+
+        def publish(source: Source, suffix: str, notes: Json, writer: Writer | None = None) -> None:
+            written = write_unstaged(source, context.files.beside(suffix), writer=writer)
+            note_beside(suffix, written, notes)
 
         notes = {key: value for key, value in record.notes.items() if key not in _NOT_COPIED}
         if self.query.is_protected:  # its record may be published with it
             notes = {ROUNDED: notes[ROUNDED]} if notes.get(ROUNDED) else {}
         if not record.partitions:
             context.connection.close()  # the writers need its memory
+        printed = self._printed(stored, record)
         for extension in self.query.result_formats:
+            if extension in JOURNAL_FORMATS:
+                path = context.files.beside(f".{extension}")
+                import_module(f"sascsv.formats.journal.{extension}").write(printed, path)
+                note_beside(path.suffix, Record(Checksum.of_path(path), version=VERSION), notes)
+                continue
+            writer = partial(writer_for("xlsx"), first=printed) if extension == "xlsx" else None
             with self._rows(context, stored, record, partitions) as source:
-                publish(source, f".{extension}", notes)
+                publish(source, f".{extension}", notes, writer)
+        for suffix, drawing in self.query.count_figures(self.scope, record).items():
+            context.files.beside(suffix).write_text(drawing, "utf-8")
         rounded = record.notes.get(COUNTS_ROUNDED)
         for suffix in self.query.count_tables:
             table = self.query.count_table(self.scope, record)
             publish(table, suffix, {ROUNDED: rounded} if rounded else {})
+
+    def _printed(self, stored: Path, record: Record) -> JournalTable | None:
+        """Returns the result as a journal prints it, if some format needs that."""
+        documents = set(self.query.formats) & set(JOURNAL_FORMATS)
+        if not (
+            isinstance(self.query, JournalQuery) and (documents or "xlsx" in self.query.formats)
+        ):
+            return None
+        if not (table := self.query.journal_table(self.scope, stored, record)) and documents:
+            raise SasCsvError(TOO_LARGE)
+        return table
 
     def _rows(
         self, context: Context, stored: Path, record: Record, partitions: Sequence[Member]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, replace
+from itertools import cycle
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,9 +11,14 @@ import pyarrow as pa
 from pydantic import Field, model_validator
 
 from sascsv.core.checksum import Json
-from sascsv.core.errors import prefixed
+from sascsv.core.columns import unique_names
+from sascsv.core.errors import SasCsvError, prefixed
 from sascsv.core.options import Options
+from sascsv.core.settings import Names
+from sascsv.engine.run.aggregator import ROWS
 from sascsv.engine.run.context import Context
+from sascsv.engine.run.labelled import grouped_by_labels
+from sascsv.engine.run.levels import Levels
 from sascsv.engine.run.notices import COUNTS_ROUNDED
 from sascsv.engine.run.scope import Scope
 from sascsv.engine.sql.condition import Condition
@@ -20,11 +26,14 @@ from sascsv.engine.sql.determinism import depends_on_order
 from sascsv.engine.tables.relation import ROW, Relation, Result
 from sascsv.formats.source.base import Source
 from sascsv.formats.source.from_arrow import source_of_table
+from sascsv.kinds.cohorts.flow_diagram import flow_diagram
 from sascsv.kinds.partitioned import PartitionedQuery
 from sascsv.kinds.protected import ProtectedQuery
 from sascsv.records.record import Record
 
-ATTRITION = ".attrition.csv"
+ATTRITION, DIAGRAM = ".attrition.csv", ".attrition.svg"
+MAX_GROUPS = 50
+_GROUPS = "attrition_by"  # the note that has the name of the column
 
 
 class Filter(ProtectedQuery, PartitionedQuery):
@@ -34,13 +43,17 @@ class Filter(ProtectedQuery, PartitionedQuery):
 
     steps: dict[str, str] = Field(default_factory=dict)
     """Conditions by name, which apply in order, after `where`."""
+    by: Names = Field(default_factory=list, max_length=1)
+    """A column, such as the arm, whose groups each get their own lines of attrition."""
+    title: str = "Assessed for eligibility"
+    """What the first box of the flow diagram says."""
     suppress_below: int | None = Field(default=None, ge=1, le=100_000)
     """For the attrition table alone; the study's largest applies anyway."""
 
     @model_validator(mode="after")
     def _has_something_to_suppress(self) -> Filter:
-        if (self.suppress_below or self.person) and not self.steps:
-            raise ValueError("suppress_below and person are for the attrition table of `steps`")
+        if (self.suppress_below or self.person or self.by) and not self.steps:
+            raise ValueError("suppress_below, person and by are for the attrition table of `steps`")
         return self
 
     @property
@@ -55,12 +68,35 @@ class Filter(ProtectedQuery, PartitionedQuery):
     def count_tables(self) -> list[str]:
         return [ATTRITION] if self.steps else []
 
+    @property
+    def count_figure_suffixes(self) -> list[str]:
+        return [DIAGRAM] if self.steps else []
+
     def count_table(self, scope: Scope, record: Record) -> Source:
-        counts = dict.fromkeys(["rows", "people", "excluded"], pa.int64())
-        table = pa.Table.from_pylist(
-            record.notes["attrition"], pa.schema({"step": pa.string()} | counts)
-        )
+        kinds = dict.fromkeys(["group", "step"] if self.by else ["step"], pa.string())
+        kinds |= dict.fromkeys(["rows", "people", "excluded"], pa.int64())
+        table = pa.Table.from_pylist(record.notes["attrition"], pa.schema(kinds))
+        if self.by:
+            own = table.column_names[1:]
+            table = table.rename_columns([unique_names([*own, record.notes[_GROUPS]])[-1], *own])
         return source_of_table(table, Path("(attrition)"), Options(threads=1))
+
+    def count_figures(self, scope: Scope, record: Record) -> dict[str, str]:
+        if not self.steps:
+            return {}
+        texts = [self.title, *filter(None, [self.where]), *self.steps]
+        lines, arms = record.notes["attrition"], dict[str, list[Json]]()
+        for line, text in zip(lines, cycle(texts)):
+            arms.setdefault(line.get("label", ""), []).append(line | {"text": text})
+        notes = ["Counts are rounded to protect privacy, so they need not add up."]
+        notes = notes if record.notes.get(COUNTS_ROUNDED) else []
+        if scope.threshold:
+            notes.append("Small counts are not shown.")
+        return {DIAGRAM: flow_diagram(arms, " ".join(notes))}
+
+    def conditions(self) -> list[tuple[str, str]]:
+        steps = ((f"the step {name!r}", text) for name, text in self.steps.items())
+        return [*super().conditions(), *steps]
 
     def row_expressions(self) -> list[str]:
         return [*super().row_expressions(), *self.steps.values()]
@@ -94,8 +130,11 @@ class Filter(ProtectedQuery, PartitionedQuery):
         )
 
     def _attrition(self, context: Context, staged: Relation) -> list[Json]:
-        person = self.person_in(context, staged)
-        names, people = [", ".join(self.from_), *self.steps], f", {person}" if person else ""
+        person, by = self.person_in(context, staged), staged.find(self.by)
+        keys, names = staged.fields(by), [", ".join(self.from_), *self.steps]
+        if by[1:] or person in keys:
+            raise SasCsvError("`by` must be one column, and not the person's.")
+        people = "".join(f", {field}" for field in filter(None, [person, *keys]))
         passed = f"SELECT _$passed{people} FROM {staged.view}"
         if self.where:  # it has a line of its own, before the steps
             whole = context.tables.relation(self.from_)
@@ -107,8 +146,23 @@ class Filter(ProtectedQuery, PartitionedQuery):
             )
         view = context.define("passed", passed, keep=True)
         aggregator = self.aggregator(context, view, person, COUNTS_ROUNDED)
-        stages = aggregator.attrition(view, len(names) - 1)
-        return [{"step": name} | asdict(stage) for name, stage in zip(names, stages, strict=True)]
+
+        def lines(rows: str, **group: str | None) -> list[Json]:
+            stages = zip(names, aggregator.attrition(rows, len(names) - 1), strict=True)
+            return [{"step": name} | asdict(stage) | group for name, stage in stages]
+
+        if not by:
+            return lines(view)
+        context.notes[_GROUPS] = by[0].name
+        view = grouped_by_labels(context, replace(staged, view=view), by).rows.view
+        levels = Levels(context, staged, view, by, MAX_GROUPS)
+        shown = aggregator.fetch(view, keys, [ROWS])
+        return [
+            line
+            for level in levels.all
+            if level.key in shown
+            for line in lines(levels.rows_with(level, view), group=level.text, label=level.label)
+        ]
 
 
 def _staged(context: Context, rows: Relation, tests: list[tuple[Condition, str]]) -> Relation:

@@ -71,7 +71,9 @@ class PartitionedQuery(Query):
             names, [ALL] if self._takes_every_column else self.select or [ALL]
         )
         if self.compute:
-            chosen.update(used_among(names, [column.sql for column in self.compute.values()]))
+            chosen.update(
+                used_among(names, [column.expression for column in self.compute.values()])
+            )
         [member] = context.tables.partition.members
         own, _ = context.tables.partition.settings_for(
             [c.name for c in MemberFiles.read(Path(member.path)).columns]

@@ -35,7 +35,9 @@ class ProtectedQuery(Query):
         return 0 if self.suppress_below == 1 else self.suppress_below or 0
 
     def completed(self, context: Context, result: Result) -> Result:
-        if self.is_protected and any(Condition(c.sql).has_subquery for c in self.compute.values()):
+        if self.is_protected and any(
+            Condition(c.expression).has_subquery for c in self.compute.values()
+        ):
             raise SasCsvError("under suppress_below, `compute` may use only the result's columns.")
         return super().completed(context, result)
 

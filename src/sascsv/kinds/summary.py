@@ -14,17 +14,19 @@ from sascsv.engine.database import quoted
 from sascsv.engine.run.aggregator import Measure
 from sascsv.engine.run.context import Context
 from sascsv.engine.run.labelled import grouped_by_labels
+from sascsv.engine.tables.days import FIRST_PLACEHOLDER
 from sascsv.engine.tables.relation import Relation, Result, listed
+from sascsv.formats.journal.numbers import number, places_for, with_brackets
 from sascsv.formats.sas7bdat.limits import MAX_LABEL
-from sascsv.kinds.protected import ProtectedQuery
+from sascsv.kinds.journal import JournalQuery, Numbers, Printed
+
+_HEADS = {"distinct": "distinct values", "sum": "total", "min": "minimum", "max": "maximum"}
+_HEADS |= {"mean": "mean", "median": "median", "std": "SD"}
 
 
-class Summary(ProtectedQuery):
-    may_be_exact: ClassVar[bool] = True
-    version: ClassVar[int] = 3
+class Summary(JournalQuery):
+    version: ClassVar[int] = 4
 
-    by: Names = Field(default_factory=list)
-    """The columns that make a group. Without any, the result is one row."""
     distinct: Names = Field(default_factory=list)
     """Columns whose distinct values are counted, such as the person's id."""
     sum: Names = Field(default_factory=list)
@@ -62,7 +64,35 @@ class Summary(ProtectedQuery):
         cells = self.aggregator(context, source.view, person).cells(
             grouped.rows.view, keys, measures
         )
-        return Result(cells, groups + columns, keys)
+        return Result(cells, groups + columns, source.sort_keys(groups))
+
+    def head_of(self, column: Column) -> str:
+        measure, _, name = column.name.partition("_")
+        if column.name.casefold() in map(str.casefold, [*self.by, *self.compute]):
+            return super().head_of(column)
+        if not (measure in _HEADS and name):
+            return "N" if column.name == "rows" else super().head_of(column)
+        label = column.label.removeprefix(f"{measure.capitalize()}: ")
+        return f"{label or name},\n{_HEADS[measure]}"
+
+    def combine(self, columns: Printed, numbers: Numbers) -> list[str]:
+        footnotes = []
+        for name in [name for name in numbers if name.startswith("mean_")]:
+            spread = name.replace("mean_", "std_", 1)
+            places = places_for([*numbers[name], *numbers.get(spread, [])])
+            head, cells = columns[name][0], [number(x, places) for x in numbers[name]]
+            if spread in numbers:
+                del columns[spread]
+                pairs = zip(cells, numbers[spread], strict=True)
+                head, cells = (
+                    f"{head} (SD)",
+                    [with_brackets(a, number(b, places)) for a, b in pairs],
+                )
+                footnotes = ["SD, standard deviation."]
+            columns[name] = head, cells
+        if self.sum or self.mean or self.median or self.std:
+            footnotes.append("N counts rows. The other figures leave out missing values.")
+        return footnotes
 
 
 def _described(measure: str, column: Column) -> Column:
@@ -83,7 +113,7 @@ def _flag_high_dates(context: Context, source: Relation) -> None:
     dates = [c.name for c in source.columns if source.type_in_sql(c) in ("date", "datetime")]
     if not dates:
         return
-    tests = listed(f"max({quoted(name)}) >= DATE '2999-01-01'" for name in dates)
+    tests = listed(f"max({quoted(name)}) >= {FIRST_PLACEHOLDER}" for name in dates)
     [found] = context.fetch(f"SELECT {tests} FROM {source.view}")
     if high := [name for name, is_high in zip(dates, found, strict=True) if is_high]:
         context.notes["high_dates"] = high

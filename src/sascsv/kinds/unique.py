@@ -27,7 +27,7 @@ class Unique(Query):
         keys, source = source.fields(columns), grouped_by_labels(context, source, columns).rows
         [rows] = new_names(columns, ["rows"])
         sql = f"SELECT {listed(keys)}, count(*) AS {quoted(rows)} FROM {source.view} GROUP BY ALL"
-        return Result(sql, columns, keys)
+        return Result(sql, columns, source.sort_keys(columns))
 
 
 KIND = Unique

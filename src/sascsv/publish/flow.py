@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sascsv.core.checksum import Json
 from sascsv.core.columns import Column
 from sascsv.core.ranges import Ranges
 from sascsv.records.record import Record
@@ -35,25 +34,12 @@ class Node:
     lane: int = 0
 
 
-@dataclass(frozen=True)
-class Attrition:
-    """A filter's attrition table.
-
-    Its lines are those of the published table, so they may be shown as they are.
-    """
-
-    name: str
-    lines: list[Json]
-    is_rounded: bool
-
-
 class Flow:
     def __init__(self, freshness: Freshness) -> None:
         self._freshness, plan = freshness, freshness.plan
         self.nodes: dict[str, Node] = {}
         self.ranges = Ranges(plan.threshold)
         self.rounded: dict[str, list[str]] = {}  # the tables that each note is about
-        self.attritions: list[Attrition] = []
         self.variants: list[Node] = []  # the results that a variant changes
         self.columns: list[tuple[str, Column]] = []  # of the results
         self._add_queries(result for result in plan.results.values() if not result.variant)
@@ -94,11 +80,8 @@ class Flow:
             node.rows, node.people = record.rows, record.people
         node.is_protected = query.is_protected
         node.notes = notices(record, self.ranges, name_codes=False, least=self.ranges.least)
-        rounded = rounded_tables(name, record)
-        for table, note in rounded.items():
+        for table, note in rounded_tables(name, record).items():
             self.rounded.setdefault(note, []).append(table)
-        if not query.intermediate and (lines := record.notes.get("attrition")):
-            self.attritions.append(Attrition(name, lines, f"{name}.attrition" in rounded))
         if not result.variant:
             figure = Path(result.scope.folder, f"{name}.svg")
             if ".svg" in query.also_writes and self.ranges.threshold and not query.is_protected:

@@ -12,6 +12,7 @@ from sascsv.publish.datasets import Datasets
 from sascsv.publish.dictionary import dictionary
 from sascsv.publish.flow import Flow
 from sascsv.publish.manifest import Manifest
+from sascsv.publish.results import Results
 from sascsv.publish.status import statuses
 from sascsv.publish.timeline import last_run
 from sascsv.records.guard import Guard
@@ -98,6 +99,7 @@ def render_report(freshness: Freshness) -> str:
         failures=[status for status in found if status.state == "failed"],
         unfinished=sum(status.state != "done" for status in found),
         flow=flow,
+        results=Results(freshness),
         timeline=last_run(plan),
         ranges=flow.ranges,
         leftovers=visible_leftovers(plan),

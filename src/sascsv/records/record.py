@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 from sascsv.core.checksum import Checksum, Json
-from sascsv.core.columns import Column, ColumnType
+from sascsv.core.columns import Column, ColumnType, Weight
 from sascsv.core.errors import PlacedError, SasCsvError
 from sascsv.core.unusual import Unusual
 from sascsv.core.value_labels import ValueLabels
@@ -177,7 +177,11 @@ def columns_from_json(entries: Iterable[Json]) -> list[Column]:
             raise ValueError("unknown type")
         if len(stated) < len(entry):
             stated["value_labels"] = ValueLabels.from_json(entry, entry.get("type") == "text")
-        stated["groups"] = tuple(entry.get("groups", ()))
+        stated |= {key: tuple(entry.get(key, ())) for key in ("groups", "levels")}
+        stated["weights"] = tuple(
+            Weight(group, points, tuple(replaces))
+            for group, points, replaces in entry.get("weights", ())
+        )
         return Column(**stated)
 
     return list(map(column, entries))

@@ -30,7 +30,7 @@ def test_rows_and_people_after_each_step(study):
         )
     ]
     page = Path("results/report.html").read_text()
-    assert f"{len(left[0]) - len(left[1])} excluded" in page
+    assert f"Rows excluded: n = {len(left[0]) - len(left[1])}" in page
     assert f"{len(set(left[4]))} people, {len(left[4])} rows" in page
 
 

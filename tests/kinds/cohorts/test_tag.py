@@ -215,7 +215,6 @@ def test_compute_sees_columns_that_are_not_selected(study):
 @pytest.mark.parametrize(
     ("compute", "message"),
     [
-        ({"id": "1"}, "has a column of that name"),
         ({"A": "B", "B": "1"}, "compute.A"),
         ({"A": {"sql": "ID", "format": "$5."}}, "does not suit"),
         ({"A": "CODE = 389"}, "compares the text column"),

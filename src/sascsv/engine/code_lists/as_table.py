@@ -6,7 +6,7 @@ import json
 from collections.abc import Collection, Sequence
 
 from sascsv.core.columns import Column
-from sascsv.engine.code_lists.read import CodeList, ListedCode
+from sascsv.engine.code_lists.read import CodeList
 from sascsv.engine.database import literal, quoted
 from sascsv.engine.tables.relation import listed
 
@@ -23,8 +23,9 @@ def rows_of(rows: Sequence[Sequence[str]]) -> str:
     return f"(SELECT unnest(from_json({text}, '[[\"VARCHAR\"]]')) AS item)"
 
 
-def group_column(name: str, entries: Sequence[ListedCode]) -> Column:
-    return Column(name, "text", groups=tuple(dict.fromkeys(entry.group for entry in entries)))
+def group_column(codes: CodeList) -> Column:
+    groups = tuple(dict.fromkeys(entry.group for entry in codes.entries()))
+    return Column(codes.group or "", "text", groups=groups, weights=codes.weights())
 
 
 def may_use_codes(code_list: CodeList, words: Collection[str]) -> bool:
@@ -42,7 +43,7 @@ def list_table(code_list: CodeList) -> tuple[str, list[Column]]:
     code = "replace(item[1], '.', '')" if code_list.ignore_dots else "item[1]"
     fields = {code: Column(code_list.column or "code", "text")}
     if code_list.group:
-        fields["item[2]"] = group_column(code_list.group, entries)
+        fields["item[2]"] = group_column(code_list)
     if code_list.system:
         fields["item[3]"] = Column(code_list.system, "text")
     named = listed(f"{value} AS {quoted(column.name)}" for value, column in fields.items())

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from pydantic import Field, model_validator
 
+from sascsv.core.columns import Weight
 from sascsv.core.errors import SasCsvError, error_context, nearest, wrap_os_errors
 from sascsv.core.settings import Names, Settings
 from sascsv.engine.code_lists.excel import Unreadable, read_sheets
@@ -23,6 +24,7 @@ from sascsv.engine.code_lists.patterns import (
     looks_like_pattern,
     parse_pattern,
 )
+from sascsv.engine.code_lists.weights import weights_of
 from sascsv.formats.csv.header import filled, find_header, header_row
 from sascsv.formats.text_files import read_lines
 from sascsv.records.changes import FileState, state_of
@@ -54,6 +56,9 @@ class ListedCode(NamedTuple):
     system: str = ""
 
 
+Content = tuple[list[ListedCode], tuple[Weight, ...]]
+
+
 class CodeList(Settings):
     file: str | None = None
     """A .txt file with a code on each line, or a .csv, .tsv or .xlsx file."""
@@ -76,6 +81,11 @@ class CodeList(Settings):
     system: str | None = None
     """The heading of a column that gives each code's system, such as ICD 9 or 10."""
 
+    weight: str | None = None
+    """The heading of a column that gives each group's weight in a `score`."""
+    replaces: str | None = None
+    """The heading of a column that names the groups which do not count when this one occurs."""
+
     @model_validator(mode="before")
     @classmethod
     def _shorthand(cls, value: object) -> object:
@@ -89,6 +99,8 @@ class CodeList(Settings):
             raise ValueError("give either file or values")
         if self.values and (self.group or self.system):
             raise ValueError("group and system are columns of a file")
+        if (self.weight and not self.group) or (self.replaces and not self.weight):
+            raise ValueError("weight needs a group column, and replaces needs a weight column")
         return self
 
     @property
@@ -104,9 +116,19 @@ class CodeList(Settings):
         if self.file is None:
             found = self._cleaned(enumerate(self.values or [], 1), "entry")
             return list(dict.fromkeys(ListedCode(code) for _, code in found))
-        path = Path(self.file).expanduser()
+        return self._from_file()[0]
+
+    def weights(self) -> tuple[Weight, ...]:
+        return self._from_file()[1] if self.weight else ()
+
+    def content(self) -> list[ListedCode | Weight]:
+        """Returns all that counts in the list. A change to anything else redoes no query."""
+        return [*self.entries(), *self.weights()]
+
+    def _from_file(self) -> Content:
+        path = Path(self.file or "").expanduser()
         with error_context(path), wrap_os_errors("read", path):
-            return _entries_while(self.model_dump_json(), path.absolute(), state_of(path))
+            return _content_while(self.model_dump_json(), path.absolute(), state_of(path))
 
     def values_in_file(self) -> set[str]:
         """Returns every cell of a list that holds data, so that no message quotes one."""
@@ -122,22 +144,25 @@ class CodeList(Settings):
             } - {""}
         return set()
 
-    def entries_in(self, path: Path) -> list[ListedCode]:
+    def content_of(self, path: Path) -> Content:
         is_excel = path.suffix.lower() in (".xlsx", ".xlsm", ".xls")
         rows, unit = (
             (self._excel_rows(path), "row") if is_excel else (self._text_rows(path), "line")
         )
         codes = self._cleaned(self._column(rows), unit)
-        groups, systems = (
-            self._beside(rows, heading, [number for number, _ in codes], unit)
-            for heading in (self.group, self.system)
-        )
-        return list(dict.fromkeys(map(ListedCode, (code for _, code in codes), groups, systems)))
+        numbers = [number for number, _ in codes]
+        groups, systems = (self._beside(rows, h, numbers, unit) for h in (self.group, self.system))
+        entries = list(dict.fromkeys(map(ListedCode, (code for _, code in codes), groups, systems)))
+        points, replaced = (self._beside(rows, h, numbers) for h in (self.weight, self.replaces))
+        return entries, weights_of(groups, points, replaced) if self.weight else ()
 
-    def _beside(self, rows: Rows, heading: str | None, numbers: list[int], unit: str) -> list[str]:
+    def _beside(
+        self, rows: Rows, heading: str | None, numbers: list[int], unit: str = ""
+    ) -> list[str]:
         """Returns the cells of another column in these rows.
 
-        Texts that differ only in letter case all get the first spelling.
+        Texts that differ only in letter case all get the first spelling. With `unit`, the
+        word for a row, no cell may be empty.
         """
         if heading is None:
             return [""] * len(numbers)
@@ -152,7 +177,7 @@ class CodeList(Settings):
             [cell] = rows[number][place : place + 1] or [""]
             if isinstance(cell, Unreadable):
                 raise SasCsvError(cell)
-            if not (text := _plain(cell)):
+            if not (text := _plain(cell)) and unit:
                 raise SasCsvError(
                     f"{unit} {number} has a code, but no {heading}. Fill it in on every {unit}; "
                     "a merged cell counts only for its first."
@@ -281,12 +306,12 @@ class CodeList(Settings):
 
 
 @lru_cache(64)
-def _entries_while(settings: str, path: Path, state: FileState) -> list[ListedCode]:
+def _content_while(settings: str, path: Path, state: FileState) -> Content:
     """Reads a code list's entries, which are cached while the file's state is unchanged.
 
     Each step that uses a list asks for it, and a workbook is slow to read.
     """
-    return CodeList.model_validate_json(settings).entries_in(path)
+    return CodeList.model_validate_json(settings).content_of(path)
 
 
 def _plain(cell: str) -> str:

@@ -13,6 +13,8 @@ from sascsv.engine.tables.relation import listed
 
 PERCENTS = {"min": 0, "p1": 1, "p25": 25, "median": 50, "p75": 75, "p99": 99, "max": 100}
 
+_INNER = {"p25": 0.25, "median": 0.5, "p75": 0.75}
+
 Key = tuple[Any, ...]  # the values that identify a group or a level
 # The rows of each level in each group. The level None pools the levels that may not be named.
 LevelCounts = dict[Key | None, dict[Key, int | None]]
@@ -21,7 +23,7 @@ LevelCounts = dict[Key | None, dict[Key, int | None]]
 @dataclass(frozen=True)
 class Measure:
     name: str  # of its column in the result
-    kind: str  # rows, count, distinct, sum, mean, std, min, max or median
+    kind: str  # rows, count, distinct, sum, whole_sum (of integers), mean, std, or one of PERCENTS
     value: str = ""  # a SQL expression
     is_number: bool = True
 
@@ -44,8 +46,14 @@ class Aggregator:
     Its methods take a view as `rows`, and the quoted columns to group by as `keys`.
     """
 
+    is_exact_policy = False
+
     def __init__(self, context: Context, person: str | None) -> None:
         self.context, self.person = context, person
+
+    def rounding(self, figures: str) -> Aggregator:
+        """Returns the aggregator for figures that `disclosure: exact` has no rule for."""
+        return self
 
     def cells(self, rows: str, keys: Sequence[str], measures: Sequence[Measure]) -> str:
         """Returns a SELECT of each group's keys and measures. Without keys, it has one row."""
@@ -54,7 +62,9 @@ class Aggregator:
         means = {value: f"{total} / count({value})" for value, total in sums.items()}
         spread = {m.value: means[m.value] for m in measures if m.kind == "std"}
         rows, deviations = self._with_deviations(rows, keys, spread)
-        rows, medians = self._with_medians(rows, keys, [m for m in measures if m.kind == "median"])
+        rows, quartiles = self._with_quartiles(
+            rows, keys, [m for m in measures if m.kind in _INNER]
+        )
 
         def aggregate(measure: Measure) -> str:
             value = measure.value
@@ -64,8 +74,8 @@ class Aggregator:
                 "sum": sums.get(value),
                 "mean": means.get(value),
                 "std": deviations.get(value),
-                "median": medians.get(value),
-            }.get(measure.kind) or f"{measure.kind}({value})"
+                "whole_sum": f"sum({value})::DOUBLE",
+            }.get(measure.kind) or quartiles.get(measure, f"{measure.kind}({value})")
 
         fields = [f"{aggregate(measure)} AS {quoted(measure.name)}" for measure in measures]
         groups = f" GROUP BY {listed(keys)}" if keys else ""
@@ -76,13 +86,27 @@ class Aggregator:
         self.context.script.append(sql := self.cells(rows, keys, measures))
         return {row[: len(keys)]: row[len(keys) :] for row in self.context.fetch(sql)}
 
+    def tally(self, rows: str, keys: Sequence[str]) -> str:
+        """Returns a table of the keys' values and their exact `_$rows`, which is made only once."""
+        sql = f"SELECT {listed(keys)}, count(*) AS _$rows FROM {rows} GROUP BY ALL"
+        return self.context.define_once("tally", sql)
+
     def levels(self, rows: str, keys: Sequence[str], fields: Sequence[str]) -> LevelCounts:
         """Counts each group's rows for each value of the columns in `fields`."""
-        cells, counts = self.fetch(rows, [*keys, *fields], [ROWS]), LevelCounts()
-        groups = dict.fromkeys((cell[: len(keys)] for cell in cells), 0)
-        for cell, (size,) in cells.items():
-            counts.setdefault(cell[len(keys) :], dict(groups))[cell[: len(keys)]] = size
+        cells = self.context.fetch(f"FROM {self.tally(rows, [*keys, *fields])}")
+        groups, counts = dict.fromkeys((cell[: len(keys)] for cell in cells), 0), LevelCounts()
+        for cell in cells:
+            counts.setdefault(cell[len(keys) : -1], dict(groups))[cell[: len(keys)]] = cell[-1]
         return counts
+
+    def overlapping_levels(
+        self, rows: str, keys: Sequence[str], fields: Sequence[str], everyone: str
+    ) -> LevelCounts:
+        """Works like `levels`, where a person of `everyone` has a row for any number of levels.
+
+        Rare levels are not pooled, since that would count a person several times.
+        """
+        return {level: own for level, own in self.levels(rows, keys, fields).items() if level}
 
     def attrition(self, rows: str, steps: int) -> list[Stage]:
         """Counts the input, and what is left after each step of a filter.
@@ -100,27 +124,37 @@ class Aggregator:
             people = [sum(count for n, count in reached if n >= stage) for stage in stages]
         return [Stage(left[n], people[n], left[max(n - 1, 0)] - left[n]) for n in stages]
 
-    def _with_medians(
-        self, rows: str, keys: Sequence[str], medians: Sequence[Measure]
-    ) -> tuple[str, dict[str, str]]:
-        """Returns the rows, and an aggregate for each median. For dates it is the lower value."""
-        if not medians or self._fit_in_memory(rows, keys, len(medians)):
-            return rows, {
-                m.value: f"median({m.value}::DOUBLE)"
-                if m.is_number
-                else f"quantile_disc({m.value}, 0.5)"
-                for m in medians
-            }
-        # DuckDB's own median holds all values in memory. A sort can spill to disk.
-        each, fields, found = f"PARTITION BY {listed(keys) or 'NULL'}", [], {}
-        for i, measure in enumerate(medians):
-            rank = f"row_number() OVER ({each} ORDER BY {measure.value} NULLS LAST)"
-            is_middle = f"2 * {rank} - count({measure.value}) OVER ({each}) BETWEEN 0 AND 2"
-            fields.append(f"CASE WHEN {is_middle} THEN {measure.value} END AS _$middle{i}")
-            low, high = (f"{end}(_$middle{i})" for end in ("min", "max"))
-            between = f"list_median([{low}::DOUBLE, {high}::DOUBLE])"
-            found[measure.value] = between if measure.is_number else low
-        return self.context.define("ranked", f"SELECT *, {listed(fields)} FROM {rows}"), found
+    def _with_quartiles(
+        self, rows: str, keys: Sequence[str], measures: Sequence[Measure]
+    ) -> tuple[str, dict[Measure, str]]:
+        """Returns the rows, and an aggregate for each median or quartile.
+
+        If one falls between two values, it is their mean, as in SAS. For dates it is the lower.
+        """
+        ends = {}
+        if not measures or self._fit_in_memory(rows, keys, len({m.value for m in measures})):
+            for m in measures:
+                shares = sorted(
+                    {_INNER[other.kind] for other in measures if other.value == m.value}
+                )
+                # A hair above a share lies the next value, if the share falls between two.
+                both = listed(f"{share}, {share + 1e-12:.12f}" for share in shares)
+                found, place = f"quantile_disc({m.value}, [{both}])", shares.index(_INNER[m.kind])
+                ends[m] = f"{found}[{2 * place + 1}]", f"{found}[{2 * place + 2}]"
+        else:  # DuckDB's own quantiles hold all values in memory. A sort can spill to disk.
+            each, fields = f"PARTITION BY {listed(keys) or 'NULL'}", []
+            for i, m in enumerate(measures):
+                rank = f"row_number() OVER ({each} ORDER BY {m.value} NULLS LAST)"
+                is_near = f"{rank} - {_INNER[m.kind]} * count({m.value}) OVER ({each})"
+                fields.append(
+                    f"CASE WHEN {is_near} BETWEEN 0 AND 1 THEN {m.value} END AS _$near{i}"
+                )
+                ends[m] = f"min(_$near{i})", f"max(_$near{i})"
+            rows = self.context.define("ranked", f"SELECT *, {listed(fields)} FROM {rows}")
+        return rows, {
+            m: f"list_median([{low}::DOUBLE, {high}::DOUBLE])" if m.is_number else low
+            for m, (low, high) in ends.items()
+        }
 
     def _fit_in_memory(self, rows: str, keys: Sequence[str], medians: int) -> bool:
         groups = f"approx_count_distinct(hash({listed(keys)}))" if keys else "1"

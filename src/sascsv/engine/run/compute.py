@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from sascsv.core.columns import Column, ColumnType
 from sascsv.core.errors import SasCsvError, prefixed
-from sascsv.core.settings import Settings
+from sascsv.core.settings import AS_TYPED, Settings, Texts
 from sascsv.engine.database import quoted
+from sascsv.engine.run import categories
 from sascsv.engine.run.context import Context
 from sascsv.engine.sql.condition import Condition
 from sascsv.engine.sql.determinism import depends_on_order
@@ -31,23 +32,55 @@ _TYPES: dict[str, ColumnType] = {
 
 
 class Computed(Settings):
-    sql: str
+    sql: str | None = None
     """The expression."""
     label: str | None = None
     """The column's label."""
     format: str | None = None
     """Its SAS format."""
+    cut: str | None = None
+    """In place of `sql`: a column or expression whose values are cut into categories."""
+    at: Texts = Field(default_factory=list)
+    """For `cut`: the lowest value of each category after the first."""
+    labels: Texts = Field(default_factory=list)
+    """For `cut`: the categories' names, in place of `<45`, `45 to <65` and `65+`."""
+    levels: Annotated[dict[str, str], AS_TYPED] = Field(default_factory=dict)
+    """For `sql`: a name for each of its values, in the order in which tables list them."""
 
     @model_validator(mode="before")
     @classmethod
     def _shorthand(cls, value: Any) -> Any:
         return value if isinstance(value, dict) else {"sql": str(value)}
 
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Computed:
+        if (self.sql is None) == (self.cut is None):
+            raise ValueError("give either sql or cut")
+        if bool(self.cut) != bool(self.at) or (self.labels and not self.cut):
+            raise ValueError("cut and at go together, as in {cut: AGE, at: [45, 65]}")
+        if self.cut and self.levels:
+            raise ValueError("name the categories of a cut with labels, and not with levels")
+        if self.labels and len(set(self.labels)) != len(self.labels):
+            raise ValueError("the labels must all differ")
+        if self.labels and len(self.labels) != len(self.at) + 1:
+            raise ValueError(f"`at` makes {len(self.at) + 1} categories, so give that many labels")
+        if not all(name.strip() for name in [*self.labels, *self.levels.values()]):
+            raise ValueError("the name of a category must not be empty")
+        return self
+
+    @property
+    def expression(self) -> str:
+        return self.sql or self.cut or ""
+
 
 def with_computed(context: Context, result: Result, computed: Mapping[str, Computed]) -> Result:
-    expressions = [Condition(column.sql) for column in computed.values()]
-    if any(each.has_subquery or depends_on_order(each.tree) for each in expressions):
-        # Such SQL must meet the rows in the result's order, and may then shuffle them.
+    expressions = [Condition(column.expression) for column in computed.values()]
+    sorted_by = " ".join(key for key in result.order if key not in result.hidden)
+    replaces_key = any(name.casefold() in sorted_by.casefold() for name in computed)
+    if replaces_key or any(
+        each.has_subquery or depends_on_order(each.tree) for each in expressions
+    ):
+        # Such SQL must meet the rows in the result's order, and may then lose that order.
         order = f"ORDER BY {listed(result.order)}" if result.order else ""
         numbered = (
             f"SELECT *, row_number() OVER ({order}) AS {_PLACE} FROM ({result.sql}\n) {order}"
@@ -90,12 +123,15 @@ class _AddedColumns:
 
     def __init__(self, context: Context, result: Result) -> None:
         self._context, self._result = context, result
-        rows = as_relation(context, result.sql, result.columns)
-        empty = quoted(context.new_name("_types"))
-        context.fetch(f"CREATE TEMP TABLE {empty} AS FROM {rows.view} LIMIT 0")
-        self._view, self._table = rows.view, replace(rows, view=empty)
         self._waiting: dict[str, str] = {}  # by name, the fields that are not in the view yet
         self._columns, self._watched = list(result.columns), list(result.watched)
+        self._start_from(result.sql)
+
+    def _start_from(self, sql: str) -> None:
+        rows = as_relation(self._context, sql, self._columns)
+        empty = quoted(self._context.new_name("_types"))
+        self._context.fetch(f"CREATE TEMP TABLE {empty} AS FROM {rows.view} LIMIT 0")
+        self._view, self._table = rows.view, replace(rows, view=empty)
 
     def result(self) -> Result:
         return replace(
@@ -110,11 +146,22 @@ class _AddedColumns:
     def add(self, name: str, stated: Computed, expression: Condition) -> None:
         context, table = self._context, self._table
         column, fields = _computed(context, table, name, stated, expression)
-        texts = [ALL if takes_every_column(f"SELECT ({stated.sql}\n)") else stated.sql]
-        if self._waiting.keys() & used_among([ROW, *self._waiting], texts):
+        texts = [
+            ALL if takes_every_column(f"SELECT ({stated.expression}\n)") else stated.expression
+        ]
+        old = table.get(name)
+        if self._waiting and (
+            old or self._waiting.keys() & used_among([ROW, *self._waiting], texts)
+        ):
             self._view, self._waiting = context.define("result", self._select()), {}
-        self._waiting |= fields
         selected = context.connection.sql(f"SELECT {listed(fields.values())} FROM {table.view}")
+        is_watched = column.type != "text" and not table.get(column_of(expression.tree))
+        if old:
+            self._replace(old, column, fields)
+            self._watched = [each for each in self._watched if each != old.name]
+            self._watched += [name] * is_watched
+            return
+        self._waiting |= fields
         for field, kind in zip(fields, selected.types, strict=True):
             context.fetch(f"ALTER TABLE {table.view} ADD COLUMN {quoted(field)} {kind}")
         is_number = _TYPES.get(selected.types[0].id, "number") != column.type
@@ -125,22 +172,33 @@ class _AddedColumns:
             kept_as_numbers=table.kept_as_numbers.union([name] * is_number),
         )
         self._columns.append(column)
-        if column.type != "text" and not table.get(column_of(expression.tree)):
-            self._watched.append(name)
+        self._watched += [name] * is_watched
+
+    def _replace(self, old: Column, new: Column, fields: dict[str, str]) -> None:
+        """Puts a column in the place of the one that has its name."""
+        chosen = []
+        for name in self._context.connection.sql(f"FROM {self._view}").columns:
+            if name == old.name:
+                chosen += _named(fields)
+            elif quoted(name) not in self._table.fields([old]):
+                chosen.append(quoted(name))
+        self._columns = [*(column for column in self._columns if column.name != old.name), new]
+        self._start_from(f"SELECT {listed(chosen)} FROM {self._view}")
 
     def _select(self) -> str:
-        fields = (f"{sql} AS {quoted(name)}" for name, sql in self._waiting.items())
-        return f"SELECT *, {listed(fields)} FROM {self._view}"
+        return f"SELECT {listed(['*', *_named(self._waiting)])} FROM {self._view}"
+
+
+def _named(fields: Mapping[str, str]) -> list[str]:
+    return [f"{sql} AS {quoted(name)}" for name, sql in fields.items()]
 
 
 def _computed(
     context: Context, table: Relation, name: str, stated: Computed, expression: Condition
 ) -> tuple[Column, dict[str, str]]:
     """Returns the column, and the SQL of its value and of any special missing codes."""
-    if table.get(name):
-        raise SasCsvError("the result has a column of that name already. Choose another.")
-    if takes_every_column(f"SELECT ({stated.sql}\n)") and not expression.has_subquery:
-        selected = context.connection.sql(f"SELECT {stated.sql}\nFROM {table.view}")
+    if takes_every_column(f"SELECT ({stated.expression}\n)") and not expression.has_subquery:
+        selected = context.connection.sql(f"SELECT {stated.expression}\nFROM {table.view}")
         if len(selected.columns) > 1:
             raise SasCsvError(
                 f"it gives {len(selected.columns)} columns, and must give one. To test any of "
@@ -154,6 +212,16 @@ def _computed(
         column = replace(original, name=name, original_name="")
         if original.name in table.with_missing_codes:
             fields[name + MISSING_CODE_SUFFIX] = table.missing_codes(original)
+    if stated.cut or stated.levels:
+        held_as = _TYPES.get(kind, "number")
+        if held_as != column.type:
+            raise SasCsvError("some of its values are not valid dates, so it has no categories.")
+        sql, levels = (
+            categories.cut(fields[name], held_as, stated.at, stated.labels)
+            if stated.cut
+            else categories.named(fields[name], held_as, stated.levels, name)
+        )
+        column, fields = Column(name, "text", column.label, levels=tuple(levels)), {name: sql}
     if stated.format is not None:
         shown = DisplayFormat.parse(stated.format)
         if shown.name.startswith("$") != (column.type == "text") or not (

@@ -12,6 +12,7 @@ from sascsv.records.record import Record
 
 # The notes that say what is rounded in a result, and in the table of counts beside it.
 ROUNDED, COUNTS_ROUNDED = "rounded", "counts_rounded"
+PRINTED = "printed"  # the note that holds a result as a journal prints it
 _CODES_NAMED = 20
 _ROWS = {
     "missing_keys": "rows have a missing key, and so match nothing.",
@@ -21,14 +22,19 @@ _ROWS = {
     "unknown_system": "rows have a code system that the list lacks, and so match nothing.",
     "zero_divisors": "rows have a divisor of 0 in a condition, and that quotient is missing.",
     "invalid_intervals": "rows have a missing date or end before they start, and are left out.",
+    "outside_denominator": "rows are of people whom the denominator lacks, and are left out.",
+    "cases_without_control": "cases have no control, and are left out.",
+    "cases_with_fewer_controls": "cases have fewer controls than `ratio`.",
 }
 _ROWS_BY_COLUMN = {
+    "missing_in_cases": "rows have no {}. Unless `cases` allows for that, they may be controls.",
     "missing_in_window": "rows have no {}, and so lie in no window.",
     "other_missing_in_window": "rows of the other table have no {}, and so lie in no window.",
     "missing_in_keys": "rows have no {}, and so match nothing.",
     "missing_person": "rows have no {}, and are left out.",
     "missing_index": "rows have no {}, so all their measures are missing.",
     "missing_in_sum": "rows have no {}, and so add nothing.",
+    "missing_in_value": "rows have no {}. If one is the first or last, the value is missing.",
     "missing_computed": "rows have no {}, because a value in it is missing or a divisor is 0.",
     "reversed_intervals": "rows of {} end before they start, and so cover no day.",
     "missing_in_order": "rows have no {}, and so come last.",

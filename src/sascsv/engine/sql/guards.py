@@ -353,3 +353,5 @@ def _refuse_unknown_group(column: Column, text: str | None) -> None:
             f"the code list behind {column.name} has no group {text!r}."
             f"{nearest(text, column.groups)}"
         )
+    if column.levels and text and text.rstrip(" ") not in column.levels:
+        raise SasCsvError(f"{column.name} has no level {text!r}.{nearest(text, column.levels)}")

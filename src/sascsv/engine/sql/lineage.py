@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
-from sascsv.core.columns import Column
+from sascsv.core.columns import Column, merged_categories
 from sascsv.core.value_labels import NO_LABELS, agreed
 from sascsv.engine.database import quoted
 from sascsv.engine.sql.syntax import Node, column_of, nodes
@@ -39,10 +39,8 @@ def inherited(
         if origins - {column.name.casefold() for column in found}:
             continue
         if len({column.type for column in found}) == 1:
-            groups = tuple(dict.fromkeys(group for c in found for group in c.groups))
-            column = replace(
-                found[0], name=name, length=max(c.length for c in found), groups=groups
-            )
+            length = max(c.length for c in found)
+            column = replace(found[0], name=name, length=length, **merged_categories(found))
             is_one_format = len({c.format for c in found}) == 1 or held_as != "number"
             labels = [c.value_labels for c in found]
             is_one_variable = len(origins) == 1

@@ -14,6 +14,7 @@ from sascsv.engine.tables.relation import Relation
 
 ALL_DAYS = 4_000_000  # no two dates lie further apart
 LAST_DAY = 2_932_896  # the number of 9999-12-31
+FIRST_PLACEHOLDER = "DATE '2999-01-01'"  # such a date, or a later one, means "still open"
 _FIRST = "DATE '1970-01-01'"
 
 
@@ -61,7 +62,25 @@ def day_of(table: Relation, column: Column, alias: str = "") -> str:
 
 
 def day_number(table: Relation, column: Column) -> str:
-    return f"({day_of(table, column)} - {_FIRST})::INTEGER"
+    return days_from(day_of(table, column))
+
+
+def days_from(date: str) -> str:
+    return f"({date} - {_FIRST})::INTEGER"
+
+
+def in_words(days: tuple[_End, _End], index: str) -> str:
+    """Spells a window out, as in "from 365 days before INDEXDT to 1 day before INDEXDT"."""
+
+    def day(offset: int) -> str:
+        side = "before" if offset < 0 else "after"
+        distance = f"{abs(offset):,} day{'s' * (abs(offset) != 1)} {side}"
+        return f"{distance if offset else 'the day of'} {index}"
+
+    first, last = days
+    if first == "any":
+        return "on any day" if last == "any" else f"at any time up to {day(last)}"
+    return f"from {day(first)} " + ("onwards" if last == "any" else f"to {day(last)}")
 
 
 def as_date(number: str) -> str:

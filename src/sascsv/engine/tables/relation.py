@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from sascsv.core.columns import Column, ColumnFinder
 from sascsv.core.errors import SasCsvError
-from sascsv.engine.database import quoted
+from sascsv.engine.database import literal, quoted
 from sascsv.engine.tables.casts import SQL_TYPES
 from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 
@@ -89,6 +89,33 @@ class Relation:
                 ("", MISSING_CODE_SUFFIX) if column.name in self.with_missing_codes else ("",)
             )
         ]
+
+    def sort_keys(self, columns: Sequence[Column]) -> list[str]:
+        """Returns what sorts by these columns: their values, or the order of their levels."""
+        keys = []
+        for column in columns:
+            if column.levels:
+                levels = listed(map(literal, column.levels))
+                keys.append(f"list_position([{levels}], {quoted(column.name)})")
+            keys += self.fields([column])
+        return keys
+
+    def beside(
+        self, other: Relation, own: Sequence[Column], theirs: Sequence[Column], view: str
+    ) -> Relation:
+        """Describes a view that has some of this table's columns, and some of another's."""
+
+        def chosen(of_own: frozenset[str], of_theirs: frozenset[str]) -> frozenset[str]:
+            return of_own & {c.name for c in own} | of_theirs & {c.name for c in theirs}
+
+        return replace(
+            self,
+            view=view,
+            columns=[*own, *theirs],
+            with_missing_codes=chosen(self.with_missing_codes, other.with_missing_codes),
+            kept_as_numbers=chosen(self.kept_as_numbers, other.kept_as_numbers),
+            in_order=False,
+        )
 
     def select(self, columns: Sequence[Column]) -> str:
         """Returns a SELECT of these columns and their special missing codes.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from sascsv.core.columns import SOURCE_DATASET, Column, ColumnType
+from sascsv.core.columns import SOURCE_DATASET, Column, ColumnType, merged_categories
 from sascsv.core.errors import SasCsvError
 from sascsv.core.options import Partial
 from sascsv.core.value_labels import agreed
@@ -362,8 +362,8 @@ def _merged(versions: Sequence[_Found]) -> Column:
         format=next(filter(None, formats), ""),
         length=max((c.length for c in alike), default=0),
         value_labels=agreed([c.value_labels for c in alike]),
-        groups=tuple(dict.fromkeys(group for c in alike for group in c.groups)),
         absent_in={k: v for found in versions for k, v in found.stored.absent_in.items()},
+        **merged_categories(alike),
     )
 
 

@@ -102,7 +102,7 @@ class Tag(RowMatch):
         codes = self.code_list(scope)
         return [
             _SOURCE_COLUMN,
-            *([group_column(codes.group, codes.entries())] if codes.group else []),
+            *([group_column(codes)] if codes.group else []),
         ]
 
     def check_rows(self, context: Context, source: Relation) -> None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
 from sascsv.core.columns import Column
 from sascsv.core.errors import SasCsvError
-from sascsv.core.settings import Names
+from sascsv.core.settings import AS_TYPED, Names, Texts
 from sascsv.engine.database import quoted
 from sascsv.engine.run.context import Context
 from sascsv.engine.tables import pick
@@ -16,6 +16,7 @@ from sascsv.engine.tables.days import ALL_DAYS, LAST_DAY, as_date, date_column, 
 from sascsv.engine.tables.relation import Relation, Result, listed
 from sascsv.kinds.base import Query
 from sascsv.kinds.cohorts.intervals import stockpiled, with_latest_end, with_neighbours_merged
+from sascsv.kinds.cohorts.months import covered_months
 
 _COLUMNS = [
     Column("episode", "number", "Its number, from 1"),
@@ -31,12 +32,18 @@ class Episodes(Query):
 
     by: Names = Field(default_factory=list)
     """The columns whose intervals belong together; the study's `person` by default."""
-    start: str
+    start: str | None = None
     """The column with each interval's first day."""
     end: str | None = None
     """The column with its last day."""
     length: str | None = None
     """The column with its number of days, in place of `end`."""
+    months: Names = Field(default_factory=list)
+    """In place of `start`: the twelve columns that flag each month of a year."""
+    year: Annotated[str, AS_TYPED] | None = None
+    """With `months`: the column that has the year, or the year itself."""
+    covered: Texts = Field(default_factory=list)
+    """With `months`: the values of a flag that mean that the month is covered."""
     gap: int = Field(default=0, ge=0, le=ALL_DAYS)
     """The most uncovered days that do not end an episode."""
     stockpile: bool = False
@@ -48,7 +55,19 @@ class Episodes(Query):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Episodes:
-        if (self.end is None) == (self.length is None):
+        if self.months or self.year or self.covered:
+            if (
+                not (self.months and self.year and self.covered)
+                or self.start
+                or self.end
+                or self.length
+            ):
+                raise ValueError(
+                    "give months, year and covered together, in place of start and end"
+                )
+        elif not self.start:
+            raise ValueError("give start, or months, year and covered")
+        elif (self.end is None) == (self.length is None):
             raise ValueError("give either end or length")
         if self.extend > self.gap:
             raise ValueError("extend may be at most gap, or episodes would overlap")
@@ -89,8 +108,12 @@ class Episodes(Query):
         )
         return Result(sql, [*groups, *_COLUMNS], [*keys, "episode"])
 
-    def _intervals(self, context: Context, source: Relation, groups: list[Column]) -> str:
-        first = date_column(source, self.start)
+    def _dated_rows(self, context: Context, source: Relation, fields: str) -> tuple[str, str]:
+        """Returns a SELECT of the intervals, and what may be wrong with some of them."""
+        if self.year:
+            sql = covered_months(context, source, fields, self.months, self.year, self.covered)
+            return sql, f"have a covered month, but no four-digit year in {self.year}"
+        first = date_column(source, self.start or "")
         start = day_number(source, first)
         if self.end:
             last = date_column(source, self.end)
@@ -100,17 +123,19 @@ class Episodes(Query):
             days = quoted(last.name)
             whole = f"CASE WHEN {days} BETWEEN 1 AND {ALL_DAYS} THEN floor({days})::INTEGER END"
             end = f"{start} - 1 + {whole}"
-        context.tables.refuse_absent(source, [*groups, first, last])
-        fields = listed(source.fields(groups))
-        view = context.define(
-            "intervals", f"SELECT {fields}, {start} AS _$start, {end} AS _$end FROM {source.view}"
-        )
+        context.tables.refuse_absent(source, [first, last])
+        sql = f"SELECT {fields}, {start} AS _$start, {end} AS _$end FROM {source.view}"
+        return sql, f"have no {first.name} or {last.name}, or end before they start"
+
+    def _intervals(self, context: Context, source: Relation, groups: list[Column]) -> str:
+        context.tables.refuse_absent(source, groups)
+        sql, defect = self._dated_rows(context, source, listed(source.fields(groups)))
+        view = context.define("intervals", sql)
         valid = "coalesce(_$start <= _$end, false)"
         invalid = context.notes["invalid_intervals"] = context.count(view, f"NOT {valid}")
         if invalid and self.invalid == "error":
             raise SasCsvError(
-                f"some rows have no {first.name} or {last.name}, or end before they start. To "
-                "leave them out and count them, add\n  invalid: drop"
+                f"some rows {defect}. To leave them out and count them, add\n  invalid: drop"
             )
         # Rows with no id are not those of one person.
         for person in (

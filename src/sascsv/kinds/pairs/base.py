@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
 
 from sascsv.engine.database import quoted
 from sascsv.engine.run.context import Context
@@ -13,21 +16,35 @@ from sascsv.kinds.pairs.window import FEW_PER_KEY, Window
 
 
 class PairQuery(Query):
-    other: str
-    """The second table."""
+    other: str | Annotated[list[str], Field(min_length=1)]
+    """The second table. Several are taken in order, each with the same settings."""
     window: Window | None = None
     """Matches only rows whose dates lie this close."""
 
-    def reads(self, known: Sequence[str]) -> list[str]:
-        return [self.other, *super().reads(known)]
+    @property
+    def others(self) -> list[str]:
+        return [self.other] if isinstance(self.other, str) else self.other
 
-    def pair(self, context: Context, left: Relation, right: Relation, names: KeyNames) -> Keys:
+    def reads(self, known: Sequence[str]) -> list[str]:
+        return [*self.others, *super().reads(known)]
+
+    def windows_in_words(self) -> list[str]:
+        own = " and ".join(self.from_)
+        return [self.window.in_words(own, other) for other in self.others] if self.window else []
+
+    def pair(
+        self, context: Context, left: Relation, right: Relation, names: KeyNames, other: str
+    ) -> Keys:
         """Returns the pairs of key columns, and records each side's rows and missing keys."""
-        keys = find_keys(left, right, names, self.other)
-        for place, (side, relation) in enumerate((("", left), ("other_", right))):
-            missing = " OR ".join(f"{quoted(pair[place].name)} IS NULL" for pair in keys)
-            context.notes[f"{side}rows_in"] = context.count(relation.view)
-            context.notes[f"{side}missing_keys"] = context.count(relation.view, missing)
+        keys, notes = find_keys(left, right, names, other), context.notes
+        own, theirs = (
+            " OR ".join(f"{quoted(pair[side].name)} IS NULL" for pair in keys) for side in (0, 1)
+        )
+        if "rows_in" not in notes:
+            notes["rows_in"] = context.count(left.view)
+            notes["missing_keys"] = context.count(left.view, own)
+        for note, test in (("other_rows_in", "true"), ("other_missing_keys", theirs)):
+            notes[note] = notes.get(note, 0) + context.count(right.view, test)
         return keys
 
     def refuse_absent_keys(

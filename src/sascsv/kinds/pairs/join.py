@@ -10,14 +10,13 @@ from pydantic import Field
 
 from sascsv.core.columns import Column, new_names
 from sascsv.engine.database import quoted
+from sascsv.engine.run.compute import as_relation
 from sascsv.engine.run.context import Context
 from sascsv.engine.tables.relation import ROW, Relation, Result, listed
 from sascsv.engine.tables.used_columns import ALL
 from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 from sascsv.kinds.pairs.base import PairQuery
 from sascsv.kinds.pairs.keys import KeyNames, Keys, has_key
-
-_OTHER_ROW = '"_$other_row"'
 
 
 class Join(PairQuery):
@@ -32,29 +31,34 @@ class Join(PairQuery):
         return [ALL] if is_open and self.how != "semi" else super().columns_used(table)
 
     def reads_by_person(self, person: str) -> list[str]:
-        return [self.other] if self.how != "full" and has_key(self.keys, person) else []
+        return self.others if self.how != "full" and has_key(self.keys, person) else []
 
     def treats_people_apart(self, person: str) -> bool:
         return self.how != "full"
 
     def build(self, context: Context) -> Result:
-        left, right = self.source(context), context.tables.relation([self.other])
-        keys = self.pair(context, left, right, self.keys)
-        right, matches, most = self.matching(context, left, right, keys, self.how == "semi")
-
-        def joined(how: str) -> str:
-            return f"FROM {left.view} AS l {how.upper()} JOIN {right.view} AS r ON {matches}"
-
-        if self.how == "semi":
-            return Result(f"SELECT l.* {joined('semi')}", left.columns, [ROW])
-        _note_multiplication(context, joined("inner"), may_repeat=most > 1)
-        fields, columns = self._fields(left, right, keys)
-        sql = f"SELECT {listed(fields)}, l.{ROW}, r.{ROW} AS {_OTHER_ROW}\n{joined(self.how)}"
-        order = [ROW, _OTHER_ROW] if most > 1 or self.how == "full" else [ROW]
-        return Result(sql, columns, order, hidden=[ROW, _OTHER_ROW])
+        left, places, order = self.source(context), [ROW], [ROW]
+        for other in self.others:
+            right = context.tables.relation([other])
+            keys = self.pair(context, left, right, self.keys, other)
+            right, matches, most = self.matching(context, left, right, keys, self.how == "semi")
+            joined = f"FROM {left.view} AS l {self.how.upper()} JOIN {right.view} AS r ON {matches}"
+            if self.how == "semi":
+                left = replace(left, view=context.define("joined", f"SELECT l.* {joined}"))
+                continue
+            own = [f"l.{place}" for place in places]
+            pairs = f"FROM {left.view} AS l JOIN {right.view} AS r ON {matches}"
+            _note_multiplication(context, pairs, own, may_repeat=most > 1)
+            places.append(f'"_$row{len(places)}"')
+            order += places[-1:] if most > 1 or self.how == "full" else []
+            fields, columns = self._fields(left, right, keys, other)
+            sql = f"SELECT {listed([*fields, *own])}, r.{ROW} AS {places[-1]}\n{joined}"
+            rows = as_relation(context, sql, columns)
+            left = replace(rows, columns=columns, datasets=left.datasets)
+        return Result(f"FROM {left.view}", left.columns, order, hidden=places)
 
     def _fields(
-        self, left: Relation, right: Relation, keys: Keys
+        self, left: Relation, right: Relation, keys: Keys, other: str
     ) -> tuple[list[str], list[Column]]:
         fields = {field: f"l.{field}" for field in left.fields()}
         if self.how == "full":
@@ -66,7 +70,7 @@ class Join(PairQuery):
                     fields[quoted(column.name + MISSING_CODE_SUFFIX)] = f"coalesce({listed(both)})"
         partners = {partner.name for _, partner in keys}
         added = [column for column in right.columns if column.name not in partners]
-        wanted = [f"{c.name}_{self.other}" if left.get(c.name) else c.name for c in added]
+        wanted = [f"{c.name}_{other}" if left.get(c.name) else c.name for c in added]
         names = new_names(left.columns, wanted)
         for column, name in zip(added, names, strict=True):
             fields[quoted(name)] = f"r.{quoted(column.name)}"
@@ -76,14 +80,15 @@ class Join(PairQuery):
         return [f"{value} AS {name}" for name, value in fields.items()], left.columns + renamed
 
 
-def _note_multiplication(context: Context, pairs: str, may_repeat: bool) -> None:
+def _note_multiplication(context: Context, pairs: str, places: list[str], may_repeat: bool) -> None:
     multiplied = extra = 0
     if may_repeat:
-        copies = f"SELECT count(*) AS n {pairs} GROUP BY l.{ROW} HAVING count(*) > 1"
+        copies = f"SELECT count(*) AS n {pairs} GROUP BY {listed(places)} HAVING count(*) > 1"
         [(multiplied, extra)] = context.fetch(
             f"SELECT count(*), coalesce(sum(n - 1), 0) FROM ({copies})"
         )
-    context.notes |= {"rows_multiplied": multiplied, "extra_rows": extra}
+    for note, count in (("rows_multiplied", multiplied), ("extra_rows", extra)):
+        context.notes[note] = context.notes.get(note, 0) + count
 
 
 KIND = Join

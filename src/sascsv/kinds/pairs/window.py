@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from pydantic import model_validator
+
 from sascsv.core.columns import Column
 from sascsv.core.errors import prefixed
 from sascsv.core.settings import Settings
 from sascsv.engine.database import quoted
 from sascsv.engine.run.context import Context
-from sascsv.engine.tables.days import Days, bounds, date_column, day_of
+from sascsv.engine.tables.days import Days, bounds, date_column, day_of, in_words
 from sascsv.engine.tables.relation import Relation, listed
 from sascsv.kinds.pairs.keys import Keys
 
@@ -18,20 +20,40 @@ FEW_PER_KEY = 200
 
 
 class Window(Settings):
+    index: str | None = None
+    """The date column of `from` that the window counts from."""
     date: str
-    """A date column of `from`."""
-    other_date: str
-    """A date column of `other`."""
+    """With `index`, a date column of `other`. With `other_date`, a date column of `from`."""
+    other_date: str | None = None
+    """In place of `index`: the date column of `other` that the window counts from."""
     days: Days
-    """The fewest and most days by which `date` may follow `other_date`, both included, or `any`."""
+    """The fewest and most days from that date to `date`, both included, or `any`."""
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Window:
+        if (self.index is None) == (self.other_date is None):
+            raise ValueError("give either index, a column of `from`, or other_date")
+        return self
 
     def dates(self, left: Relation, right: Relation) -> tuple[Column, Column]:
         with prefixed("window"):
-            return date_column(left, self.date), date_column(right, self.other_date)
+            own, other = self.index or self.date, self.other_date or self.date
+            return date_column(left, own), date_column(right, other)
 
     def condition(self, left: Relation, right: Relation) -> str:
         own, other = self._days(left, right)
-        return "{} - {} BETWEEN {} AND {}".format(own, other, *bounds(self.days))
+        return "{} - {} BETWEEN {} AND {}".format(own, other, *self._bounds)
+
+    def in_words(self, own: str, other: str) -> str:
+        dated, origin = (other, own) if self.index else (own, other)
+        window = in_words(self.days, f"{self.index or self.other_date} of {origin}")
+        return f"Rows match if {self.date} of {dated} lies {window}."
+
+    @property
+    def _bounds(self) -> tuple[int, int]:
+        """Returns the fewest and most days by which the date in `from` may follow the other."""
+        fewest, most = bounds(self.days)
+        return (-most, -fewest) if self.index else (fewest, most)
 
     def by_sorting(
         self, context: Context, left: Relation, right: Relation, keys: Keys, once: bool
@@ -42,7 +64,7 @@ class Window(Settings):
         has only a row of keys for each such day.
         """
         own, other = self._days(left, right)
-        fewest, most = bounds(self.days)
+        fewest, most = self._bounds
         names = [quoted(partner.name) for _, partner in keys]
         own_keys = listed(f"l.{quoted(a.name)} AS {quoted(b.name)}" for a, b in keys)
         days = f"SELECT DISTINCT {own_keys}, {own} AS _$day FROM {left.view} AS l"

@@ -289,7 +289,8 @@ def read_query(name: str, settings: Any, params: Params) -> Query:
         settings = filled(settings, params)
     query = parse_query(name, settings).with_params(params)
     try:
-        return query.model_copy(update={"formats": known_formats(query.formats)})
+        formats = known_formats(query.formats, more=query.own_formats)
+        return query.model_copy(update={"formats": formats})
     except ValueError as error:
         raise SasCsvError(f"queries.{name}: {error}") from None
 

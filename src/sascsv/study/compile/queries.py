@@ -192,7 +192,7 @@ def _files_of(analysis: Definitions, name: str) -> dict[str, Input]:
     for key in analysis.lists_read_by(query):
         codes = analysis.codes[key]
         if codes.file and (path := Path(codes.file).expanduser()) in plain:
-            found[f"{path}: codes.{key}"] = Input("file", path, codes.entries)
+            found[f"{path}: codes.{key}"] = Input("file", path, codes.content)
             if not any(path in files_matching(pattern) for pattern in query.files()):
                 found.pop(str(path), None)
     return found
@@ -204,7 +204,8 @@ def _versions(query: Query, threshold: int) -> dict[str, int]:
 
 
 def _result_versions(query: Query, scope: Scope) -> dict[str, int]:
-    writers = {f"{key} writer": FORMATS[key].writer_version for key in query.formats}
+    formats = (key for key in query.formats if key in FORMATS)
+    writers = {f"{key} writer": FORMATS[key].writer_version for key in formats}
     labels = {"labels": 1} if scope.writes_labels and not query.keeps_columns else {}
     return _versions(query, query.threshold) | writers | labels | _versions(query, scope.threshold)
 

@@ -15,17 +15,20 @@ from sascsv.core.columns import matches_any
 from sascsv.core.errors import SasCsvError, error_context, nearest
 from sascsv.core.options import Options
 from sascsv.core.params import NAME, Params
-from sascsv.core.settings import Names, Settings
+from sascsv.core.settings import Names, Settings, as_typed
 from sascsv.core.validation import validated
+from sascsv.formats.journal import JOURNAL_FORMATS
 from sascsv.formats.registry import WRITTEN
 from sascsv.study.config.yaml_text import read_yaml
 
 DEFAULT_FILE = Path("config/config.yaml")
 
 
-def known_formats(formats: Sequence[str]) -> list[str]:
-    names, known = [name.lower().lstrip(".") for name in formats], WRITTEN
+def known_formats(formats: Sequence[str], *, more: Sequence[str] = ()) -> list[str]:
+    names, known = [name.lower().lstrip(".") for name in formats], [*WRITTEN, *more]
     for name in names:
+        if name in JOURNAL_FORMATS and name not in known:
+            raise ValueError(f"{name} is a format only of a describe, rates or summary query")
         if name not in known:
             raise ValueError(f"there is no format {name!r}.{nearest(name, known)}")
     return list(dict.fromkeys(names))
@@ -76,15 +79,9 @@ class Config(Settings):
     user: Any = None
     """Anything, for your own rules, which read it as `config["user"]`."""
 
-    _known_formats = field_validator("formats")(known_formats)
+    _known_formats = field_validator("formats")(lambda formats: known_formats(formats))
 
-    @field_validator("params", "variants", mode="before")
-    @classmethod
-    def _as_typed(cls, value: Any) -> Any:
-        """Converts values to text, since a module's config and --config contain numbers."""
-        if isinstance(value, dict):
-            return {str(key): cls._as_typed(item) for key, item in value.items()}
-        return list(map(str, value)) if isinstance(value, list) else str(value)
+    _as_typed = field_validator("params", "variants", mode="before")(as_typed)
 
     @model_validator(mode="after")
     def _variants_change_params(self) -> Config:

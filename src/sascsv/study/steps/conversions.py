@@ -152,5 +152,5 @@ def misplaced_missing_codes(record: Record, wanted: SpecialMissing) -> Reason | 
     """Finds special missing values that are in CSV cells and belong aside, or the reverse."""
     has_some = any(kind == "special_missing" for kind, _ in +record.unusual)
     is_misplaced = wanted != "blank" and bool(record.side_file) != (wanted == "aside")
-    is_wrong = FORMATS[record.format].is_delimited and has_some and is_misplaced
+    is_wrong = has_some and is_misplaced and FORMATS[record.format].is_delimited
     return Reason.SPECIAL_MISSING if is_wrong else None

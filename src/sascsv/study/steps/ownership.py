@@ -12,6 +12,7 @@ from pathlib import Path
 from sascsv.core.checksum import Checksum
 from sascsv.core.errors import SasCsvError, error_context, wrap_os_errors
 from sascsv.core.staging import SIDE_FILE_SUFFIX, is_side_file, remove_side_file
+from sascsv.formats.journal import JOURNAL_FORMATS
 from sascsv.formats.registry import WRITTEN
 from sascsv.records.guard import (
     SIGNATURE,
@@ -26,10 +27,10 @@ from sascsv.study.config import layout
 from sascsv.study.config.layout import QueryFolders
 
 BESIDE_OUTPUTS = (".json", SIDE_FILE_SUFFIX)
-_SIGNED = (".sql", ".svg")  # they have no record of their own
+_SIGNED = (".sql", ".svg", ".attrition.svg")  # they have no record of their own
 UNRECORDED = (*_SIGNED, "")  # nor has the folder of a split
 QUERY_SUFFIXES = (
-    *(f".{name}" for name in WRITTEN),
+    *(f".{name}" for name in (*WRITTEN, *JOURNAL_FORMATS)),
     *(".attrition.csv", ".hits.csv", ".models.csv", *UNRECORDED),
 )
 

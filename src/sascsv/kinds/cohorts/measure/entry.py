@@ -8,7 +8,7 @@ from sascsv.core.settings import Names, Settings
 from sascsv.engine.tables.days import Days
 from sascsv.kinds.pairs.keys import KeyNames
 
-_KINDS = ("any", "count", "count_days", "sum", "first", "last", "spread", "days_covered")
+_KINDS = ("any", "count", "count_days", "sum", "first", "last", "spread", "days_covered", "score")
 
 
 class MeasureEntry(Settings):
@@ -21,13 +21,15 @@ class MeasureEntry(Settings):
     sum: str | None = None
     """A table: the sum of their `column`."""
     first: str | None = None
-    """A table: the first of their dates."""
+    """A table: the first of their dates, or the value of `column` then."""
     last: str | None = None
-    """A table: the last of their dates."""
+    """A table: the last of their dates, or the value of `column` then."""
     spread: str | None = None
     """A table: the last of their dates less the first, in days."""
     days_covered: str | None = None
     """A table: the window's days that lie in at least one of its intervals."""
+    score: str | None = None
+    """A table: the sum of the weights of the groups of `each` that occur in the window."""
     date: Names
     """That table's date column. For `days_covered`, its start and its end."""
     days: Days = ("any", "any")
@@ -39,11 +41,11 @@ class MeasureEntry(Settings):
     keys: KeyNames = Field(default_factory=list)
     """What matches events to rows, as in `join`; the study's `person` by default."""
     column: str | None = None
-    """For `sum`: what is summed."""
+    """For `sum`: what is summed. For `first` and `last`: whose value is taken."""
     each: str | None = None
     """A column of a code list's groups. Each group then gets a column, `<name>_<group>`."""
     label: str = ""
-    """The new column's label."""
+    """The new column's label. With `each`, `{}` in it stands for the group."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> MeasureEntry:
@@ -51,8 +53,10 @@ class MeasureEntry(Settings):
             raise ValueError(f"name the table with exactly one of {', '.join(_KINDS)}")
         if len(self.date) != 1 + bool(self.days_covered):
             raise ValueError("date is one column, or for days_covered two: [start, end]")
-        if bool(self.sum) != bool(self.column):
-            raise ValueError("sum, and nothing else, takes a column")
+        if bool(self.sum) != bool(self.column) and not (self.first or self.last):
+            raise ValueError("sum needs a column, first and last may have one, and no other does")
+        if self.score and not self.each:
+            raise ValueError("score needs `each`, the column that has the code list's groups")
         return self
 
     @property

@@ -13,15 +13,15 @@ from sascsv.engine.database import literal, quoted
 from sascsv.engine.run.context import Context
 from sascsv.engine.run.exact_sums import ExactSum, plan_sums
 from sascsv.engine.sql.condition import Condition
-from sascsv.engine.tables.days import as_date, bounds, date_column, day_number
+from sascsv.engine.tables.days import bounds, date_column, day_number, in_words
 from sascsv.engine.tables.relation import ROW, Relation, Result, listed
 from sascsv.engine.tables.used_columns import ALL, texts_in
 from sascsv.kinds.base import Query
 from sascsv.kinds.cohorts.measure.entry import MeasureEntry
+from sascsv.kinds.cohorts.measure.outputs import Outputs
 from sascsv.kinds.cohorts.measure.windows import Cell, by_pairs, by_sorting
 from sascsv.kinds.pairs.keys import Keys, find_keys, has_key, most_per_key
 
-MAX_COLUMNS = 5000
 _FEW_JOINS = 10
 _FEW_PER_KEY = 40  # up to this many rows for a key, to try every pair is quicker than to sort
 
@@ -84,6 +84,14 @@ class Measure(Query):
         others = {e.table.casefold() for e in entries if e.keys and not has_key(e.keys, person)}
         return [entry.table for entry in entries if entry.table.casefold() not in others]
 
+    def windows_in_words(self) -> list[str]:
+        return [
+            f"{name} looks at {' to '.join(entry.date)} of {entry.table} "
+            f"{in_words(entry.days, self.index)}"
+            f"{f', and not after {entry.until}' * bool(entry.until)}."
+            for name, entry in self.add.items()
+        ]
+
     def treats_people_apart(self, person: str) -> bool:
         return True
 
@@ -93,17 +101,18 @@ class Measure(Query):
             index = date_column(source, self.index)
         context.tables.refuse_absent(source, [index])
         context.notes.count_missing("missing_index", source, [index])
-        scans, added = dict[object, _Scan](), dict[str, tuple[Column, Cell]]()
+        scans, outputs = dict[object, _Scan](), Outputs()
+        columns = {column.name.casefold(): column for column in source.columns}
         for name, entry in self.add.items():
             with prefixed(f"add.{name}"), context.explained():
-                scan = self._scan_for(context, source, entry, scans)
-                for column, cell in self._cells(context, scan, name, entry, index):
-                    if source.get(column.name) or column.name.casefold() in added:
+                scan, cells = self._scan_for(context, source, entry, scans), {}
+                for group, cell in self._cells(context, scan, entry, index):
+                    cell = cells[group] = replace(cell, field=outputs.new_field())
+                    scan.cells.append(cell)
+                for column in outputs.add(name, entry, cells, scan.events.table, scan.keys):
+                    if column.name.casefold() in columns:
                         raise SasCsvError(f"the result has a column {column.name} already.")
-                    if len(added) == MAX_COLUMNS:
-                        raise SasCsvError(f"it would add more than {MAX_COLUMNS:,} columns.")
-                    scan.cells.append(cell := replace(cell, field=f"_$cell{len(added)}"))
-                    added[column.name.casefold()] = column, cell
+                    columns[column.name.casefold()] = column
         found = [sql for scan in scans.values() for sql in _measured(context, scan, index)]
         if len(found) > _FEW_JOINS:  # DuckDB's time to plan grows far faster than the joins
             stored = (f"FROM {context.define('found', sql, keep=True)}" for sql in found)
@@ -113,12 +122,11 @@ class Measure(Query):
             f"LEFT JOIN ({sql}) AS m{n} ON s.{ROW} = m{n}.{ROW}" for n, sql in enumerate(found)
         )
         fields = listed(
-            f"CASE WHEN s.{quoted(index.name)} IS NOT NULL THEN {_finished(cell)} END "
-            f"AS {quoted(column.name)}"
-            for column, cell in added.values()
+            f"CASE WHEN s.{quoted(index.name)} IS NOT NULL THEN {sql} END AS {quoted(name)}"
+            for name, sql in outputs.fields.items()
         )
-        sql = "\n".join([f"SELECT s.*, {fields}", f"FROM {source.view} AS s", *joins])
-        return Result(sql, [*source.columns, *(column for column, _ in added.values())], [ROW])
+        lines = [f"SELECT s.*, {fields}", f"FROM {source.view} AS s", *joins, *outputs.joins]
+        return Result("\n".join(lines), list(columns.values()), [ROW])
 
     def _scan_for(
         self, context: Context, source: Relation, entry: MeasureEntry, scans: dict[object, _Scan]
@@ -139,8 +147,9 @@ class Measure(Query):
         return scans[shared]
 
     def _cells(
-        self, context: Context, scan: _Scan, name: str, entry: MeasureEntry, index: Column
-    ) -> Iterator[tuple[Column, Cell]]:
+        self, context: Context, scan: _Scan, entry: MeasureEntry, index: Column
+    ) -> Iterator[tuple[str | None, Cell]]:
+        """Yields the entry's cell, or with `each` a cell for every group."""
         rows, events, table = scan.rows, scan.events, scan.events.table
         low, high = (f"{rows.day(index)} + {days}" for days in bounds(entry.days))
         if entry.until:
@@ -162,17 +171,16 @@ class Measure(Query):
             backwards = context.count(table.view, " > ".join(day_number(table, c) for c in dates))
             context.notes.setdefault("reversed_intervals", {})[entry.table] = backwards
         kind, start, end = entry.kind, events.day(dates[0]), events.day(dates[-1])
-        cell = Cell("", kind, low, high, start, end, events.named(test))
-        column = Column(name, "number", entry.label)
-        if kind in ("first", "last"):
-            column = replace(column, type="date", format="DATE9.")
+        cell = Cell("", "any" if entry.score else kind, low, high, start, end, events.named(test))
+        cell = replace(cell, own_test=test)
         if entry.column:
-            summed = table.find_number(entry.column)
-            context.tables.refuse_absent(matching, [summed])
-            context.notes.count_missing("missing_in_sum", table, [summed], entry.table)
-            cell = replace(cell, total=_sum_of(context, events, summed))
+            column = (table.find_number if entry.sum else table.find_one)(entry.column)
+            context.tables.refuse_absent(matching, [column])
+            note = "missing_in_sum" if entry.sum else "missing_in_value"
+            context.notes.count_missing(note, table, [column], entry.table)
+            cell = replace(cell, total=_sum_of(context, events, column)) if entry.sum else cell
         if not entry.each:
-            yield column, cell
+            yield None, cell
             return
         if not (tags := table.find_one(entry.each)).groups:
             raise SasCsvError(
@@ -181,9 +189,7 @@ class Measure(Query):
         known = f"ENUM({listed(map(literal, tags.groups))})"
         number = events.named(f"enum_code(TRY_CAST({quoted(tags.name)} AS {known}))::INTEGER")
         for place, group in enumerate(tags.groups):
-            label = entry.label and f"{entry.label}: {group}"
-            own = number, place
-            yield replace(column, name=f"{name}_{group}", label=label), replace(cell, group=own)
+            yield group, replace(cell, group=(number, place))
 
 
 def _sum_of(context: Context, events: _Side, column: Column) -> ExactSum:
@@ -199,14 +205,6 @@ def _measured(context: Context, scan: _Scan, index: Column) -> list[str]:
     if most_per_key(context, scan.rows.table, own) > _FEW_PER_KEY:
         return list(by_sorting(context, rows, events, keys, scan.cells))
     return list(by_pairs(rows, events, keys, scan.cells))
-
-
-def _finished(cell: Cell) -> str:
-    if cell.kind in ("first", "last"):
-        return as_date(cell.field)
-    if cell.kind == "spread":
-        return cell.field
-    return f"coalesce({cell.field}, 0)::{'DOUBLE' if cell.total else 'INTEGER'}"
 
 
 KIND = Measure

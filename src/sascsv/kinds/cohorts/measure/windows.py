@@ -30,6 +30,7 @@ class Cell:
     test: str
     group: tuple[str, int] | None = None  # with `each`: an event's group number, and its own
     total: ExactSum | None = None
+    own_test: str = "true"  # `test`, as SQL on the events' own table
 
     @property
     def is_in_group(self) -> str:

@@ -1,0 +1,1 @@
+"""`describe`: Table 1."""

@@ -1,0 +1,1 @@
+"""`match`: cases and their controls."""
