@@ -14,6 +14,7 @@ WORKFLOW_FILES = [
     "workflow/Snakefile",
     "workflow/rules/*.smk",
     "workflow/scripts/*.py",
+    "workflow/scripts/*.R",
     "workflow/envs/*.yaml",
     "profiles/*/config.yaml",
 ]

@@ -10,7 +10,7 @@ QUICK_NAMES = ["convert", "parquet", "cohort", "storage"]
 NAMES = [*QUICK_NAMES, "xpt", "file_sql", "flush", "scaling", "to_sas", "shards", "makespan"]
 NAMES += ["dry_run", "sample", "kinds", "cohort_kinds", "reshape", "big_join", "mixture", "corpus"]
 NAMES += ["to_xpt", "special_missing", "disclosure", "spark", "new_users", "everyday", "previous"]
-NAMES += ["paper"]
+NAMES += ["paper", "fixed_width"]
 
 chosen = [word for word in sys.argv[1:] if word != "--quick"]
 if unknown := set(chosen) - set(NAMES):

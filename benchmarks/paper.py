@@ -19,7 +19,8 @@ FROM {PEOPLE} GROUP BY ARM ORDER BY ARM
 """
 DESCRIBE = f"""
 CREATE TABLE numbers AS SELECT ARM, count(*) AS n, avg(AGE) AS mean, stddev(AGE) AS sd,
-    quantile_disc(COST, [0.25, 0.5, 0.75]) AS quartiles, min(COST), max(COST), avg(COST), stddev(COST)
+    quantile_disc(COST, [0.25, 0.5, 0.75]) AS quartiles, min(COST), max(COST),
+    avg(COST), stddev(COST)
 FROM {PEOPLE} GROUP BY ARM;
 CREATE TABLE levels AS SELECT ARM, SEX, CASE_, count(*) AS n FROM {PEOPLE}
 GROUP BY GROUPING SETS ((ARM, SEX), (ARM, CASE_));

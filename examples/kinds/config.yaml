@@ -45,7 +45,7 @@ queries:
   continuous: {kind: sql, file: examples/kinds/continuous.sql}
 
   # Two controls of the same sex and nearly the same age for each person in the West.
-  members: {kind: first, from: enrolment, by: ENROLID, intermediate: true}
+  members: {kind: first, from: enrolment, by: ENROLID}
   pairs: {kind: match, from: members, cases: "REGION = 'West'", exact: SEX, within: {AGE: 2}, ratio: 2}
 
   # Reshape.

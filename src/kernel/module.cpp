@@ -5,6 +5,7 @@
 
 #include "arrow.h"
 #include "csv.h"
+#include "lines.h"
 #include "padding.h"
 #include "parse.h"
 #include "row_group.h"
@@ -47,6 +48,20 @@ class Chunk final : public PageSource, public TextDecoder {
     u64 first_row = integer("first_row"), stop_row = integer("stop_row");
     std::vector<Field> texts = read_fields(attribute("texts").get());
     std::optional<TransportRows> transport;
+    std::optional<View> keys, findings;
+    std::optional<LineRows> lines;
+
+    void prepare_lines() {
+        View rules(attribute("line_rules").get()), packed(attribute("informats").get());
+        std::vector<Informat> informats(packed.size() / sizeof(Informat));
+        for (size_t i = 0; i < informats.size(); i++) informats[i] = load<Informat>(packed.data() + i * sizeof(Informat));
+        keys.emplace(attribute("keys").get());
+        findings.emplace(attribute("findings").get(), PyBUF_WRITABLE);
+        require(rules.size() == sizeof(LineRules) && layout.page_size == 1 &&
+                    findings->size() == 8 * (LineRows::LINE_COUNTS + LineRows::FIELD_COUNTS * fields.size()), "bad layout");
+        lines.emplace(load<LineRules>(rules.data()), std::move(informats), fields, layout.row_size, keys->data(),
+                      keys->size(), reinterpret_cast<u64*>(findings->data()));
+    }
 
 public:
     Layout layout;
@@ -64,6 +79,7 @@ public:
         require(characters.size() == 0 || characters.size() == 4 * TABLE_ENTRIES, "bad character table");
         table = characters.size() ? characters.data() : nullptr;
         keeps_ascii = integer("keeps_ascii");
+        if (layout.compression == Compression::lines) prepare_lines();
         if (layout.compression != Compression::transport) return;
         require(layout.page_size == layout.row_size && !layout.big_endian, "bad layout");
         transport.emplace(layout, fields);
@@ -73,10 +89,13 @@ public:
     Object walk(RowSink& sink) {
         PaddingSurvey survey(texts, layout.row_size, sink);
         PageWalker walker(layout, *this, survey, first_row, stop_row);
-        {
+        try {
             WithoutGil released;
             if (transport) transport->walk(pages.data(), walker.live = page_count, survey);
+            else if (lines) walker.live = lines->walk(pages.data(), page_count, first_row, stop_row, sink);
             else walker.walk(pages.data(), first_page, page_count);
+        } catch (const BadLine& bad) {
+            own(PyObject_CallMethod(chunk, "refuse", "inn", int(bad.defect), Py_ssize_t(bad.row), Py_ssize_t(bad.place)));
         }
         using ull = unsigned long long;
         return own(Py_BuildValue("KKKKKK", ull(walker.live), ull(walker.deleted), ull(walker.moved),

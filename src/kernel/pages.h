@@ -12,8 +12,8 @@
 
 namespace sascsv {
 
-// In a transport file, each "page" is one row.
-enum class Compression : u64 { none, rle, rdc, transport };
+// In a transport file each "page" is one row, and in a text file one byte.
+enum class Compression : u64 { none, rle, rdc, transport, lines };
 
 // Unpacked rows are handed on in runs that still fit the CPU's first cache.
 constexpr size_t RUN_BYTES = 16384;
@@ -32,7 +32,7 @@ struct Layout {
     u64 last_metadata_slot;
 
     bool is_valid() const {
-        const u64 least = compression == Compression::transport ? 1 : 64;
+        const u64 least = compression >= Compression::transport ? 1 : 64;
         return (word == 4 || word == 8) && page_size >= least && page_size <= INT32_MAX && row_size <= INT32_MAX;
     }
 };

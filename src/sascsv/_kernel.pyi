@@ -26,6 +26,7 @@ class _Chunk(Protocol):
     page_count: int
     first_row: int  # live rows outside first_row:stop_row are only counted
     stop_row: int
+    # For lines of text it also has `line_rules`, `informats`, `keys`, `findings` and `refuse`.
     def fetch_page(self, number: int, /) -> Buffer: ...
     def decode_cell(self, cell: bytes, column: int, row: int, /) -> bytes: ...
 

@@ -31,7 +31,7 @@ def rounded(name="q"):
     "query",
     [
         SUMMARY | {"distinct": "ID"} | dict.fromkeys(["sum", "mean", "std", "median"], "PAY"),
-        DESCRIBE | {"means": "PAY", "counts": "DX"},
+        DESCRIBE | {"means": "PAY", "counts": "DX", "unit": "rows"},
     ],
 )
 def test_a_table_with_no_small_group_is_the_unprotected_one(study, query, repeats):

@@ -70,7 +70,7 @@ def test_no_exact_count_or_size_is_anywhere(study, capsys):
     text = "".join([report(), capsys.readouterr().err, *map(Path.read_text, files)])
     assert not re.search(r"\b(5,?003|2,?111|7,?114|2,?874|4,?240|7777)\b|>MB<|pow\(", text)
     assert "2,801 to 2,900 rows have no X" in text
-    assert re.search(r'<b>q</b>.*?"number">(.*?)<', report(), re.S)[1] == "1"
+    assert re.search(r'<td><b>q</b>.*?"number">(.*?)<', report(), re.S)[1] == "1"
 
 
 def test_the_record_the_terminal_and_the_report_say_what_is_rounded(study, capsys):
@@ -89,7 +89,7 @@ def test_the_record_the_terminal_and_the_report_say_what_is_rounded(study, capsy
     assert "cohort.attrition, t: All figures are rounded" in said
     assert "later: It reads t, which is rounded." in said
     assert "<td>cohort.attrition, t</td><td>All figures are rounded" in report()
-    assert "has rounded counts" in report()
+    assert "Counts are rounded to protect privacy" in report()
 
 
 def test_the_report_embeds_only_protected_figures(study):

@@ -4,8 +4,6 @@ import gzip
 import json
 import os
 import random
-import shutil
-import subprocess
 from pathlib import Path
 
 import polars as pl
@@ -14,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.built_files import write_table
-from support.commands import ROOT, cli, read_csv, record_of, require, side_letters, snakemake
+from support.commands import ROOT, cli, in_r, read_csv, record_of, side_letters, snakemake
 from support.stored_tables import stored_values
 
 import sascsv
@@ -29,13 +27,6 @@ SAMPLE = ROOT / "examples/data"
 def source():
     write_table(Path("t.sas7bdat"), TABLE)
     return "t.sas7bdat"
-
-
-def in_r(program, *args):
-    require(shutil.which("Rscript"), "R is not installed")
-    done = subprocess.run(["Rscript", "-e", program, *map(str, args)], capture_output=True)
-    assert (done.returncode, done.stderr) == (0, b"")
-    return [line.split() for line in done.stdout.decode().splitlines()]
 
 
 def test_r_reads_every_numeric_column_of_the_sample_with_the_right_sum():

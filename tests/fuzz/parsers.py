@@ -57,7 +57,41 @@ def catalog(data):
                 assert ValueLabels.from_json(labels.to_json(), name.startswith("$")) == labels
 
 
-TARGETS = {"metadata": metadata, "xpt": xpt, "catalog": catalog}
+def read_text(program_text, lines, **options):
+    from sascsv.core.options import Options
+    from sascsv.formats.opening import open_source
+
+    with (
+        as_file(program_text, ".sas") as layout,
+        as_file(lines, ".dat") as path,
+        open_source(path, Options(layout=str(layout), threads=1, **options)) as source,
+    ):
+        list(source.map(lambda _, piece: source.csv(piece, b",", bytearray()), 2**6))
+
+
+def program(data):
+    read_text(data, b"12 -9 ab 20150131\n", short_lines="pad", invalid_numbers="missing")
+
+
+# Every way of reading a field, each on the same bytes.
+INFORMATS = "$char3. $20. 1. 8. 9.2 70. comma12.1 yymmdd10. mmddyy6. date11. yymmn6. time15. "
+INFORMATS += "datetime26. e8601dt26. n2pf."
+
+
+def fields(data):
+    inputs = " ".join(f"@1 v{n} {informat}" for n, informat in enumerate(INFORMATS.split()))
+    how = ["pad", "missover", "recfm=f", "firstobs=2 pad"][len(data) % 4]
+    text = f"missing a _; data; infile x lrecl=70 {how}; input {inputs};".encode()
+    read_text(text, data, invalid_numbers="missing", year_cutoff=1926, invalid_text="replace")
+
+
+TARGETS = {
+    "metadata": metadata,
+    "xpt": xpt,
+    "catalog": catalog,
+    "program": program,
+    "fields": fields,
+}
 
 if __name__ == "__main__":
     import atheris

@@ -42,6 +42,16 @@ def write_seeds(folder):
     short = member("A", columns, cells, formats={"x": "DATE"})
     long = member("A", columns, cells, 8, {"n": b"x" * 50})
     seeds["xpt"] = [library(short), library(short, short), library(long, long)]
+    seeds["program"] = [
+        b"proc format; invalue s (just) '-9'=.a 1-<3=. other=(|2.|); value f low-<1='a' 'b'"
+        b" 2,3=[g.] other=x; value $t 'a'-'c'='d'; run; /* x */ * it's; options yearcutoff=1920;"
+        b"data a (label='x'); infile 'a' lrecl=30 pad; length c $2; attrib d label='it''s';"
+        b"input a 1-2 .1 +1 b s. (c) (+1 $2.) @10 d ?? yymmdd8.; format a--b f. c t.; keep a--d;"
+        b"if a in (1, 2) or not (c = 'x') then do; b = .z; end; else if 1 <= b < 5 then c = ' ';"
+    ]
+    seeds["fields"] = [
+        b"  -12.5e3\n$1,200\n20150131\n1jan15:1:02:03.5 pm\r\n2015-01-31T23:59\n.A\n"
+    ]
     seeds["parquet"] = [b"abc d  \xc3" + bytes([200, step]) for step in (0, 60, 128)]
     for target, inputs in (seeds | {"rle": map(rle, rows), "rdc": map(rdc, rows)}).items():
         (folder / target).mkdir(parents=True, exist_ok=True)

@@ -73,7 +73,7 @@ def test_a_study_of_version_0_2_keeps_all_that_is_still_right():
     assert {name.split(".")[0] for name in redone} == {"survey"}  # its .R moves to a side file
     assert "survey.parquet" not in redone
     changed = {name for name, time in results().items() if results_before[name] != time}
-    assert changed == {"halves", "after"}  # // has another meaning now
+    assert changed == {"halves", "after", "total"}  # // has changed, and so has the kind summary
     assert record_of("results/csv/y1.csv")["revision"] == REVISION == len(MIGRATIONS)
     assert "Nothing to be done" in snakemake("--cores", 2)
     assert "Nothing is left over" in cli("clean").stdout

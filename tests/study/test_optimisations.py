@@ -76,7 +76,7 @@ def summing_up(rng):
             {"kind": "unique", "columns": rng.sample(OWN, 2)},
             {"kind": "summary", "by": "DX1", "sum": "COST", "std": "COST", "distinct": "ID"},
             {"kind": "summary", "mean": "COST", "suppress_below": 3},
-            {"kind": "describe", "by": "DX1", "means": "COST", "counts": "DAYS"},
+            {"kind": "describe", "by": "DX1", "means": "COST", "counts": "DAYS", "unit": "rows"},
             {"kind": "episodes", "start": "DAY", "length": "DAYS", "stockpile": True},
             {"kind": "measure", "index": "DAY", "add": {"PAID": paid}, "select": ["ID", "PAID"]},
             {"kind": "search", "values": "389", "columns": "DX*", "where": "DAYS > 1"},

@@ -185,4 +185,4 @@ def test_the_report_draws_each_variants_rounded_attrition(study):
         queries={"kept": kept}, params={"n": 50}, variants={"near": {"n": 53}, "far": {"n": 80}}
     )
     page = Path("results/report.html").read_text()
-    assert re.findall(r"enough<br><b>(\d+) rows", page) == ["145", "145", "115"]
+    assert re.findall(r">enough</text>\n.*?n = (\d+)", page) == ["145", "145", "115"]

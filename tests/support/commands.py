@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -75,3 +76,19 @@ def record_of(path):
 
 def files_below(folder):
     return sorted(str(path.relative_to(folder)) for path in Path(folder).rglob("*"))
+
+
+def in_r(program, *args):
+    """Returns the words of each line that R printed. Any message or warning is a failure."""
+    rscript = os.environ.get("SASCSV_RSCRIPT") or shutil.which("Rscript")
+    require(rscript, "R is not installed")
+    done = subprocess.run([rscript, "-e", program, *map(str, args)], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b""), done.stderr.decode()
+    return [line.split() for line in done.stdout.decode().splitlines()]
+
+
+def require_r_packages(*names):
+    found = in_r(
+        "cat(nzchar(sapply(commandArgs(TRUE), function(x) system.file(package = x))))", *names
+    )
+    require(found == [["TRUE"] * len(names)], f"R lacks one of {', '.join(names)}: run `make r`")

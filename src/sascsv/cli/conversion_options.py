@@ -85,10 +85,14 @@ _OPTIONS = [
         help="The SAS7BDAT reader.",
     ),
     click.option(
-        "--catalog", metavar="FILE", help="A .sas7bcat file or a control dataset, for value labels."
+        "--catalog",
+        metavar="FILE",
+        help="Value labels: a .sas7bcat file, a control dataset, or a program with PROC FORMAT.",
     ),
     click.option(
-        "--catalog-encoding", metavar="NAME", help="The catalog's encoding, if not the dataset's."
+        "--catalog-encoding",
+        metavar="NAME",
+        help="The encoding of the catalog or program, if not the dataset's.",
     ),
     click.option(
         "--value-labels", is_flag=True, help="Write value labels in place of their codes."
@@ -117,6 +121,23 @@ _OPTIONS = [
         multiple=True,
         help="In a declared date, read 2013-07 or 2013 as the period's first or last day.",
     ),
+    click.option(
+        "--layout",
+        metavar="FILE",
+        help="The input is fixed-width text, and this SAS program loads it.",
+    ),
+    click.option(
+        "--short-lines",
+        type=click.Choice(["error", "pad"]),
+        default="error",
+        help="Fixed-width input: stop at a line that is too short (default), or add blanks to it.",
+    ),
+    click.option(
+        "--invalid-numbers",
+        type=click.Choice(["error", "missing"]),
+        default="error",
+        help="Fixed-width input: stop at an invalid number or date (default), or make it missing.",
+    ),
     click.option("--delimiter", metavar="CHARACTER", help="CSV input: its separator."),
     click.option("--decimal", type=click.Choice([".", ","]), help="CSV input: its decimal mark."),
     click.option(
@@ -128,7 +149,7 @@ _OPTIONS = [
         "--year-cutoff",
         type=int,
         metavar="YEAR",
-        help="CSV input: the first of the 100 years that two digits stand for.",
+        help="Text input: the first of the 100 years that two digits stand for.",
     ),
     click.option("--no-header", is_flag=True, help="CSV input: its columns are column_1 onwards."),
     click.option(
@@ -181,7 +202,13 @@ def reading_options(command: Command) -> Command:
     options = vars(command)["__click_params__"]
     options[:] = [o for o in options if o.name not in ("part", "sas_program", "labels", "formats")]
     for option in options:
-        option.hidden = option.name not in ("encoding", "columns", "catalog", "value_labels")
+        option.hidden = option.name not in (
+            "encoding",
+            "columns",
+            "catalog",
+            "value_labels",
+            "layout",
+        )
     return command
 
 

@@ -117,8 +117,8 @@ def _convert_many(sources: tuple[str, ...], folder: Path, extension: str, option
     from sascsv.formats.inputs import datasets_in, find_datasets
     from sascsv.formats.left_out import left_out
 
-    datasets, errors = find_datasets(sources, folder), []
-    if options.member:  # it is then the one dataset of each file
+    datasets, errors = find_datasets(sources, folder, has_layout=lambda _: bool(options.layout)), []
+    if options.member and not options.layout:  # it is then the one dataset of each file
         files = dict.fromkeys(file_of(dataset.path) for dataset in datasets.values())
         found = (d for f in files for d in datasets_in(f / options.member, f.parent))
         datasets, options = {d.name: d for d in found}, replace(options, member=None)
@@ -129,7 +129,8 @@ def _convert_many(sources: tuple[str, ...], folder: Path, extension: str, option
     guard = Guard(file for d in datasets.values() for file in files_read(d.path, options))
     for dataset in datasets.values():
         try:
-            _convert_one(dataset.path, folder / f"{dataset.name}.{extension}", options, guard)
+            own = options if dataset.format == "text" else replace(options, layout=None)
+            _convert_one(dataset.path, folder / f"{dataset.name}.{extension}", own, guard)
         except SasCsvError as error:
             errors.append(str(error))
     if errors:

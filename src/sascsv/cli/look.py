@@ -29,6 +29,7 @@ from sascsv.formats.registry import FORMATS
 @click.option("--encoding", metavar="NAME", help="The file's true encoding.")
 @click.option("--member", metavar="NAME", help="One dataset of a file that holds several.")
 @click.option("--catalog", metavar="FILE", help="A catalog, whose value labels --json includes.")
+@click.option("--layout", metavar="FILE", help="The SAS program that loads a fixed-width file.")
 @click.option("--no-header", is_flag=True, help="CSV input: its columns are column_1 onwards.")
 def info(file: Path, as_json: bool, **settings: Any) -> None:
     """Show rows, columns, labels, formats, encoding and compression.
@@ -43,7 +44,7 @@ def info(file: Path, as_json: bool, **settings: Any) -> None:
       sascsv info delivery/
     """
     options = Options(**settings, invalid_text="replace")
-    if _holds_several(file, options):
+    if not options.layout and _holds_several(file, options):
         _list_datasets(file, options, as_json)
         return
     with open_source(file, options) as source:
@@ -56,7 +57,11 @@ def info(file: Path, as_json: bool, **settings: Any) -> None:
     if facts.pop("encoding_assumed", False):
         facts["encoding"] += " (assumed: the file declares none)"
     print_table(
-        [(key.replace("_", " "), str(value)) for key, value in facts.items() if value != ""]
+        [
+            (key.replace("_", " "), str(value))
+            for key, value in facts.items()
+            if value not in ("", None)
+        ]
     )
     click.echo()
     keys = ("name", "type", "length", "format", "label")

@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 
 from sascsv.commands.encodings import Doubt, doubt_about, sentence
 from sascsv.core.errors import SasCsvError
@@ -102,6 +103,9 @@ def _csv_size(study: Study, dataset: Dataset) -> float:
     options = study.options_for(dataset.name)
     start_only = dataset.format != "sas7bdat" or dataset.is_compressed_file
     with open_source(dataset.path, options, start_only) as source:
+        if dataset.format == "text" and not dataset.is_compressed_file:
+            source.options = replace(options, rows=options.rows or (0, 1000))
+            list(source.batches())  # a program for another file usually fails at once
         if start_only:
             return max(
                 dataset.size, (source.total_rows or 0) * sum(c.length for c in source.columns)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import os
 import re
@@ -15,24 +16,34 @@ from sascsv.core.errors import SasCsvError, some_of, wrap_os_errors
 from sascsv.core.options import Options
 from sascsv.engine.tables.stack import Stack
 from sascsv.engine.tables.table import Member, MemberFiles, Table
-from sascsv.formats.inputs import Dataset, find_datasets
-from sascsv.formats.left_out import taking_all
+from sascsv.formats.fixed_width.pairing import Pairing, pair
+from sascsv.formats.inputs import (
+    Dataset,
+    NoDatasets,
+    find_datasets,
+    holds_data,
+    is_folder,
+    text_dataset_name,
+    walk,
+)
+from sascsv.formats.left_out import NO_LAYOUT, taking_all
+from sascsv.formats.location import file_of
 from sascsv.formats.opening import open_source
 from sascsv.formats.registry import FORMATS
 from sascsv.formats.sas7bdat.display import zero_pad
 from sascsv.study.config.model import DEFAULT_FILE
 from sascsv.workflow.profiles import copy_profiles
 
+_R_READER = "read_sascsv.R"
 _CONFIG = """\
 # Run `sascsv check`, then `snakemake --cores 4` or `snakemake --profile slurm`.
 
 input: {inputs}
 # only: names.txt          # just these datasets, one name a line
 output: results
-formats: [{format}]             # csv, tsv, csv.gz, csv.zst, parquet, sas7bdat, xpt
+formats: [{format}]             # csv, tsv, csv.gz, csv.zst, parquet, sas7bdat, xpt, dta, sav
 
 {options}
-# datasets: {{"name_2014": {{encoding: cp1252}}}}     # for some
 
 {tables}
 # queries:
@@ -46,11 +57,32 @@ def make_study(folder: Path, inputs: Sequence[str]) -> tuple[int, list[str]]:
         if os.path.lexists(folder / name):
             raise SasCsvError(f"{folder / name} exists already. Choose a new folder.")
     paths = [os.path.abspath(os.path.expanduser(entry)) for entry in inputs]
-    paths, others = taking_all(paths, [folder / "results"], _can_read)
-    datasets = find_datasets(paths)
+    texts = [pair(Path(entry), _matches(entry)) for entry in paths]
+    layouts, text_inputs = _text_datasets(paths, texts)
+    alone = [entry for entry, own in zip(paths, texts, strict=True) if _is_only_text(entry, own)]
+    paths, others = taking_all(
+        [p for p in paths if p not in alone], [folder / "results"], _can_read
+    )
+    paths = list(dict.fromkeys([*paths, *text_inputs]))
+    paired = {file_of(path) for own in texts for path in own.layouts}
+    others.refused = {
+        p: why for p, why in others.refused.items() if p not in paired and why != NO_LAYOUT
+    }
+    about_texts = [finding for own in texts for finding in own.findings]
+    try:
+        datasets = find_datasets(paths, has_layout=layouts.__contains__)
+    except NoDatasets as error:
+        raise NoDatasets("\n".join([str(error), *about_texts])) from None
     tables = _draft_tables(list(datasets))
-    options, about_catalogs = _draft_catalog(others.catalogs)
-    findings = [*others.sentences(paths), *about_catalogs, *_findings(datasets, tables)]
+    catalogs = others.catalogs or [path for own in texts for path in own.catalogs]
+    options, about_catalogs = _draft_catalog(catalogs)
+    findings = [*others.sentences(paths), *about_texts, *about_catalogs]
+    findings += _findings(datasets, tables, layouts)
+    if layouts:
+        options += "\ndatasets:"
+        options += "".join(f"\n  {_yaml(k)}: {{layout: {_yaml(v)}}}" for k, v in layouts.items())
+    else:
+        options += '\n# datasets: {"name_2014": {encoding: cp1252}}     # for some'
 
     lines = [
         f"  {_yaml(name)}:\n    datasets: {_yaml(pattern)}\n"
@@ -71,8 +103,37 @@ def make_study(folder: Path, inputs: Sequence[str]) -> tuple[int, list[str]]:
         (folder / DEFAULT_FILE).parent.mkdir(parents=True, exist_ok=True)
         copy_profiles(folder)
         shutil.copyfile(workflow_root() / "workflow" / "Snakefile", folder / "Snakefile")
+        if not os.path.lexists(folder / _R_READER):
+            shutil.copyfile(workflow_root() / "workflow/scripts" / _R_READER, folder / _R_READER)
         (folder / DEFAULT_FILE).write_text(config, "utf-8")
     return len(datasets), findings
+
+
+def _matches(entry: str) -> list[Path]:
+    return (
+        [Path(entry)]
+        if os.path.exists(entry)
+        else list(map(Path, glob.glob(entry, recursive=True)))
+    )
+
+
+def _is_only_text(entry: str, found: Pairing) -> bool:
+    """Tells whether an input's only data is text that has a program."""
+    paired = {file_of(path) for path in found.layouts}
+    files = (f for m in _matches(entry) for f in (walk(m, set()) if is_folder(m) else [m]))
+    return bool(paired) and not any(file not in paired and holds_data(file) for file in files)
+
+
+def _text_datasets(entries: list[str], found: list[Pairing]) -> tuple[dict[str, str], list[str]]:
+    """Returns the program of each text dataset, by its name, and the inputs that take those."""
+    layouts, inputs = {}, []
+    for entry, own in zip(entries, found, strict=True):
+        for path, program in own.layouts.items():
+            is_in_folder = is_folder(Path(entry)) and path.exists()
+            base = Path(entry) if is_in_folder else file_of(path).parent
+            layouts[text_dataset_name(path, base)] = str(program)
+            inputs.append(entry if is_in_folder else str(path))
+    return layouts, inputs
 
 
 def _can_read(dataset: Dataset) -> bool:
@@ -128,13 +189,15 @@ def _draft_tables(names: list[str]) -> dict[str, tuple[str | list[str], list[str
 
 
 def _findings(
-    datasets: dict[str, Dataset], tables: dict[str, tuple[str | list[str], list[str]]]
+    datasets: dict[str, Dataset],
+    tables: dict[str, tuple[str | list[str], list[str]]],
+    layouts: dict[str, str],
 ) -> list[str]:
     findings, stand_ins = [], {}
     padded: dict[str, int] = {}
     for name, dataset in datasets.items():
         try:
-            with open_source(dataset.path, Options(), start_only=True) as source:
+            with open_source(dataset.path, Options(layout=layouts.get(name)), True) as source:
                 if source.types_are_certain:
                     stand_ins[name] = MemberFiles.expected(source.columns)
                 padded |= {c.name: zero_pad(c) for c in source.columns}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from sascsv.core.columns import ColumnType
@@ -62,6 +63,9 @@ class Options:
     catalog: str | None = None
     catalog_encoding: str | None = None
     value_labels: bool = False
+    layout: str | None = None
+    short_lines: Literal["error", "pad"] = "error"
+    invalid_numbers: Literal["error", "missing"] = "error"
     declare: dict[str, Declaration] = field(default_factory=dict)
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -100,6 +104,12 @@ class Options:
         return stated
 
     @property
+    def files(self) -> dict[str, Path]:
+        """Returns the further files that decide a conversion, by their options."""
+        stated = {"catalog": self.catalog, "layout": self.layout}
+        return {key: Path(path).expanduser() for key, path in stated.items() if path}
+
+    @property
     def missing_codes_in_csv(self) -> SpecialMissing:
         """Returns how special missing codes are written to CSV.
 
@@ -133,9 +143,8 @@ class Options:
             return cls()
         from sascsv.core.validation import validated
 
-        if settings.get("catalog"):
-            settings = settings | {"catalog": str(settings["catalog"])}
-        return validated(cls, settings)
+        paths = {key: str(settings[key]) for key in ("catalog", "layout") if settings.get(key)}
+        return validated(cls, settings | paths)
 
     @classmethod
     def from_json(cls, settings: dict[str, Any]) -> Options:

@@ -53,6 +53,15 @@ class ValueLabels:
     def __hash__(self) -> int:
         return len(self.ranges)
 
+    @property
+    def singles(self) -> dict[Key, str]:
+        """Returns the labels of single values, which are all that most other programs can hold."""
+        return {
+            one.start: one.label
+            for one in self.ranges
+            if one.is_single and one.start is not None and isinstance(one.label, str)
+        }
+
     def lines(self) -> list[tuple[str, str]]:
         """Returns each range and its label as readable text."""
         pairs = [(str(r), r.label) for r in self.ranges]

@@ -82,8 +82,7 @@ def save(
 
 
 def files_read(path: Path, options: Options) -> list[Path]:
-    catalog = [file_of(Path(options.catalog))] if options.catalog else []
-    return [file_of(path), record_path(path), *catalog]
+    return [file_of(path), record_path(path), *map(file_of, options.files.values())]
 
 
 def write_unstaged(

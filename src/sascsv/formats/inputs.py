@@ -6,14 +6,14 @@ import glob
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from sascsv.core.errors import PlacedError, SasCsvError, wrap_os_errors
 from sascsv.formats.location import Location, datasets_in_zip, file_of, locate
-from sascsv.formats.registry import split_input
+from sascsv.formats.registry import names_text, split_input, text_stem
 from sascsv.formats.sas7bdat.header import HEADER_BYTES, parse_header
 from sascsv.formats.xpt.listing import member_sizes
 from sascsv.records.record import is_from_a_study
@@ -38,26 +38,32 @@ class Dataset:
 
 
 def find_datasets(
-    inputs: Iterable[str], output: Path | None = None, may_be_absent: bool = False
+    inputs: Iterable[str],
+    output: Path | None = None,
+    may_be_absent: bool = False,
+    has_layout: Callable[[str], bool] = lambda name: False,
 ) -> dict[str, Dataset]:
     """Datasets by name, sorted. What was written to the `output` folder is not among them.
 
-    With `may_be_absent`, a file that is named outright need not be there yet.
+    With `may_be_absent`, a file that is named outright need not be there yet. `has_layout` tells
+    whether a dataset of that name would be fixed-width text.
     """
     skipped = os.path.realpath(output) if output else None
     found: dict[str, Dataset] = {}
     for entry in inputs:
         with wrap_os_errors("read", entry):
-            datasets = [
-                dataset
-                for path, base, is_named in _files(os.path.expanduser(entry), skipped)
-                for dataset in datasets_in(path, base, may_be_absent)
-                if is_named or dataset.format == "sas7bdat"
-            ]
+            datasets = []
+            for path, base, is_named in _files(os.path.expanduser(entry), skipped):
+                if text := _text_dataset(path, base, is_named, has_layout):
+                    datasets.append(text)
+                elif _is_data(path, entry, is_named):
+                    found_there = datasets_in(path, base, may_be_absent)
+                    datasets += (d for d in found_there if is_named or d.format == "sas7bdat")
         if not datasets:
             raise NoDatasets(
                 f"{entry}: there is no .sas7bdat file there. Check the path. "
-                'Other formats are given by file or glob, such as "incoming/*.csv".'
+                'Other formats are given by file or glob, such as "incoming/*.csv", and '
+                "fixed-width text needs a `layout`."
             )
         for dataset in datasets:
             # Queries ignore case, and so do some file systems.
@@ -84,7 +90,7 @@ def dataset_name(relative_stem: str) -> str:
 
 
 def _files(entry: str, output: str | None) -> Iterator[tuple[Path, Path, bool]]:
-    """Yields the data files of one input entry.
+    """Yields the files of one input entry.
 
     Each comes with the folder that its name is relative to, and whether the entry itself
     names the file.
@@ -107,13 +113,40 @@ def _files(entry: str, output: str | None) -> Iterator[tuple[Path, Path, bool]]:
             continue
         is_named = not is_folder(match)
         for file in [match] if is_named else walk(match, skipped):
-            is_data = (
-                (holds_data(file) or split_input(entry).is_text)
-                if is_named
-                else _USUAL_NAME.fullmatch(file.name)
-            )
-            if is_data and not (start == output and made_by_study(file)):
+            if not (start == output and made_by_study(file)):
                 yield file, base, is_named
+
+
+def _is_data(file: Path, entry: str, is_named: bool) -> bool:
+    if not is_named:
+        return bool(_USUAL_NAME.fullmatch(file.name))
+    is_glob = glob.has_magic(entry) and not os.path.exists(entry)
+    return not is_glob or split_input(entry).is_text or holds_data(file)
+
+
+def text_dataset_name(path: Path, base: Path) -> str:
+    file = file_of(path)
+    parts = [file.relative_to(base), *([path.relative_to(file)] if path != file else [])]
+    return dataset_name("/".join(text_stem(part.as_posix()) for part in parts))
+
+
+def _text_dataset(
+    path: Path, base: Path, is_named: bool, has_layout: Callable[[str], bool]
+) -> Dataset | None:
+    """In a folder, only files with the usual endings can be text, and a SAS file never is."""
+    packing = split_input((file := file_of(path)).name).packing
+    may_be_text = (
+        path.suffix.lower() != ".sas" if is_named else names_text(path.name) or packing == "zip"
+    )
+    if not (may_be_text and has_layout(name := text_dataset_name(path, base))):
+        return None
+    if not file.exists():
+        return Dataset(name, path, "text", 0, 0, bool(packing)) if is_named else None
+    with suppress(SasCsvError):
+        if locate(path, any_entry=True).true_format() in ("sas7bdat", "xpt"):
+            return None
+    size = file.stat().st_size * _USUAL_PACKING ** bool(packing)
+    return Dataset(name, path, "text", size, file.stat().st_mtime_ns, bool(packing))
 
 
 def walk(folder: Path, skipped: set[str]) -> Iterator[Path]:

@@ -28,6 +28,8 @@ from sascsv.formats.registry import split_input
 _UNREADABLE = re.compile(
     r"(?i).*\.(xlsx?|sav|zsav|dta|rds|rdata|sd2|sd7|ssd\d*|sas7bvew|sashdat|cpt|cport|stc|7z|xz|rar|tar|tgz|tar\.\w+)"
 )
+_FIXED_WIDTH = re.compile(r"(?i).*\.(asc|dat)(\.(gz|bz2|zst))?")
+NO_LAYOUT = "no `layout` names the SAS program that loads them"
 
 
 @dataclass
@@ -94,6 +96,8 @@ def left_out(
                 continue
             elif _UNREADABLE.fullmatch(file.name) or _is_unreadable_zip(file):
                 found.refused[file] = "sascsv cannot read their format"
+            elif _FIXED_WIDTH.fullmatch(file.name) and not holds_data(file):
+                found.refused[file] = NO_LAYOUT
             elif holds_data(file) and not made_by_study(file):
                 ending = file.name.removeprefix(split_input(file.name).stem) or file.suffix
                 groups.setdefault(ending, []).append(file)

@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING
 from sascsv.core.checksum import Checksum
 from sascsv.core.errors import SasCsvError, error_context, nearest, wrap_os_errors
 from sascsv.core.file_bytes import FileBytes
-from sascsv.formats.registry import split_input
+from sascsv.formats.registry import names_text, split_input
 
 if TYPE_CHECKING:
     from sascsv.formats.archives.streams import ZipEntry
@@ -28,6 +28,11 @@ class Location:
     packing: str = ""
     entry: ZipEntry | None = None
     member: str = ""  # of a transport file
+
+    @property
+    def entry_path(self) -> Path:
+        """Returns a path that ends in the name of the file, even if that is in an archive."""
+        return Path(self.entry.stored_name) if self.entry else self.file
 
     @contextmanager
     def open_stream(self) -> Iterator[IO[bytes]]:
@@ -57,8 +62,7 @@ class Location:
 
         An unknown file goes to the SAS7BDAT reader, which can say what it really is.
         """
-        name = self.entry.stored_name if self.entry else self.file.name
-        is_text = has_delimiter or split_input(name).is_text
+        is_text = has_delimiter or split_input(self.entry_path.name).is_text
         return self.true_format() or ("csv" if is_text else "sas7bdat")
 
     def true_format(self) -> str | None:
@@ -78,13 +82,16 @@ def file_of(path: Path) -> Path:
     return path if path.exists() else next(filter(Path.is_file, path.parents), path)
 
 
-def locate(path: Path, member: str | None = None) -> Location:
+def locate(path: Path, member: str | None = None, any_entry: bool = False) -> Location:
+    """With `any_entry`, a file in a zip archive may have any name, as text files do."""
     file = file_of(path)
     inside = "/".join(filter(None, [*path.relative_to(file).parts, member]))
     name = split_input(file.name)
     if name.packing != "zip":
         return Location(path, file, name.format, name.packing, member=inside)
-    datasets = datasets_in_zip(file, everything=bool(inside))
+    datasets = entries_in_zip(file) if any_entry else datasets_in_zip(file, bool(inside))
+    if any_entry and not inside:
+        datasets = {key: own for key, own in datasets.items() if names_text(key)} or datasets
     if not datasets:
         raise SasCsvError("the archive holds no file in a format that sascsv reads.")
     if not inside and len(datasets) > 1:
@@ -96,18 +103,22 @@ def locate(path: Path, member: str | None = None) -> Location:
     return replace(datasets[entry], path=path, member=rest)
 
 
+def entries_in_zip(archive: Path) -> dict[str, Location]:
+    from sascsv.formats.archives.streams import entries_of
+
+    return {
+        name: Location(archive / name, archive, split_input(name).format, "zip", entry)
+        for name, entry in entries_of(archive).items()
+        if not split_input(name).packing
+    }
+
+
 def datasets_in_zip(archive: Path, everything: bool = False) -> dict[str, Location]:
     """Returns the SAS7BDAT files in a zip archive.
 
     If it has none, or with `everything`, returns all the files that we can read.
     """
-    from sascsv.formats.archives.streams import entries_of
-
-    found = {
-        name: Location(archive / name, archive, split_input(name).format, "zip", entry)
-        for name, entry in entries_of(archive).items()
-        if not split_input(name).packing
-    }
+    found = entries_in_zip(archive)
     plain = {name: place for name, place in found.items() if place.format == "sas7bdat"}
     if plain and not everything:
         return plain

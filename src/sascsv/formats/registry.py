@@ -28,6 +28,8 @@ class Format:
     writer: str = ""
     is_delimited: bool = False
     is_typed_by_record: bool = False
+    is_slow: bool = False  # to write
+    is_made_in_memory: bool = False
     share_of_csv: float = 1  # its size on the benchmark's claims; real ones shrink further
     # None if it has no `join`. Most are made as fast as their shards could be joined.
     shard_mb: float | None = None
@@ -48,12 +50,15 @@ FORMATS = {
     "csv": _TEXT,
     "csv.gz": replace(_TEXT, writer="csv.write_gzip", share_of_csv=0.45, shard_mb=32_000),
     "csv.zst": replace(_TEXT, writer="csv.write_zstd", share_of_csv=0.42),
+    "dta": Format(writer="statistics.stata", is_slow=True, is_made_in_memory=True),
     "parquet": Format(
         "parquet.read", "parquet.write", is_typed_by_record=True, share_of_csv=0.3, shard_mb=32_000
     ),
     "sas7bdat": Format("sas.read", "sas.write"),
+    "sav": Format(writer="statistics.spss", is_slow=True, is_made_in_memory=True),
+    "text": Format(reader="fixed_width.read"),  # any file that has a `layout`
     "tsv": _TEXT,
-    "xlsx": Format(writer="xlsx"),
+    "xlsx": Format(writer="xlsx", is_slow=True),
     "xpt": Format("xpt.read", "xpt.write", reader_version=2),
 }
 
@@ -78,6 +83,16 @@ def split_input(name: str) -> InputName:
     is_text = said in ("txt", "psv", "tab")
     known = said if said in FORMATS else "xpt" if said and not is_text else None
     return InputName(match[1], known, (match[3] or "").lower(), is_text)
+
+
+def text_stem(name: str) -> str:
+    """Returns the name of a text file without its ending, whatever that is."""
+    return re.sub(r"(?i)(\.[a-z]\w{0,4})??(\.(gz|bz2|zip|zst))?$", "", name, count=1)
+
+
+def names_text(name: str) -> bool:
+    """Tells whether a name ends as those of fixed-width files usually do."""
+    return bool(re.search(r"(?i)\.(asc|ascii|dat|data|raw|txt)(\.(gz|bz2|zip|zst))?$", name))
 
 
 def written_format(name: str) -> str | None:

@@ -18,7 +18,14 @@ from sascsv.records.record import Record, read_record, write_record
 from sascsv.records.side_file import SideFileWriter
 
 # Every part reports these for the whole file.
-_FILE_WIDE = ("deleted_rows", "bytes_after_last_page", "names_with", "labels_with", "format_not")
+_FILE_WIDE: tuple[str, ...] = (
+    "deleted_rows",
+    "bytes_after_last_page",
+    "names_with",
+    "labels_with",
+    "format_not",
+)
+_FILE_WIDE += ("inactive_code", "assumed_informats")
 
 
 def join_parts(parts: Sequence[Path], target: Path, guard: Guard) -> Record:
@@ -52,7 +59,7 @@ def _joined_record(records: Sequence[Record]) -> Record:
         origins = [(r.source.get("mtime_ns"), r.made_from) for r in records]
         if any(origin != origins[0] for origin in origins):
             raise SasCsvError("the file changed between its parts. Run again.")
-        if rows != (stated := first.source["rows"]):
+        if (stated := first.source["rows"]) not in (rows, None):  # text states no count
             raise damaged(f"its parts hold {rows:,} rows, and its header says {stated:,}")
     unusual: Unusual = Counter()
     for record in records:

@@ -30,6 +30,7 @@ class Demands:
     """Says what a query's job needs beyond what the size of its input suggests."""
 
     may_be_slow: bool = False  # then it never runs on a login node
+    needs_all_memory: bool = False  # of `query_memory_mb`, since it cannot spill to disk
     nodes: int = 1
     engine_mb: int = 0  # for an engine other than DuckDB
 

@@ -46,7 +46,8 @@ class Resources:
         needed = (_MB_PER_THREAD if step.engine_mb else _BASE_MB) + _MB_PER_THREAD * self.threads
         if step.is_query:
             needed = min(config.query_memory_mb, needed + 2 * self.size // self.nodes // 10**6)
-            if "query_memory_mb" in config.model_fields_set:  # its input's size was no guide
+            # Whoever sets it has found that the input's size is no guide.
+            if step.needs_all_memory or "query_memory_mb" in config.model_fields_set:
                 needed = config.query_memory_mb
         return step.engine_mb + attempt * needed
 

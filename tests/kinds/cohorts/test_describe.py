@@ -2,14 +2,12 @@
 
 import json
 import random
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support import bands
-from support.commands import require
+from support.commands import in_r, require_r_packages
 
 from sascsv import SasCsvError
 from sascsv.engine.run.aggregator import Aggregator
@@ -51,7 +49,7 @@ def test_quartiles_are_of_type_2(study, monkeypatch, count, spills):
 
 
 def test_weights_agree_with_the_survey_package_of_r(study):
-    require(shutil.which("Rscript"), "R is not installed")
+    require_r_packages("survey")
     add_people(study, random.Random(1))
     settings = {"by": "ARM", "means": "X", "counts": "F", "weight": "W"}
     mean, _, flag = study.query(kind="describe", from_="a", config={"formats": "csv"}, **settings)
@@ -62,8 +60,7 @@ def test_weights_agree_with_the_survey_package_of_r(study):
           cat(sprintf("%.17g", c(svymean(~X, design, na.rm = TRUE),
             sqrt(svyvar(~X, subset(design, !is.na(X)))), 100 * svymean(~F, design))), "")
         }"""
-    said = subprocess.run(["Rscript", "-e", program], capture_output=True, text=True, check=True)
-    a, s, p, b, t, q = expected = list(map(float, said.stdout.split()))
+    a, s, p, b, t, q = expected = list(map(float, in_r(program)[0]))
     found = [x for g in "AB" for x in (mean[f"mean_{g}"], mean[f"sd_{g}"], flag[f"percent_{g}"])]
     assert list(map(float, found)) == pytest.approx(expected)
     assert float(mean["smd"]) == pytest.approx((a - b) / ((s**2 + t**2) / 2) ** 0.5)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -12,7 +13,7 @@ from sascsv.core.errors import SasCsvError, error_context, wrap_os_errors
 from sascsv.core.options import Declaration, Options
 from sascsv.core.value_labels import NO_LABELS, ValueLabels
 from sascsv.formats.catalogs.control import ControlDataset, is_control
-from sascsv.formats.catalogs.definition import Catalog, Resolver, Unusable
+from sascsv.formats.catalogs.definition import Catalog, Definition, Resolver, Unusable
 from sascsv.formats.catalogs.sas7bcat import MAX_BYTES, SasCatalog, is_catalog
 from sascsv.formats.location import Location, locate
 from sascsv.formats.sas7bdat.display import DisplayFormat
@@ -23,7 +24,14 @@ from sascsv.formats.xpt.members import members_of
 OpenDataset = Callable[[Location, Options, bool], Source]
 
 
-def attach_labels(source: Source, path: Path, open_dataset: OpenDataset) -> None:
+def attach_labels(source: Source, open_dataset: OpenDataset) -> None:
+    """The catalog's formats come first, and then those of the source's own program."""
+    catalogs = [source.own_formats] if source.own_formats else []
+
+    @cache
+    def catalog(name: str) -> Definition | None:
+        return next(filter(None, (each(name) for each in catalogs)), None)
+
     @cache
     def labels_of(name: str) -> tuple[ValueLabels, str]:
         """Returns a format's labels, and any reason why all or part cannot be applied."""
@@ -43,14 +51,18 @@ def attach_labels(source: Source, path: Path, open_dataset: OpenDataset) -> None
             source.unusual_file["format_not_applied", f"{column.name} ({obstacle})"] = 1
         return replace(column, value_labels=labels) if labels or obstacle else column
 
-    with error_context(path), wrap_os_errors("read", path):
-        catalog = cache(_open(locate(path), source, open_dataset))
+    path = source.options.files.get("catalog")
+    with error_context(path or source.path), wrap_os_errors("read", path or source.path):
+        if path:
+            catalogs.insert(0, _open(path, source, open_dataset))
         source.set_columns(list(map(labelled, source.stored_columns)))
 
 
-def _open(place: Location, source: Source, open_dataset: OpenDataset) -> Catalog:
+def _open(path: Path, source: Source, open_dataset: OpenDataset) -> Catalog:
     options = source.options
-    with place.open_stream() as stream:
+    if path.suffix.lower() == ".sas":
+        return _formats_of_program(path, options.catalog_encoding or options.encoding)
+    with (place := locate(path)).open_stream() as stream:
         if is_catalog(data := stream.read(256)):
             while len(data) <= MAX_BYTES and (more := stream.read(len(data) + 2**20)):
                 data += more
@@ -61,6 +73,8 @@ def _open(place: Location, source: Source, open_dataset: OpenDataset) -> Catalog
             return SasCatalog(
                 data, Codec.for_file(0, encoding, options.invalid_text == "replace")
             ).definition
+    if re.search(rb"(?i)\bproc\s+format\b|^\s*(/\*|libname\b)", data):
+        return _formats_of_program(path, options.catalog_encoding or options.encoding)
     as_text = Options(
         encoding=options.catalog_encoding or options.encoding,
         invalid_text=options.invalid_text,
@@ -73,6 +87,15 @@ def _open(place: Location, source: Source, open_dataset: OpenDataset) -> Catalog
                 "this is not a SAS format catalog, nor a dataset with FMTNAME, START and LABEL."
             )
         return ControlDataset(control).definition
+
+
+def _formats_of_program(path: Path, encoding: str | None) -> Catalog:
+    from sascsv.formats.programs.program import read_program
+
+    if not (program := read_program(path, encoding, reads_data=False)).has_formats:
+        hint = " Its PROC FORMAT is inside a comment." * program.has_inactive_code
+        raise SasCsvError(f"this program has no PROC FORMAT with a VALUE statement.{hint}")
+    return program.definition
 
 
 def _control_member(place: Location) -> Location:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from struct import pack
 
 from sascsv.core.columns import Column, ColumnType
+from sascsv.formats.parquet.labels import label_entries
 from sascsv.formats.parquet.row_groups import PLAIN, RLE, RLE_DICTIONARY, Chunk, RowGroup
 from sascsv.formats.parquet.thrift import FALSE, Value, binary, i32, i64, list_of, struct
 from sascsv.formats.source.shape import Shape
@@ -39,13 +40,16 @@ def footer(
         for name, kind in fields.items()
     ]
     described = json.dumps({"label": label, "columns": columns_to_json(columns)}).encode()
+    entries = {METADATA_KEY: described} | label_entries(columns, label)
     _, data = struct(
         {
             1: i32(2),
             2: list_of(schema),
             3: i64(sum(group.rows for group in groups)),
             4: list_of(list(_row_groups(groups, columns, shape))),
-            5: list_of([struct({1: binary(METADATA_KEY), 2: binary(described)})]),
+            5: list_of(
+                [struct({1: binary(key), 2: binary(text)}) for key, text in entries.items()]
+            ),
             6: binary(b"sascsv version 1.0.0 (build 0)"),  # of this layout, not of the package
             7: list_of([struct({1: _EMPTY})] * len(fields)),  # statistics follow each type's order
         }

@@ -24,7 +24,7 @@ RAW = {"encoding": "ISO-8859-1", "output_format": "dict"}
 CELLS_PER_CALL = 1_000_000
 
 
-def _call(function: Callable[..., Any], *args: Any, **settings: Any) -> Any:
+def call(function: Callable[..., Any], *args: Any, **settings: Any) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
             return function(*args, **settings)
@@ -39,7 +39,7 @@ def read(path: Path, function: Callable[..., Any], *args: Any, **settings: Any) 
     try:
         # pyreadstat drops an exception that is raised while it reads, as a signal's would be.
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(_call, function, *args, **settings).result()
+            return thread.submit(call, function, *args, **settings).result()
     except PlacedError:
         raise
     except SasCsvError as error:

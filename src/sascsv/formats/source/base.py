@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
     from sascsv._kernel import MissingCodes, RowGroup
     from sascsv.core.shared_reads import Sharer
+    from sascsv.formats.catalogs.definition import Catalog
 
 Result = TypeVar("Result")
 # Each piece costs some Python, and a request to the file system. Writers that share one pass
@@ -56,12 +57,15 @@ class Source(ABC):
 
     def __init__(self, path: Path, options: Options, columns: Sequence[Column]) -> None:
         if options.part and not self.has_parts:
-            raise SasCsvError("only a SAS7BDAT file can be read in parts. Use --rows.")
+            raise SasCsvError(
+                "only SAS7BDAT and fixed-width text can be read in parts. Use --rows."
+            )
         if options.part and options.rows:
             raise SasCsvError("--part and --rows cannot be combined. Use one of them.")
         self.path, self.options = path, options
         self.label = ""
         self.encoding = "utf-8"  # of its text as stored
+        self.own_formats: Catalog | None = None  # if it comes with some
         self.total_rows: int | None = None  # in the whole file, if its metadata says
         self.details: dict[str, Any] = {}  # for `info` and the record
         self.unusual_file: Unusual = Counter()

@@ -68,7 +68,7 @@ def copy_path(study: Study, dataset: Dataset, options: Options) -> Path:
 def shard_count(study: Study, dataset: Dataset, extension: str) -> int:
     options = study.options_for(dataset.name)
     # A compressed input would be unpacked whole by every shard.
-    can_shard = dataset.format == "sas7bdat" and not dataset.is_compressed_file
+    can_shard = dataset.format in ("sas7bdat", "text") and not dataset.is_compressed_file
     if not (can_shard and FORMATS[extension].shard_mb) or options.rows or options.sas_program:
         return 1
     # Formats that come from one read must be cut alike.
@@ -89,8 +89,7 @@ def _shared_fields(dataset: Dataset, extension: str, options: Options) -> dict[s
     files = {"source": Input("source", dataset.path)}
     if FORMATS[dataset.format].is_typed_by_record:
         files["record"] = Input("file", record_path(dataset.path), is_optional=True)
-    if options.catalog:
-        files["catalog"] = Input("file", file_of(Path(options.catalog)))
+    files |= {key: Input("file", file_of(path)) for key, path in options.files.items()}
     return {
         "dataset": dataset,
         "extension": extension,
@@ -102,5 +101,7 @@ def _shared_fields(dataset: Dataset, extension: str, options: Options) -> dict[s
         },
         "settings": options.deciding_values(extension),
         "size": dataset.size,
-        "may_be_slow": extension == "xlsx",
+        "may_be_slow": FORMATS[extension].is_slow,
+        "engine_mb": FORMATS[extension].is_made_in_memory
+        * min(1000 + dataset.size // 200_000, 20_000),
     }

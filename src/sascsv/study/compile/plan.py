@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sascsv.formats.registry import FORMATS
 from sascsv.study.compile.batches import compile_batches
 from sascsv.study.compile.conversions import compile_conversion
 from sascsv.study.config import layout
@@ -51,7 +52,7 @@ def plan_of(study: Study, analyses: Analyses | None) -> Plan:
     plan = Plan(study, steps, wanted, {}, [], [], HeaderCache())
     if analyses:
         plan = analyses.added_to(plan)
-    checked = [*(step for step in wanted if step.extension != "xlsx"), *plan.visible_results]
+    checked = [*(step for step in wanted if FORMATS[step.extension].reader), *plan.visible_results]
     verifications = [_verification(study, step) for step in checked]
     needed = leading_to(plan.wanted, plan.by_output)
     batches = compile_batches(study, wanted, needed, verifications)

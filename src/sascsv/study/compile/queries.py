@@ -57,11 +57,14 @@ class QueryCompiler:
             scope = self._narrowed(scope, tables_to_narrow(query, scope.person, False), people)
         folder, files = Path(scope.folder), _files_of(analysis, name)
         step_name = f"{analysis.study.below_output(folder)}/{analysis.safe_names[name]}"
+        formats = [FORMATS[key] for key in query.formats if key in FORMATS]
         shared: dict[str, Any] = {
             "query": query,
             "files": files,
             "made_files": made,
-            "may_be_slow": query.demands.may_be_slow or "xlsx" in query.formats,
+            "may_be_slow": query.demands.may_be_slow or any(known.is_slow for known in formats),
+            "needs_all_memory": query.demands.needs_all_memory
+            or any(known.is_made_in_memory for known in formats),
             "nodes": query.demands.nodes,
             "engine_mb": query.demands.engine_mb,
         }

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 
 from sascsv.core.columns import matches_any
 from sascsv.core.errors import SasCsvError, error_context, nearest, wrap_os_errors
+from sascsv.core.options import Options
 from sascsv.formats.convert import files_read
 from sascsv.formats.inputs import Dataset, dataset_name, find_datasets
 from sascsv.formats.registry import split_input
@@ -18,12 +20,14 @@ from sascsv.study.config.model import LoadedConfig, Origin
 class Study:
     def __init__(self, origin: Origin) -> None:
         loaded = LoadedConfig(origin)
-        self.config, self.options_for = loaded.config, loaded.options_for
+        self.config, self._loaded = loaded.config, loaded
         self.origin, self.config_files = origin, origin.paths
         self.output = Path(self.config.output).expanduser()
         self.manifest, self.report = self.path(layout.MANIFEST), self.path(layout.REPORT)
 
-        self.delivery = found = find_datasets(self.config.input, self.output, may_be_absent=True)
+        self.delivery = found = find_datasets(
+            self.config.input, self.output, True, lambda name: bool(loaded.options_for(name).layout)
+        )
         self.datasets = (
             _only(found, Path(self.config.only).expanduser()) if self.config.only else found
         )
@@ -32,6 +36,12 @@ class Study:
                 raise SasCsvError(
                     f"datasets.{pattern}: no dataset matches.{nearest(pattern, found)}"
                 )
+
+    def options_for(self, name: str) -> Options:
+        """A `layout` for all datasets does not concern those that are SAS files."""
+        options, dataset = self._loaded.options_for(name), self.delivery.get(name)
+        is_other = options.layout and dataset and dataset.format != "text"
+        return replace(options, layout=None) if is_other else options
 
     def path(self, pattern: str, **wildcards: str) -> Path:
         """Fills in one of the patterns of `layout`."""

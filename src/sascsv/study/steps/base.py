@@ -56,6 +56,7 @@ class Step(ABC):
 
     size: int = 0  # the bytes of delivered data behind it
     may_be_slow: bool = False  # whatever its size
+    needs_all_memory: bool = False  # of `query_memory_mb`, since it cannot spill to disk
     nodes: int = 1
     engine_mb: int = 0  # what a query's engine needs, whatever the data
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from sascsv.core.columns import Column
-from sascsv.engine.run.aggregator import ROWS, Aggregator, Key, Measure, same_keys
+from sascsv.engine.run.aggregator import ROWS, Aggregator, Key, LevelCounts, Measure, same_keys
 from sascsv.engine.tables.relation import listed
 from sascsv.kinds.cohorts.describe.units import Units
 
@@ -60,6 +60,8 @@ def groups_of(
         for column, own in kinds.items()
         for figure, kind in own.items()
     ]
+    # The levels come first, since a mean must be hidden if it would give a hidden level back.
+    counts = {column: _level_counts(aggregator, units, column) for column in units.fields}
     found = aggregator.fetch(units.whole, units.keys, [*measures, ROWS])
     groups = {key: Group(row[-1]) for key, row in found.items()}
     weighted = _weighted_moments(aggregator.rounding("weighted"), units) if units.weight else None
@@ -77,19 +79,26 @@ def groups_of(
             if column in medians:
                 groups[key].lines["median", column, None] = figures
     for column in units.fields:
-        for key, level, figures in _counts(aggregator, units, column, groups):
+        for key, level, figures in _shares(aggregator, units, column, counts[column], groups):
             groups[key].lines["count", column, level] = figures
     return groups
 
 
-def _counts(
-    aggregator: Aggregator, units: Units, column: Column, groups: dict[Key, Group]
-) -> Iterator[tuple[Key, Key | None, Figures]]:
+def _level_counts(aggregator: Aggregator, units: Units, column: Column) -> LevelCounts:
     rows, keys, fields = units.rows_for(column), units.keys, units.fields[column]
     if units.with_level and not _has_one_level_each(aggregator, units, rows):
-        counts = aggregator.overlapping_levels(rows, keys, fields, units.whole)
-    else:
-        counts = aggregator.levels(rows, keys, fields)
+        return aggregator.overlapping_levels(rows, keys, fields, units.whole)
+    return aggregator.levels(rows, keys, fields)
+
+
+def _shares(
+    aggregator: Aggregator,
+    units: Units,
+    column: Column,
+    counts: LevelCounts,
+    groups: dict[Key, Group],
+) -> Iterator[tuple[Key, Key | None, Figures]]:
+    rows, keys, fields = units.rows_for(column), units.keys, units.fields[column]
     if units.weight:
         rounding, total = aggregator.rounding("weighted"), [Measure("sum", "sum", units.weight)]
         parts = rounding.fetch(rows, [*keys, *fields], total)

@@ -32,8 +32,9 @@ class Units:
 def as_people(context: Context, rows: Units, person: str) -> Units:
     """Gives each person one row in each of their groups, with the mean of their values."""
     keys, named = [*rows.keys, person], f"(FROM {rows.whole} WHERE {person} IS NOT NULL)"
-    values = {column: f"_$value{n}" for n, column in enumerate(rows.values)}
-    means = [Measure(values[column], "mean", value) for column, value in rows.values.items()]
+    names = {c: f"_${c.name}" if quoted(c.name) in keys else c.name for c in rows.values}
+    values = {column: quoted(name) for column, name in names.items()}
+    means = [Measure(names[column], "mean", value) for column, value in rows.values.items()]
     means += [Measure("_$weight", "mean", rows.weight) if rows.weight else ROWS]
     whole = context.define("people", Aggregator(context, None).cells(named, keys, means), keep=True)
     with_level = {}

@@ -48,7 +48,7 @@ class Match(Query):
 
     @property
     def demands(self) -> Demands:
-        return Demands(may_be_slow=True)
+        return Demands(may_be_slow=True, needs_all_memory=True)
 
     def row_expressions(self) -> list[str]:
         return [*super().row_expressions(), self.cases]

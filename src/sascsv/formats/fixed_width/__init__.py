@@ -1,0 +1,1 @@
+"""Fixed-width text, which a SAS program describes."""
