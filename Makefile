@@ -3,7 +3,10 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNEL := $(wildcard src/kernel/*) setup.py pyproject.toml
 
-.PHONY: run test test-slow test-oldest spark lint sanitize bench fuzz lock
+# The tests prefer the R that `make r` installs, which has all the packages that they use.
+export SASCSV_RSCRIPT ?= $(wildcard $(CURDIR)/build/r/bin/Rscript)
+
+.PHONY: run test test-slow test-oldest spark r wheel lint sanitize bench fuzz lock
 
 # Sets everything up, and runs the workflow on the sample study.
 run: .venv/built
@@ -31,6 +34,29 @@ test-oldest:
 # Half a gigabyte, so nothing else installs it.
 spark: .venv/pinned
 	$(PIP) pyspark==4.3.0
+
+r: build/r/bin/Rscript
+
+build/r/bin/Rscript:
+	micromamba create --quiet --yes -p $(CURDIR)/build/r -c conda-forge r-arrow r-foreign r-haven r-jsonlite r-survey
+
+# The wheel needs no compiler and no C++ library where it is installed, and only glibc 2.17.
+SUBDIR := $(subst x86_64,64,$(shell uname -m))
+TOOLCHAIN := $(CURDIR)/build/toolchain
+WHEEL_CXX := $(TOOLCHAIN)/bin/$(shell uname -m)-conda-linux-gnu-g++
+WHEEL_LINK := $(WHEEL_CXX) -shared -s -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL
+wheel: $(WHEEL_CXX)
+	rm -rf build/wheel
+	$(PYTHON) -m venv build/wheel/tools
+	build/wheel/tools/bin/pip install --quiet --disable-pip-version-check auditwheel build patchelf
+	CC=$(WHEEL_CXX) CXX=$(WHEEL_CXX) LDSHARED="$(WHEEL_LINK)" LDCXXSHARED="$(WHEEL_LINK)" \
+	build/wheel/tools/bin/python -m build --outdir build/wheel . >build/wheel/log
+	PATH="$(CURDIR)/build/wheel/tools/bin:$$PATH" \
+	auditwheel repair --plat manylinux_2_17_$$(uname -m) --wheel-dir dist build/wheel/*.whl
+
+$(WHEEL_CXX):
+	micromamba create --quiet --yes -p $(TOOLCHAIN) -c conda-forge \
+		gxx_linux-$(SUBDIR)=13 sysroot_linux-$(SUBDIR)=2.17
 
 lint: .venv/built .venv/tools
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # The sample study, on synthetic claims: new users of metformin and of insulin, with a flow diagram,
 # Table 1, and the rate of heart failure.
 # docs/tutorial.md builds it step by step. examples/kinds has the other kinds of query.

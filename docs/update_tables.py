@@ -1,11 +1,12 @@
 """Rewrites the manual's generated parts from the config models and the commands' help.
 
 A part lies between `<!-- keys: NAME -->` or `<!-- help: COMMAND -->`, and `<!-- end -->`.
+It also rewrites config/schema.json. update_examples.py rewrites the examples.
 """
 
 import re
 import typing
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from importlib import import_module
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import click
 import yaml
 
 from sascsv.cli import main
+from sascsv.cli.conversion_options import option_docs
 from sascsv.core.field_docs import field_docs
 from sascsv.core.options import Options
 from sascsv.engine.code_lists.read import CodeList
@@ -24,6 +26,7 @@ from sascsv.kinds.cohorts.measure.entry import MeasureEntry
 from sascsv.kinds.pairs.window import Window
 from sascsv.study.compile.datasets import TableSetting
 from sascsv.study.config.model import Config
+from sascsv.study.config.schema import schema_text
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "config/README.md", *ROOT.glob("docs/*.md")]
@@ -37,11 +40,6 @@ MODELS = {kind: import_module(module).KIND for kind, module in MODULES.items()} 
     "window": Window,
     "entry": MeasureEntry,
     "computed": Computed,
-}
-# Where the config spells an option otherwise than the command does.
-OWN_WORDS = {
-    "rows": "Only these rows: `[START, STOP]`, counted from 0.",
-    "declare": "For columns, by name or pattern: any of `type`, `label` and `format`.",
 }
 
 
@@ -73,16 +71,9 @@ def model_rows(model):
 
 
 def option_rows():
-    helps = {option.name: getattr(option, "help", "") for option in main.commands["convert"].params}
     hints = typing.get_type_hints(Options)
-    for field in fields(Options):
-        if field.name not in ("part", "threads"):
-            meaning = (helps | OWN_WORDS)[field.name].replace(" (default)", "")
-            yield (
-                field.name,
-                shown(getattr(Options(), field.name)),
-                meaning + choices(hints[field.name]),
-            )
+    for name, meaning in option_docs().items():
+        yield name, shown(getattr(Options(), name)), meaning + choices(hints[name])
 
 
 def generated(sort, name):
@@ -101,3 +92,4 @@ def updated(text):
 if __name__ == "__main__":
     for page in PAGES:
         page.write_text(updated(page.read_text()))
+    (ROOT / "config/schema.json").write_text(schema_text(option_docs()))

@@ -6,17 +6,17 @@ import runpy
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from support import bands
-from support.commands import BIN, ROOT, read_dicts
-from support.studies import every_column, run_plan
+from support.commands import BIN, ROOT, read_dicts, require
 
 import sascsv
 from sascsv.cli import main
 from sascsv.kinds import MODULES
-from sascsv.study.config.model import Origin
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "config/README.md"]
 SAMPLES = ["config/config.yaml", "examples/kinds/config.yaml", "examples/spark/config.yaml"]
@@ -51,9 +51,11 @@ def test_the_tutorial():
     assert sascsv.info("tutorial/study/cohort.sas7bdat")["columns"][1]["format"] == "DATE9."
     for step in ("csv/outp_2014", "queries/dx/datasets/outp_2014", "csv/outp_2016"):
         assert len(list(Path("tutorial/study/logs", step).glob("*.log"))) == 1
-    assert len(list(Path("tutorial/study/logs/variants/short").iterdir())) == 3
-    assert len(read_dicts("tutorial/study/results/queries/cohort.attrition.csv")) == 5
+    assert len(list(Path("tutorial/study/logs/variants/short").iterdir())) == 4
+    assert len(read_dicts("tutorial/study/results/queries/cohort.attrition.csv")) == 10
     assert read_dicts("tutorial/study/results/queries/table1.csv")[0]["smd"]
+    assert read_dicts("tutorial/study/results/queries/table2.csv")[0]["rate"]
+    assert "Excluded by the step" in said
 
 
 def test_the_readmes_study(study):
@@ -61,7 +63,7 @@ def test_the_readmes_study(study):
     Path("config/config.yaml").write_text(text)
     study.run()
     assert text.count("\n") == 10
-    [line] = study.result("table1")
+    line, *_ = study.result("table1")
     left = study.result("cohort.attrition")[-1]["people"]
     sexes = [row["SEX"] for row in study.result("cohort")]
     exact = [sexes.count("F"), sexes.count("M"), len(sexes)]
@@ -95,19 +97,23 @@ def test_config_examples(study, text):
     assert len(study.run()) == 12
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", ["docs/queries.md", "docs/mining.md", "docs/cohorts.md"])
-def test_query_examples(study, page):
-    examples = "".join(blocks(page, "yaml"))
-    names = re.findall(r"^\w+", examples, re.M)
-    sample = Path(SAMPLES["cohorts" not in page]).read_text().replace("results/kinds", "results")
-    sample = re.sub(rf"^  ({'|'.join(names)}): {{kind.*\n", "", sample, flags=re.M)
-    Path("config/config.yaml").write_text(sample + re.sub(r"^(?=.)", "  ", examples, flags=re.M))
-    study.run()
-    with every_column():
-        run_plan(origin=Origin(overrides={"output": "whole"}))
-    for name in names:
-        assert study.result(name) == read_dicts(f"whole/queries/{name}.csv") != [], name
+EXAMPLES = runpy.run_path(str(ROOT / "docs/update_examples.py"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name == "spark"))
+        for name in EXAMPLES["SOURCE"]["examples"]
+    ],
+)
+def test_an_example_shows_what_it_gives(name):
+    if name == "spark":
+        require(find_spec("pyspark"), "Spark is not installed")
+    shown = {part[2]: part[3] for part in EXAMPLES["PART"].finditer(MANUAL)}
+    Path("empty").mkdir()
+    with chdir("empty"):
+        assert EXAMPLES["rendered"](name) == shown[name], "run python docs/update_examples.py"
 
 
 def test_the_example_of_each_kind(study):
@@ -122,6 +128,7 @@ def test_the_reference_is_in_step_with_the_code():
         assert updated(text := page.read_text()) == text, "run python docs/update_tables.py"
     for kind in MODULES:
         assert f"## {kind}\n" in MANUAL
+        assert f"<!-- example: {kind} -->" in MANUAL
         assert re.search(rf"kind: {kind}\b", "".join(Path(path).read_text() for path in SAMPLES))
     for name, command in main.commands.items():
         assert command.hidden or f"<!-- help: {name} -->" in MANUAL

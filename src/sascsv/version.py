@@ -1,6 +1,6 @@
 from functools import cache
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 
 
 @cache

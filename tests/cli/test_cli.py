@@ -77,7 +77,7 @@ def test_a_folder_converts_every_good_file_and_names_the_bad_one(built):
         (["in.sas7bdat", "-o", "in.sas7bdat/out.csv"], "cannot write"),
         (["in.sas7bdat", "-o", "/proc/out.csv"], "cannot write"),
         (["in.sas7bdat", "-o", "folder.csv"], "taken by a folder"),
-        (["in.sas7bdat", "-o", "out.csv", "--columns", "pai"], "nearest is 'pay'"),
+        (["in.sas7bdat", "-o", "out.csv", "--columns", "pai"], "Did you mean 'pay'"),
         (["in.sas7bdat", "-o", "out.csv", "--encoding", "klingon"], "no encoding 'klingon'"),
         (["in.sas7bdat", "-o", "out.csv", "--encoding", "utf-16"], "does not store text as utf-16"),
         (["in.sas7bdat", "-o", "out.csv", "--part", "3/2"], "part must be I/N"),

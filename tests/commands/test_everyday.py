@@ -203,7 +203,7 @@ def test_a_table_in_a_notebook(study, monkeypatch):
     assert drugs.filter(pl.col("PAY") > 2).select("NDC").head(1).collect().item() == "009"
     assert drugs.select(pl.len()).collect().item() == 3
     assert sascsv.table("Q", folder).collect()["NDC"].to_list() == ["009"]
-    with pytest.raises(sascsv.SasCsvError, match="nearest is 'drugs'"):
+    with pytest.raises(sascsv.SasCsvError, match="Did you mean 'drugs'"):
         sascsv.table("drug", folder)
 
 
@@ -228,7 +228,7 @@ def test_sql_on_a_file_with_an_offset_a_pivot_or_a_slip():
     write_table(Path("A.sas7bdat"), {"ID": [9]})
     assert cli("sql", "SELECT ID FROM 'a.sas7bdat' OFFSET 2 LIMIT 2").stdout == "ID\n3\n4\n"
     assert cli("sql", "PIVOT 'a.sas7bdat' ON SEX USING max(ID)").stdout == "F,M\n4,2\n"
-    assert "nearest is 'SEX'" in cli("sql", "SELECT SXE FROM 'a.sas7bdat'", ok=False).stderr
+    assert "Did you mean 'SEX'" in cli("sql", "SELECT SXE FROM 'a.sas7bdat'", ok=False).stderr
     assert "letter case" in cli("sql", "FROM 'a.sas7bdat', 'A.sas7bdat'", ok=False).stderr
 
 

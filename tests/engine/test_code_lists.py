@@ -72,7 +72,7 @@ def test_excel_cells_are_read_as_they_are_shown():
         ("code", "code,text\n ,x\n", "the code list is empty"),
         ("code", "code\n1\n6.818E+10\n", "line 3 holds 6.818E\\+10"),
         ("code", 'code;x\n"6,818E+10";x\n', "line 2 holds"),
-        ("cod", "code,text\n1,x\n", "The nearest is 'code'"),
+        ("cod", "code,text\n1,x\n", "Did you mean 'code'"),
         (None, "icd,text\n1,x\n", "several columns"),
         ("code", "text,code\na, b,1\n", "line 2 has more fields"),
     ],

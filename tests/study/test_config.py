@@ -55,7 +55,7 @@ def test_only_takes_names_as_people_list_them(delivery):
 
 def test_only_refuses_a_name_that_matches_nothing(delivery):
     Path("names.txt").write_text("a\nb_2\n")
-    with pytest.raises(SasCsvError, match=r"names\.txt: line 2: .*'b_2'. The nearest is 'b_1'"):
+    with pytest.raises(SasCsvError, match=r"names\.txt: line 2: .*'b_2'. Did you mean 'b_1'"):
         delivery.run(only="names.txt")
 
 
@@ -71,13 +71,13 @@ def test_options_for_all_datasets_and_for_one(delivery):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("fromats: [csv]", "fromats: there is no such key. The nearest is 'formats'"),
-        ("formats: [parquett]", "The nearest is 'parquet'"),
+        ("fromats: [csv]", "fromats: there is no such key. Did you mean 'formats'"),
+        ("formats: [parquett]", "Did you mean 'parquet'"),
         (
             "options: {encodng: x}",
-            "options.encodng: there is no such key. The nearest is 'encoding'",
+            "options.encodng: there is no such key. Did you mean 'encoding'",
         ),
-        ("datasets: {a: {declare: {t: {typ: text}}}}", "The nearest is 'type'"),
+        ("datasets: {a: {declare: {t: {typ: text}}}}", "Did you mean 'type'"),
         ("datasets: {z: {raw: true}}", "datasets.z: no dataset matches"),
         ("options: {part: [1, 2]}", "See shard_mb"),
         ("shard_mb: lots", "shard_mb: Input should be a valid number"),

@@ -96,8 +96,8 @@ def test_an_empty_result_is_a_header_and_can_be_read_on(done):
 
 
 FAULTS = {
-    "{kind: filter, from: yeras}": "there is no table 'yeras'. The nearest is 'years'",
-    "{kind: unique, from: years, columns: [DX9]}": "no column 'DX9'. The nearest is 'DX1'",
+    "{kind: filter, from: yeras}": "there is no table 'yeras'. Did you mean 'years'",
+    "{kind: unique, from: years, columns: [DX9]}": "no column 'DX9'. Did you mean 'DX1'",
     "{kind: filter, from: hit, where: DXX = 'a'}": '"DX1"',
     "{kind: filter, from: years, where: ID = 'abc'}": "'abc'",
     "{kind: filter, from: years, where: DX1 = 250}": "compares the text column DX1 with a number",
@@ -106,16 +106,16 @@ FAULTS = {
     "{kind: filter, from: [years, y_1]}": "includes y_1 twice",
     "{kind: exact, from: years, columns: ID, values: [E11]}": "'E11' is not a number, as column",
     "{kind: exact, from: years, columns: DX1, values: ['']}": "the code list is empty",
-    "{kind: exact, from: years, columns: DX1, codes: wantd}": "The nearest is 'wanted'",
+    "{kind: exact, from: years, columns: DX1, codes: wantd}": "Did you mean 'wanted'",
     "{kind: summary, from: years, sum: DX1}": "DX1 holds text",
-    "{kind: summary, from: years, sums: ID}": "The nearest is 'sum'",
-    "{kind: sumary, from: years}": "The nearest is 'summary'",
+    "{kind: summary, from: years, sums: ID}": "Did you mean 'sum'",
+    "{kind: sumary, from: years}": "Did you mean 'summary'",
     "{kind: join, from: years, other: people, keys: DX1}": "in people, there is no column 'DX1'",
     "{kind: join, from: years, other: people, keys: ID, "
     "window: {date: ID, other_date: ID, days: [0, 1]}}": "needs dates",
     "{kind: sql, sql: SELEC 1}": "the SQL is not valid",
     "{kind: sql, sql: DROP TABLE years}": "must be one query",
-    "{kind: sql, sql: FROM peeple}": "The nearest is 'people'",
+    "{kind: sql, sql: FROM peeple}": "Did you mean 'people'",
     "{kind: sql, file: absent.sql}": "absent.sql: cannot read",
     "{kind: filter, from: years, formats: [excel]}": "there is no format 'excel'",
 }
@@ -169,7 +169,7 @@ def test_sql_command(done):
         cli("sql", "PIVOT years ON DX1 USING count(*) GROUP BY ID").stdout
         == "ID,E119,I10\n1,2,0\n2,0,2\n"
     )
-    assert "The nearest is 'years'" in cli("sql", "FROM yeers", ok=False).stderr
+    assert "Did you mean 'years'" in cli("sql", "FROM yeers", ok=False).stderr
     Path("codes.txt").write_text("I10\n")
     assert "outdated. Run snakemake" in cli("sql", "FROM hit", ok=False).stderr
 

@@ -146,7 +146,7 @@ def test_a_configfile_replaces_the_sample_and_a_fault_in_it_is_one_message():
     ]
     Path("mine.yaml").write_text("input: elsewhere\nouptut: x\n")
     said = snakemake("-s", ROOT / "Snakefile", "--configfile", "mine.yaml", ok=False)
-    assert said.splitlines()[-1].endswith("ouptut: there is no such key. The nearest is 'output'.")
+    assert said.splitlines()[-1].endswith("ouptut: there is no such key. Did you mean 'output'?")
 
 
 def test_a_second_run_in_the_same_folder_is_refused():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any, TypeVar, get_args
 
 import click
@@ -210,6 +211,18 @@ def reading_options(command: Command) -> Command:
             "layout",
         )
     return command
+
+
+def option_docs() -> dict[str, str]:
+    """Returns the description of each option that a config may set."""
+    options = vars(conversion_options(lambda: None))["__click_params__"]
+    helps = {option.name: option.help.replace(" (default)", "") for option in options} | {
+        "rows": "Only these rows: `[START, STOP]`, counted from 0.",
+        "declare": "For columns, by name or pattern: any of `type`, `label` and `format`.",
+    }
+    return {
+        own.name: helps[own.name] for own in fields(Options) if own.name not in ("part", "threads")
+    }
 
 
 def to_options(

@@ -1,4 +1,4 @@
-"""The commands that work on a study folder: init, check, run, status, clean, sql, why and make."""
+"""The commands that work on a study folder."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sascsv.cli.conversion_options import reading_options, to_options
+from sascsv.cli.conversion_options import option_docs, reading_options, to_options
 from sascsv.cli.display import print_missing_codes_left_out, print_table
 from sascsv.cli.study_options import log_option, study_options
 from sascsv.core.errors import SasCsvError, printable, some_of
@@ -47,7 +47,7 @@ def init(folder: Path, inputs: tuple[str, ...]) -> None:
     """
     from sascsv.commands.init import make_study
 
-    count, findings = make_study(folder, inputs)
+    count, findings = make_study(folder, inputs, _schema_text())
     click.echo(f"{folder}: a study of {count:,} datasets. Its settings are in config/config.yaml.")
     for finding in findings:
         click.echo(f"\n{finding}")
@@ -232,6 +232,25 @@ def why(query: str, person: str, variant: str | None, origin: Callable[[], Origi
         click.echo(line)
 
 
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of the config, from which editors complete and check its keys.
+
+    `sascsv init` saves it in a new study. After an upgrade, save it again.
+
+    \b
+    Example:
+      sascsv schema > config/schema.json
+    """
+    click.echo(_schema_text(), nl=False)
+
+
+def _schema_text() -> str:
+    from sascsv.study.config.schema import schema_text
+
+    return schema_text(option_docs())
+
+
 def _preview(source: Source) -> None:
     def lines(_: int, piece: Piece) -> str:
         out = bytearray()
@@ -273,4 +292,4 @@ def make(
     make(origin, output, threads, memory_mb, log)
 
 
-COMMANDS = [init, check, run, status, clean, sql, why, make]
+COMMANDS = [init, check, run, status, clean, sql, why, schema, make]

@@ -19,6 +19,7 @@ from sascsv.study.compile.plan import compile_plan
 from sascsv.study.config.folder import Study
 from sascsv.study.config.model import Origin
 from sascsv.study.freshness import Freshness
+from sascsv.study.plan import raise_errors
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.conversions import Conversion, Shard
 
@@ -60,8 +61,7 @@ def check_study(origin: Origin, say: Callable[[str], None] = print) -> str:
             f"{study.output}: the outputs need about {_amount(needed)} of disk space, and "
             f"{_amount(free)} is free. Free some, choose another `output`, or a compressed format."
         )
-    if errors:
-        raise SasCsvError("\n".join(errors))
+    raise_errors(study, [("", error) for error in errors])
     total = sum(dataset.size for dataset in study.datasets.values())
     return (
         f"No errors in {len(study.datasets):,} datasets ({_amount(total)}) and "

@@ -36,7 +36,8 @@ from sascsv.workflow.profiles import copy_profiles
 
 _R_READER = "read_sascsv.R"
 _CONFIG = """\
-# Run `sascsv check`, then `snakemake --cores 4` or `snakemake --profile slurm`.
+# yaml-language-server: $schema=schema.json
+# Run `sascsv check`, then `sascsv run` or `snakemake --profile slurm`.
 
 input: {inputs}
 # only: names.txt          # just these datasets, one name a line
@@ -51,7 +52,7 @@ formats: [{format}]             # csv, tsv, csv.gz, csv.zst, parquet, sas7bdat, 
 {findings}"""
 
 
-def make_study(folder: Path, inputs: Sequence[str]) -> tuple[int, list[str]]:
+def make_study(folder: Path, inputs: Sequence[str], schema: str) -> tuple[int, list[str]]:
     """Returns the number of datasets, and what the user should look into."""
     for name in (DEFAULT_FILE, "Snakefile", "profiles", "slurm"):
         if os.path.lexists(folder / name):
@@ -103,8 +104,10 @@ def make_study(folder: Path, inputs: Sequence[str]) -> tuple[int, list[str]]:
         (folder / DEFAULT_FILE).parent.mkdir(parents=True, exist_ok=True)
         copy_profiles(folder)
         shutil.copyfile(workflow_root() / "workflow" / "Snakefile", folder / "Snakefile")
-        if not os.path.lexists(folder / _R_READER):
-            shutil.copyfile(workflow_root() / "workflow/scripts" / _R_READER, folder / _R_READER)
+        reader = (workflow_root() / "workflow/scripts" / _R_READER).read_text()
+        for path, text in ((folder / _R_READER, reader), (folder / "config/schema.json", schema)):
+            if not os.path.lexists(path):
+                path.write_text(text, "utf-8")
         (folder / DEFAULT_FILE).write_text(config, "utf-8")
     return len(datasets), findings
 

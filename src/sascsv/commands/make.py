@@ -57,7 +57,7 @@ def _compiled_job(origin: Origin, output: Path) -> Job:
     steps = {path: step for step in plan.results.values() for path in step.further_outputs}
     step = {**steps, **plan.by_output}.get(output)
     if not (step := report_step(freshness) if output == plan.study.report else step):
-        raise_errors(plan.errors)
+        raise_errors(plan.study, plan.errors)
         known = map(str, [*steps, *plan.by_output])
         raise SasCsvError(f"{output}: the study has no such output.{nearest(str(output), known)}")
     return Schedule(freshness, Request(wants_everything=False, is_one_job=True)).job(step)

@@ -57,10 +57,9 @@ def _suggesting(names: list[str]) -> Iterator[None]:
     try:
         yield
     except UnknownColumn as error:
-        if names and (typed := re.search('Referenced column "(.*?)"', str(error))):
-            raise UnknownColumn(
-                f"there is no column {typed[1]!r}.{nearest(typed[1], names)}"
-            ) from None
+        if typed := re.match("there is no column '(.*?)'", str(error)):
+            advice = nearest(typed[1], names)
+            raise (UnknownColumn(f"{typed[0]}.{advice}") if advice else error) from None
         raise
 
 

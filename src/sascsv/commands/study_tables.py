@@ -37,10 +37,10 @@ def tables_for(
 ) -> StudyTables:
     """Converts the query's datasets if they need it. The results that it reads must be current."""
     analyses = Analyses(study := Study(origin))
-    raise_errors([("", failure) for failure in analyses.main.errors])
+    raise_errors(study, [("", failure) for failure in analyses.main.errors])
     scope = analyses.scope_for(query, without)
     plan = plan_of(study, analyses)
-    raise_errors(plan.errors)
+    raise_errors(study, plan.errors)
     steps = [plan.by_output[Path(member.path)] for member in scope.members]
     freshness = Freshness(plan)
     due = _due_before(steps, freshness)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 
@@ -72,14 +72,21 @@ def exiting_on_error() -> Iterator[None]:
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str:
-    """Returns a sentence that suggests the most similar name, or "" if there are no names."""
+    """Returns a sentence that suggests a similar name, or nothing if no name is close."""
     from difflib import get_close_matches
 
+    by_folded, words = {each.casefold(): each for each in candidates}, name.casefold().split()
     if "," in name:
         return " Put brackets, and no quotes, around a list."
-    by_folded = {candidate.casefold(): candidate for candidate in candidates}
-    matches = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)
-    return f" The nearest is {by_folded[matches[0]]!r}." if matches else ""
+    if words[1:] and by_folded.keys() >= set(words):
+        return " Put commas between the names, and brackets around them."
+    matches = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.65)
+    return f" Did you mean {by_folded[matches[0]]!r}?" if matches else ""
+
+
+def choices(name: str, candidates: Collection[str]) -> str:
+    """Returns a sentence that suggests a similar name, or else lists them all."""
+    return nearest(name, candidates) or f" The choices are {', '.join(candidates)}."
 
 
 def some_of(names: list[str], most: int = 5) -> str:

@@ -17,6 +17,7 @@ from sascsv.engine.run.aggregator import (
     PERCENTS,
     ROWS,
     Aggregator,
+    Key,
     LevelCounts,
     Measure,
     Stage,
@@ -79,6 +80,11 @@ class Banded(Aggregator):
         names = [*keys, *(quoted(measure.name) for measure in measures)]
         shown = f"{self.context.adopt('figures', table)} AS t({listed(names)})"
         return f"FROM {shown}" if keys else f"SELECT t.* FROM (SELECT 1) LEFT JOIN {shown} ON true"
+
+    def fetch_by_value(
+        self, rows: str, keys: Sequence[str], measures: Sequence[Measure]
+    ) -> dict[Key, Key]:
+        return self.fetch(rows, keys, measures)
 
     def levels(self, rows: str, keys: Sequence[str], fields: Sequence[str]) -> LevelCounts:
         shown = self.cells(rows, [*keys, *fields], [ROWS])

@@ -6,9 +6,9 @@ import json
 import re
 from collections.abc import Sequence
 
-from sascsv.core.columns import UnknownColumn
 from sascsv.core.errors import SasCsvError, StorageError
 from sascsv.engine.database import literal
+from sascsv.engine.sql.messages import binding_error
 
 _OURS = "sascsv: "  # marks an error text that holds no data
 _END = " (end)"
@@ -62,11 +62,10 @@ def reworded(
             "it reads a file that its SQL does not name outright, so a change to that file would "
             f"go unnoticed. Give the query\n  inputs: [{json.dumps(path[1] if path else 'FILE')}]"
         )
-    text = text.partition("Candidate functions")[0]
-    if "volatile" in text:
-        text += ". For a shuffled order that every run repeats, use hash(ID) or hash(ID, 2)."
-    if not checking and kind not in ("Binder", "Catalog", "Parser"):
-        text = (
+    if checking or kind in ("Binder", "Catalog", "Parser"):
+        failure = binding_error(text)
+    else:
+        failure = SasCsvError(
             f"DuckDB stopped at a value ({kind if len(kind) < 30 else 'other'} error). Its message "
             "would show data, so it is left out. Check the casts; TRY_CAST allows gaps."
         )
@@ -75,5 +74,4 @@ def reworded(
         f"round them down, give its table\n  columns: {{{name}: {{type: date}}}}  (or datetime)"
         for name in kept_as_numbers[:1]
     )
-    failure = UnknownColumn if "Referenced column" in text else SasCsvError
-    return failure(" ".join(text.split()) + advice)
+    return type(failure)(f"{failure}{advice}")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from sascsv.core.errors import SasCsvError, nearest
+from sascsv.core.errors import SasCsvError, choices, prefixed
 from sascsv.core.params import Params
 from sascsv.core.settings import Names, Settings
 from sascsv.core.validation import validated
@@ -137,6 +137,14 @@ class Query(Settings):
         """Returns the SQL expressions that the user wrote about the input rows."""
         return [self.where] if self.where else []
 
+    def check_syntax(self) -> None:
+        """Raises if one of its SQL expressions cannot be parsed, and names that setting."""
+        expressions = set(self.expressions())
+        for path, text in _texts_by_path(self.model_dump(exclude={"kind", "from_"})):
+            if text in expressions:
+                with prefixed(path):
+                    Condition(text)
+
     def conditions(self) -> list[tuple[str, str]]:
         """Returns the name and the SQL of each condition that a row must meet, in order."""
         return [("`where`", self.where)] if self.where else []
@@ -224,6 +232,14 @@ class Query(Settings):
         return bool(self.threshold) and not self.keeps_columns
 
 
+def _texts_by_path(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from ((f"{key}.{path}", text) for path, text in _texts_by_path(value))
+        elif isinstance(value, str):
+            yield key, value
+
+
 def tables_among(names: Sequence[str], known: Sequence[str]) -> list[str]:
     """Returns the names that are tables and not files, which SQL names in the same way."""
     folded = {name.casefold() for name in known}
@@ -236,7 +252,7 @@ def parse_query(name: str, settings: Any) -> Query:
         raise SasCsvError(f"queries.{name}: it needs a kind: {', '.join(MODULES)}.")
     if kind not in MODULES:
         raise SasCsvError(
-            f"queries.{name}.kind: there is no kind {kind!r}.{nearest(kind, MODULES)}"
+            f"queries.{name}.kind: there is no kind {kind!r}.{choices(kind, MODULES)}"
         )
     model: type[Query] = import_module(MODULES[kind]).KIND
     return validated(model, settings, ("queries", name))

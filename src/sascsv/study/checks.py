@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from sascsv.core.errors import SasCsvError
+from sascsv.core.columns import matches_any
+from sascsv.core.errors import SasCsvError, nearest
 from sascsv.formats.left_out import left_out
 from sascsv.formats.location import file_of
 from sascsv.records.guard import Guard
@@ -36,7 +38,8 @@ def check_plan(freshness: Freshness) -> None:
         from sascsv.study.schema_check import SchemaCheck
 
         errors += SchemaCheck(freshness).errors_in(due)
-    raise_errors(errors)
+        errors = [*_errors_of_person(plan), *errors]
+    raise_errors(plan.study, errors)
     guard, found = Guard(plan.files_read(), redoes_changed=True), _leftovers_read(plan)
     checks: list[Callable[[Guard], None]] = [step.check for step in plan.steps]
     checks.append(partial(check_report, plan.study.output))
@@ -47,6 +50,25 @@ def check_plan(freshness: Freshness) -> None:
             found.append(str(error))
     if found:
         raise SasCsvError("\n".join(found[:_ERRORS_LISTED]))
+
+
+def _errors_of_person(plan: Plan) -> list[tuple[str, str]]:
+    """Refuses a `person` that no dataset has, and that no table or query could make."""
+    study, names = plan.study, set[str]()
+    person, config = study.config.person, json.dumps([study.config.tables, study.config.queries])
+    if not person or re.search(rf"(?i)(?<!\w){re.escape(json.dumps(person)[1:-1])}(?!\w)", config):
+        return []
+    for name in study.datasets:
+        header = plan.headers.of(plan.by_output[study.output_of(name, "parquet")])
+        if not header or any(matches_any(column.name, [person]) for column in header.columns):
+            return []
+        names.update(column.name for column in header.columns)
+    if any(
+        result.query.kind in ("sql", "spark", "stream") and result.files
+        for result in plan.results.values()
+    ):
+        return []  # a SQL file or a script may make it
+    return [("", f"person: no dataset has a column {person!r}.{nearest(person, names)}")]
 
 
 def leftovers_of(plan: Plan) -> list[Leftover]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from sascsv.core.errors import SasCsvError
 from sascsv.study.config.folder import Study
+from sascsv.study.config.lines import with_lines
 from sascsv.study.headers import HeaderCache
 from sascsv.study.steps.base import Step
 from sascsv.study.steps.batches import Batch
@@ -73,9 +74,10 @@ def leading_to(targets: Iterable[Step], by_output: Mapping[Path, Step]) -> list[
     return found
 
 
-def raise_errors(errors: Sequence[tuple[str, str]]) -> None:
+def raise_errors(study: Study, errors: Sequence[tuple[str, str]]) -> None:
     """Raises with those of one analysis, since the other variants would only repeat them."""
     if errors:
         variant = min(errors, key=lambda error: bool(error[0]))[0]
         start = f"variants.{variant}: " if variant else ""
-        raise SasCsvError("\n".join(start + text for own, text in errors if own == variant))
+        with with_lines(study.config_files):
+            raise SasCsvError("\n".join(start + text for own, text in errors if own == variant))

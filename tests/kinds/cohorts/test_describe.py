@@ -37,6 +37,8 @@ def printed(name="q"):
 @pytest.mark.parametrize("count", [2, 5, 8, 41, 90])
 def test_quartiles_are_of_type_2(study, monkeypatch, count, spills):
     monkeypatch.setattr(Aggregator, "_fit_in_memory", lambda *_: not spills)
+    if count % 2:  # as if no value were repeated
+        monkeypatch.setattr("sascsv.engine.run.aggregator._SAMPLE", 0)
     rows = add_people(study, random.Random(count), count)
     [line] = study.query(kind="describe", from_="a", by="ARM", medians="X", total=True)
     for group in {row["ARM"] for row in rows} | {"total"}:

@@ -109,7 +109,7 @@ def test_more_groups_than_a_word_has_bits(study, copies):
 
 @pytest.mark.parametrize("where", ["condition = 'diabetis'", "condition IN ('injury', 'Diabetes')"])
 def test_an_unknown_group_is_an_error(study, years, where):
-    with pytest.raises(SasCsvError, match=r"queries\.q: .*no group .* nearest is 'diabetes'"):
+    with pytest.raises(SasCsvError, match=r"queries\.q: .*no group .* Did you mean 'diabetes'"):
         study.run(
             codes=CODES, queries={"dx": DX, "q": {"kind": "filter", "from": "dx", "where": where}}
         )

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sascsv.engine.database import quoted
 from sascsv.engine.run.context import Context
-from sascsv.engine.run.exact_sums import exact_sums
+from sascsv.engine.run.exact_sums import plan_sums
 from sascsv.engine.tables.relation import listed
 
 PERCENTS = {"min": 0, "p1": 1, "p25": 25, "median": 50, "p75": 75, "p99": 99, "max": 100}
 
 _INNER = {"p25": 0.25, "median": 0.5, "p75": 0.75}
+
+_SAMPLE = 200_000
 
 Key = tuple[Any, ...]  # the values that identify a group or a level
 # The rows of each level in each group. The level None pools the levels that may not be named.
@@ -57,19 +59,26 @@ class Aggregator:
 
     def cells(self, rows: str, keys: Sequence[str], measures: Sequence[Measure]) -> str:
         """Returns a SELECT of each group's keys and measures. Without keys, it has one row."""
+        return self._cells(rows, keys, measures, "")
+
+    def _cells(
+        self, rows: str, keys: Sequence[str], measures: Sequence[Measure], times: str
+    ) -> str:
+        """With `times`, each row stands for as many as that column says."""
         summed = list(dict.fromkeys(m.value for m in measures if m.kind in ("sum", "mean", "std")))
-        sums = dict(zip(summed, exact_sums(self.context, rows, summed), strict=True))
-        means = {value: f"{total} / count({value})" for value, total in sums.items()}
+        planned = zip(summed, plan_sums(self.context, rows, summed), strict=True)
+        sums = {value: own.of(_sum(term, times) for term in own.terms) for value, own in planned}
+        means = {value: f"{total} / {_count(value, times)}" for value, total in sums.items()}
         spread = {m.value: means[m.value] for m in measures if m.kind == "std"}
-        rows, deviations = self._with_deviations(rows, keys, spread)
-        rows, quartiles = self._with_quartiles(
-            rows, keys, [m for m in measures if m.kind in _INNER]
-        )
+        rows, deviations = self._with_deviations(rows, keys, spread, times)
+        inner = [measure for measure in measures if measure.kind in _INNER]
+        rows, quartiles = self._with_quartiles(rows, keys, inner, times)
 
         def aggregate(measure: Measure) -> str:
             value = measure.value
             return {
-                "rows": "count(*)",
+                "rows": _count("1", times) if times else "count(*)",
+                "count": _count(value, times),
                 "distinct": f"count(DISTINCT {value})",
                 "sum": sums.get(value),
                 "mean": means.get(value),
@@ -85,6 +94,28 @@ class Aggregator:
         """Returns the same cells as Python values: each group's measures, by its keys."""
         self.context.script.append(sql := self.cells(rows, keys, measures))
         return {row[: len(keys)]: row[len(keys) :] for row in self.context.fetch(sql)}
+
+    def fetch_by_value(
+        self, rows: str, keys: Sequence[str], measures: Sequence[Measure]
+    ) -> dict[Key, Key]:
+        """Works like `fetch`, but is quicker for columns whose values repeat, as most do.
+
+        It first counts the rows that have each value. All figures come out the same.
+        """
+        found: dict[Key, dict[Measure, Any]] = {}
+        values = list(dict.fromkeys(measure.value for measure in measures if measure.value))
+        for value in values or [""]:
+            own, table, times = [m for m in measures if m.value in ("", value)], rows, ""
+            first = f"SELECT {listed([*keys, value or '1'])} FROM {rows} LIMIT {_SAMPLE}"
+            if value and self.context.count(f"(SELECT DISTINCT * FROM ({first}))") < 0.9 * _SAMPLE:
+                table, times = self.tally(rows, [*keys, f"{value} AS _$value"]), "_$rows"
+            asked = [replace(m, value="_$value") if times and m.value else m for m in own]
+            for row in self.context.fetch(sql := self._cells(table, keys, asked, times)):
+                found.setdefault(row[: len(keys)], {}).update(
+                    zip(own, row[len(keys) :], strict=True)
+                )
+            self.context.script.append(sql)
+        return {key: tuple(own[measure] for measure in measures) for key, own in found.items()}
 
     def tally(self, rows: str, keys: Sequence[str]) -> str:
         """Returns a table of the keys' values and their exact `_$rows`, which is made only once."""
@@ -125,14 +156,15 @@ class Aggregator:
         return [Stage(left[n], people[n], left[max(n - 1, 0)] - left[n]) for n in stages]
 
     def _with_quartiles(
-        self, rows: str, keys: Sequence[str], measures: Sequence[Measure]
+        self, rows: str, keys: Sequence[str], measures: Sequence[Measure], times: str
     ) -> tuple[str, dict[Measure, str]]:
         """Returns the rows, and an aggregate for each median or quartile.
 
         If one falls between two values, it is their mean, as in SAS. For dates it is the lower.
         """
         ends = {}
-        if not measures or self._fit_in_memory(rows, keys, len({m.value for m in measures})):
+        columns = len({measure.value for measure in measures})
+        if not measures or (not times and self._fit_in_memory(rows, keys, columns)):
             for m in measures:
                 shares = sorted(
                     {_INNER[other.kind] for other in measures if other.value == m.value}
@@ -144,11 +176,11 @@ class Aggregator:
         else:  # DuckDB's own quantiles hold all values in memory. A sort can spill to disk.
             each, fields = f"PARTITION BY {listed(keys) or 'NULL'}", []
             for i, m in enumerate(measures):
-                rank = f"row_number() OVER ({each} ORDER BY {m.value} NULLS LAST)"
-                is_near = f"{rank} - {_INNER[m.kind]} * count({m.value}) OVER ({each})"
-                fields.append(
-                    f"CASE WHEN {is_near} BETWEEN 0 AND 1 THEN {m.value} END AS _$near{i}"
-                )
+                window = f"{each} ORDER BY {m.value} NULLS LAST ROWS UNBOUNDED PRECEDING"
+                known = f"sum(CASE WHEN {m.value} IS NOT NULL THEN {times or 1} END) OVER ({each})"
+                past = f"sum({times or 1}) OVER ({window}) - {_INNER[m.kind]} * {known}"
+                near = f"CASE WHEN {past} BETWEEN 0 AND {times or 1} THEN {m.value} END"
+                fields.append(f"{near} AS _$near{i}")
                 ends[m] = f"min(_$near{i})", f"max(_$near{i})"
             rows = self.context.define("ranked", f"SELECT *, {listed(fields)} FROM {rows}")
         return rows, {
@@ -162,7 +194,7 @@ class Aggregator:
         return bool(medians * size < self.context.memory_mb * 2**20 // 5)
 
     def _with_deviations(
-        self, rows: str, keys: Sequence[str], means: dict[str, str]
+        self, rows: str, keys: Sequence[str], means: dict[str, str], times: str
     ) -> tuple[str, dict[str, str]]:
         """Takes deviations as shares of each group's range, whose squares sum as integers."""
         if not means:
@@ -171,12 +203,23 @@ class Aggregator:
         for i, (name, mean) in enumerate(means.items()):
             fields += [f"{mean} AS _$mean{i}", f"(max({name}) - min({name}))::DOUBLE AS _$range{i}"]
             share = f"CASE WHEN _$range{i} > 0 THEN ({name} - _$mean{i}) / _$range{i} ELSE 0 END"
-            squares = f"sum((pow({share}, 2) * pow(2, 62))::BIGINT)::DOUBLE / pow(2, 62)"
-            deviations[name] = f"max(_$range{i}) * sqrt({squares} / nullif(count({name}) - 1, 0))"
+            squares = _sum(f"(pow({share}, 2) * pow(2, 62))::BIGINT", times)
+            variance = f"{squares}::DOUBLE / pow(2, 62) / nullif({_count(name, times)} - 1, 0)"
+            deviations[name] = f"max(_$range{i}) * sqrt({variance})"
         centres = f"SELECT {listed([*keys, *fields])} FROM {rows} GROUP BY ALL"
         added = listed(field.rpartition(" AS ")[2] for field in fields)
         joined = f"SELECT l.*, {added} FROM {rows} AS l JOIN ({centres}) AS r ON {same_keys(keys)}"
         return self.context.define("centred", joined), deviations
+
+
+def _sum(integer: str, times: str) -> str:
+    return f"sum({integer}::HUGEINT * {times})" if times else f"sum({integer})"
+
+
+def _count(value: str, times: str) -> str:
+    if not times:
+        return f"count({value})"
+    return f"coalesce(sum(CASE WHEN {value} IS NOT NULL THEN {times} END), 0)::BIGINT"
 
 
 def same_keys(keys: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 
 _HIDDEN = "(a name from the data)"
-_SUGGESTION = re.compile(r" The nearest is (['\"]).*?\1\.| ?Candidate bindings.*| ?Did you mean.*")
+_SUGGESTION = re.compile(r" ?Did you mean.*")
 
 
 def without_data_names(message: str, names: Collection[str], typed: str) -> str:

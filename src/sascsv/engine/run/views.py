@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from sascsv.core.columns import SOURCE_DATASET, Column, ColumnType, UnknownColumn
-from sascsv.core.errors import SasCsvError, nearest, some_of
+from sascsv.core.errors import SasCsvError, nearest, prefixed, some_of
 from sascsv.core.options import Options, Partial
 from sascsv.engine.code_lists.as_table import list_table, may_use_codes
 from sascsv.engine.database import quoted, read_parquet
@@ -18,7 +18,7 @@ from sascsv.engine.errors import UnknownUntilRun
 from sascsv.engine.run.notes import Notes
 from sascsv.engine.run.session import Session
 from sascsv.engine.run.workspace import Workspace
-from sascsv.engine.sql.condition import HOW_TO_WRITE, Condition
+from sascsv.engine.sql.condition import Condition
 from sascsv.engine.sql.determinism import depends_on_order
 from sascsv.engine.sql.syntax import looks_like_path, words
 from sascsv.engine.tables import pick
@@ -92,8 +92,8 @@ class Views:
             relation = self._of_people(relation, self.stacked([people]))
         if not where:
             return relation
-        condition = Condition(where)
-        test = self.test_of(condition, relation)
+        with prefixed("where"), self._session.explained():
+            test = self.test_of(condition := Condition(where), relation)
         # A kind may scan it several times, and must see the same rows each time.
         is_random = depends_on_order(condition.tree)
         view = self._session.define("where", f"FROM {relation.view} WHERE {test}", keep=is_random)
@@ -146,13 +146,7 @@ class Views:
         test = condition.sql(self._session.connection, relation, self.expose(condition.tables))
         if self._session.checking:
             # DuckDB casts a constant, such as the text in PAY = 'x', only when there is a row.
-            try:
-                with self._session.explained():
-                    self._session.fetch(
-                        f"SELECT {test} FROM (SELECT 1) LEFT JOIN {relation.view} ON false"
-                    )
-            except SasCsvError as error:
-                raise type(error)(f"{str(error).rstrip('.')}. {HOW_TO_WRITE}") from None
+            self._session.fetch(f"SELECT {test} FROM (SELECT 1) LEFT JOIN {relation.view} ON false")
         self._session.make_repeatable(condition.tree)
         return test
 

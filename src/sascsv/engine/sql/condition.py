@@ -22,17 +22,10 @@ from sascsv.engine.sql.syntax import Node, column_of, expression, nodes
 from sascsv.engine.tables.relation import Relation
 from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 
-HOW_TO_WRITE = (
-    "`where` is SQL, as in: DX1 <> '4019' AND SVCDATE >= '2014-06-01' AND PAY IS NOT NULL"
-)
-
 
 class Condition:
     def __init__(self, text: str) -> None:
-        try:
-            select = syntax.parse(f"SELECT ({text}\n)")
-        except SasCsvError as error:
-            raise SasCsvError(f"{error} {HOW_TO_WRITE}") from None
+        select = syntax.parse(f"SELECT ({text}\n)")
         if (
             not select
             or len(select.get("select_list", [])) != 1

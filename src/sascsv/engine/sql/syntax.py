@@ -14,6 +14,7 @@ import duckdb
 
 from sascsv.core.errors import SasCsvError
 from sascsv.engine.database import Connection, quoted
+from sascsv.engine.sql.messages import syntax_error
 from sascsv.formats.registry import split_input
 
 Node = dict[str, Any]
@@ -36,7 +37,7 @@ def parse(sql: str) -> Node | None:
     """Returns the tree of one SELECT, or None for a PIVOT, whose columns depend on the data."""
     parsed = json.loads(_serialized(sql))
     if parsed["error"] and parsed["error_type"] == "parser":
-        raise SasCsvError(f"the SQL is not valid: {parsed['error_message']}.")
+        raise syntax_error(sql, parsed["error_message"])
     if parsed["error"] and "pivot" in sql.lower() and _is_an_expression(sql):
         return None
     if parsed["error"] or len(parsed["statements"]) != 1:

@@ -205,6 +205,7 @@ class Definitions:
         self._all_outputs = outputs = self._outputs()
         for name, query in self.queries.items():
             with self.noting(f"queries.{name}"):
+                query.check_syntax()
                 for key in set(query.code_lists()) - self.study.config.codes.keys():
                     raise SasCsvError(f"there is no code list {key!r}.{nearest(key, self.codes)}")
                 # One error is reported once, not again by every query that it affects.

@@ -34,7 +34,8 @@ def compile_plan(origin: Origin) -> Plan:
 
 def valid_plan(origin: Origin) -> Plan:
     """Returns the plan, or raises with its errors."""
-    raise_errors((plan := compile_plan(origin)).errors)
+    plan = compile_plan(origin)
+    raise_errors(plan.study, plan.errors)
     return plan
 
 

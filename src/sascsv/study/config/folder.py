@@ -14,6 +14,7 @@ from sascsv.formats.inputs import Dataset, dataset_name, find_datasets
 from sascsv.formats.registry import split_input
 from sascsv.formats.text_files import read_lines
 from sascsv.study.config import layout
+from sascsv.study.config.lines import with_lines
 from sascsv.study.config.model import LoadedConfig, Origin
 
 
@@ -25,17 +26,22 @@ class Study:
         self.output = Path(self.config.output).expanduser()
         self.manifest, self.report = self.path(layout.MANIFEST), self.path(layout.REPORT)
 
-        self.delivery = found = find_datasets(
-            self.config.input, self.output, True, lambda name: bool(loaded.options_for(name).layout)
-        )
-        self.datasets = (
-            _only(found, Path(self.config.only).expanduser()) if self.config.only else found
-        )
+        with with_lines(self.config_files):
+            self.delivery = self._find_datasets()
+            only = self.config.only
+            self.datasets = _only(self.delivery, Path(only).expanduser()) if only else self.delivery
+
+    def _find_datasets(self) -> dict[str, Dataset]:
+        def has_layout(name: str) -> bool:
+            return bool(self._loaded.options_for(name).layout)
+
+        found = find_datasets(self.config.input, self.output, True, has_layout)
         for pattern in self.config.datasets:
             if not any(matches_any(name, [pattern]) for name in found):
                 raise SasCsvError(
                     f"datasets.{pattern}: no dataset matches.{nearest(pattern, found)}"
                 )
+        return found
 
     def options_for(self, name: str) -> Options:
         """A `layout` for all datasets does not concern those that are SAS files."""

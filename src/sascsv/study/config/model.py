@@ -12,13 +12,14 @@ from typing import Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from sascsv.core.columns import matches_any
-from sascsv.core.errors import SasCsvError, error_context, nearest
+from sascsv.core.errors import SasCsvError, choices, error_context, nearest
 from sascsv.core.options import Options
 from sascsv.core.params import NAME, Params
 from sascsv.core.settings import Names, Settings, as_typed
 from sascsv.core.validation import validated
 from sascsv.formats.journal import JOURNAL_FORMATS
 from sascsv.formats.registry import WRITTEN
+from sascsv.study.config.lines import with_lines
 from sascsv.study.config.yaml_text import read_yaml
 
 DEFAULT_FILE = Path("config/config.yaml")
@@ -30,7 +31,7 @@ def known_formats(formats: Sequence[str], *, more: Sequence[str] = ()) -> list[s
         if name in JOURNAL_FORMATS and name not in known:
             raise ValueError(f"{name} is a format only of a describe, rates or summary query")
         if name not in known:
-            raise ValueError(f"there is no format {name!r}.{nearest(name, known)}")
+            raise ValueError(f"there is no format {name!r}.{choices(name, known)}")
     return list(dict.fromkeys(names))
 
 
@@ -141,7 +142,7 @@ class LoadedConfig:
         for file in files:
             settings |= read_yaml(file)
         self._settings = settings | dict(origin.overrides)
-        with error_context(files[-1] if files else "config"):
+        with error_context(files[-1] if files else "config"), with_lines(files):
             self.config = validated(Config, self._settings)
 
     def options_for(self, dataset: str) -> Options:

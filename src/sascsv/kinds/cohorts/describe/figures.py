@@ -62,7 +62,7 @@ def groups_of(
     ]
     # The levels come first, since a mean must be hidden if it would give a hidden level back.
     counts = {column: _level_counts(aggregator, units, column) for column in units.fields}
-    found = aggregator.fetch(units.whole, units.keys, [*measures, ROWS])
+    found = aggregator.fetch_by_value(units.whole, units.keys, [*measures, ROWS])
     groups = {key: Group(row[-1]) for key, row in found.items()}
     weighted = _weighted_moments(aggregator.rounding("weighted"), units) if units.weight else None
     for key, row in found.items():
