@@ -27,7 +27,7 @@ queries:
     from: claims
     columns: DX1-DX15
     codes: conditions
-    system: if(DXVER = '0', '10', '9')
+    system: if(SVCDATE >= '2015-10-01', '10', '9')
     select: [ENROLID, SVCDATE, condition]
   fills: {kind: tag, from: drugs, columns: NDCNUM, codes: treatments}
   spans: {kind: episodes, from: enrolment, start: DTSTART, end: DTEND, gap: 30, intermediate: true}

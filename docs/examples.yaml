@@ -1,5 +1,5 @@
 # The manual's examples. update_examples.py runs each, and writes it into the page that names it.
-# An example shows the tables that its config names, the config, and the first rows of `shows`.
+# An example shows the tables that its config names, the config, and its last query's result or `shows`.
 
 tables:
   claims: |

@@ -26,9 +26,7 @@ def rendered(name):
     example = SOURCE["examples"][name]
     text = example["config"].rstrip()
     config = {"person": "ID", "formats": [], "queries": yaml.load(text, yaml.BaseLoader)}
-    read = [
-        table for table in SOURCE["tables"] if re.search(rf"(?i)(from|other|tor):? {table}\b", text)
-    ]
+    read = [table for table in SOURCE["tables"] if re.search(rf"(?i)(:|from) {table}\b", text)]
     files = {f"{table}.csv": SOURCE["tables"][table] for table in read}
     config |= {"input": list(files)}
     if all(not content.startswith("ID,") for content in files.values()):

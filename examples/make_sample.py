@@ -1,6 +1,6 @@
 """Writes the sample study's synthetic claims: four tables over three years.
 
-The files have the quirks of real deliveries. A column appears in the last year, one changes from
+The files have the quirks of real deliveries. A column appears in the second year, one changes from
 number to text, some values are special missings, and open enrolments end on 31DEC9999.
 """
 
@@ -14,7 +14,7 @@ import pyreadstat
 
 YEARS = (2014, 2015, 2016)
 PEOPLE = 1500
-# Each diagnosis in ICD-9, and in ICD-10, which the last year uses.
+# Each diagnosis in ICD-9, and in ICD-10, which replaced it on 1 October 2015.
 DIABETES = [("25000", "E119"), ("25002", "E1165")]
 HYPERTENSION, KIDNEY, HEART_FAILURE = ("4019", "I10"), ("5853", "N183"), ("4280", "I509")
 OTHER = [("2724", "E785"), ("V7000", "Z0000"), ("0389", "A419"), ("53081", "K219"), ("311", "F329")]
@@ -81,9 +81,13 @@ def make_year(rng, people, year):
         return {"ENROLID": person["ENROLID"], "SVCDATE": day, **more}
 
     def visit(person, typical_pay, **more):
-        first, second = (codes[year == 2016] for codes in rng.sample(person["codes"], 2))
+        diagnoses = rng.sample(person["codes"], 2)
         pay = round(rng.lognormvariate(0, 0.5) * typical_pay, 2)
-        return claim(person, DX1=first, DX2=rng.choice([second, ""]), PAY=pay, **more)
+        has_second, row = rng.choice([True, False]), claim(person)
+        is_icd10 = row["SVCDATE"] >= sas_day(2015, 10)
+        first, second = (codes[is_icd10] for codes in diagnoses)
+        version = {"DXVER": "0" if is_icd10 else "9"} if year > YEARS[0] else {}
+        return row | {"DX1": first, "DX2": second * has_second, "PAY": pay, **more, **version}
 
     def fill(person):
         row = claim(person)
@@ -105,11 +109,10 @@ def make_year(rng, people, year):
             "DTEND": HIGH_DATE if year == 2016 else sas_day(year, 12, 31),
         }
 
-    version = {"DXVER": "0"} if year == 2016 else {}
     return {
         "enrol": list(map(span, people)),
-        "outp": [visit(p, rng.choice([90, 90, 600]), **version) for p in some(4000)],
-        "inp": [visit(p, 9000, DAYS=float(rng.randint(1, 9)), **version) for p in some(250)],
+        "outp": [visit(p, rng.choice([90, 90, 600])) for p in some(4000)],
+        "inp": [visit(p, 9000, DAYS=float(rng.randint(1, 9))) for p in some(250)],
         "drug": list(map(fill, some(3500))),
     }
 

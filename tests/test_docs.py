@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from support import bands
-from support.commands import BIN, ROOT, read_dicts, require
+from support.commands import BIN, ROOT, blocks, read_dicts, require, shell_examples
 
 import sascsv
 from sascsv.cli import main
@@ -23,12 +23,6 @@ SAMPLES = ["config/config.yaml", "examples/kinds/config.yaml", "examples/spark/c
 MANUAL = "".join(page.read_text() for page in PAGES)
 
 
-def blocks(page, language):
-    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-    assert found
-    return found
-
-
 @pytest.fixture(autouse=True)
 def as_in_a_clone(study):
     shutil.copytree(ROOT / "config", "config", dirs_exist_ok=True)
@@ -36,8 +30,7 @@ def as_in_a_clone(study):
 
 
 def run_shell(page):
-    # The tutorial shows a `check` that fails.
-    script = "".join(blocks(page, "sh")).replace("check\ncat >", "check && exit 1\ncat >")
+    script = shell_examples(page)
     environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
     done = subprocess.run(["bash", "-ec", script], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

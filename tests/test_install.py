@@ -1,20 +1,24 @@
 """Installed outside the checkout, `sascsv init` and then `snakemake` do the main job."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
 import venv
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
-from support.commands import ROOT
+from support.commands import BIN, ROOT, require, shell_examples
 from support.tables import expected_csv, mixed_file
 
+import sascsv
+
 IS_GENERATED = shutil.ignore_patterns(
-    ".*", "build", "results", "logs", "*.so", "*.egg-info", "__pycache__"
+    ".*", "build", "dist", "results", "logs", "*.so", "*.egg-info", "__pycache__"
 )
 
 
@@ -28,6 +32,13 @@ def output_of(*command, **settings):
 def checkout():
     shutil.copytree(ROOT, "checkout", symlinks=True, ignore=IS_GENERATED)
     return Path("checkout").absolute()
+
+
+def borrow_dependencies(environment):
+    """The dependencies come from this environment. Its .pth files, and so its sascsv, do not."""
+    [packages] = environment.glob("lib/python*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    return packages
 
 
 def as_wheel(checkout):
@@ -49,10 +60,8 @@ def as_git_url(checkout):
 @pytest.mark.slow
 @pytest.mark.parametrize("packaged", [as_wheel, as_git_url])
 def test_the_main_job_and_a_reinstall_that_redoes_nothing(checkout, packaged):
-    # The dependencies come from this environment. Its .pth files, and so its sascsv, do not.
     venv.create("env", symlinks=True)
-    [packages] = Path("env").glob("lib/python*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    packages = borrow_dependencies(Path("env"))
     python, command = (os.path.abspath(f"env/bin/{name}") for name in ("python", "sascsv"))
     install = [python, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index"]
     install += ["--ignore-installed", packaged(checkout)]
@@ -71,6 +80,43 @@ def test_the_main_job_and_a_reinstall_that_redoes_nothing(checkout, packaged):
 
     output_of(*install)
     assert "Nothing to be done" in output_of(*snakemake, "--profile", "slurm", "-n", cwd="study")
+
+
+def with_pip(package):
+    venv.create("env", symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", "env/bin/python", "install", "--no-deps"]
+    output_of(*pip, "--no-index", package)
+    return Path("env")
+
+
+def with_uv_tool(package):
+    names = [re.match(r"[\w-]+", line)[0] for line in metadata.requires("sascsv")]
+    Path("excluded.txt").write_text("\n".join(names))
+    folders = {"UV_TOOL_DIR": "tools", "UV_TOOL_BIN_DIR": "commands", "UV_CACHE_DIR": "cache"}
+    environment = os.environ | {name: os.path.abspath(path) for name, path in folders.items()}
+    uv = [BIN / "uv", "tool", "install", "--offline", "--python", sys.executable]
+    output_of(*uv, "--excludes", "excluded.txt", package, env=environment)
+    return Path("tools/sascsv")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("install", [with_pip, with_uv_tool])
+def test_the_portable_wheel_runs_the_tutorial_with_no_compiler(monkeypatch, install):
+    wheels = list(ROOT.glob(f"dist/sascsv-{sascsv.__version__}-*-abi3-*manylinux_2_17*.whl"))
+    require(wheels, "run `make wheel` first")
+    Path("commands").mkdir()
+    for name in ("bash", "cat", "cp", "head", "tail", "mkdir"):
+        Path("commands", name).symlink_to(shutil.which(name))
+    monkeypatch.setenv("PATH", os.path.abspath("commands"))
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    environment = install(wheels[0])
+    borrow_dependencies(environment)
+    if install is with_pip:
+        Path("commands/sascsv").symlink_to(environment.absolute() / "bin/sascsv")
+    for folder in ("examples", "config"):
+        shutil.copytree(ROOT / folder, folder)
+    output_of("bash", "-ec", shell_examples("docs/tutorial.md"))
+    assert Path("tutorial/study/results/queries/table1.docx").exists()
 
 
 @pytest.mark.parametrize("compiler", ["no-such-compiler", "c++ -nostdinc++"])

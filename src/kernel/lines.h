@@ -25,7 +25,8 @@ struct Informat {
 // How the lines are cut. Python packs this as 32-bit words.
 struct LineRules {
     enum Short : u32 { refuse, pad, miss };
-    u32 terminator;
+    static constexpr u32 CRLF = 0x0D0A;
+    u32 terminator;    // one byte, or CRLF
     u32 fixed_length;  // of every record, or 0 if the terminator ends it
     u32 needed;        // the end of the last field
     u32 longest;       // LRECL
@@ -214,7 +215,7 @@ public:
             }
             const u64 row = rows++ - first;
             if (is_short) line = pad(line, length, padded, row);
-            else if (length > rules.longest) check_long(line, length, row);
+            else if (length > rules.needed && !rules.fixed_length) check_long(line, length, row);
             fill(line, rules.if_short == LineRules::miss ? length : SIZE_MAX, run.data() + waiting * row_size, row);
             if (++waiting == most) sink.add(run.data(), std::exchange(waiting, 0));
         }
@@ -233,10 +234,14 @@ private:
     size_t next_line(const u8*& at, const u8* end) const {
         size_t length = size_t(end - at);
         if (rules.fixed_length) return at += length = std::min<size_t>(length, rules.fixed_length), length;
-        const u8 *line = at, *found = static_cast<const u8*>(std::memchr(at, int(rules.terminator), length));
+        auto find_end = [&](const u8* from) {
+            return static_cast<const u8*>(std::memchr(from, u8(rules.terminator), size_t(end - from)));
+        };
+        const u8 *line = at, *found = find_end(at);
+        while (found && rules.terminator == LineRules::CRLF && (found == line || found[-1] != '\r')) found = find_end(found + 1);
         length = found ? size_t(found - at) : length;
         at += length + (found != nullptr);
-        return length - (length && line[length - 1] == '\r');
+        return length - (length && (line[length - 1] == '\r' || (!found && line[length - 1] == 0x1A)));
     }
 
     COLD const u8* pad(const u8* line, size_t length, std::vector<u8>& padded, u64 row) {
@@ -246,13 +251,20 @@ private:
         return padded.data();
     }
 
-    // SAS ignores what lies past LRECL. But a line may be long because its fields have moved.
-    COLD void check_long(const u8* line, size_t length, u64 row) {
-        const u8 *rest = line + rules.longest, *end = line + length;
-        if (std::any_of(line, rest, [](u8 byte) { return (byte & 0xC0) == 0x80; })) throw BadLine{Defect::shifted_line, row, length};
-        if (length > 2 * size_t(rules.longest) && std::any_of(rest, end, [](u8 byte) { return !byte || byte == '\r'; }))
+    // SAS ignores what lies past the last field. But a line may be long because its fields have
+    // moved, as they do when its characters, and not its bytes, fit the layout.
+    void check_long(const u8* line, size_t length, u64 row) {
+        const u8 *rest = line + rules.needed, *end = line + length;
+        u32 extra = 0;
+        for (const u8* at = line; at < rest; at++) extra += (*at & 0xC0) == 0x80;
+        const u8* last = end;
+        while (last > rest && (last[-1] == ' ' || last[-1] == '\r')) last--;
+        if (extra && (length > rules.longest || rest + extra == end || (last > rest && size_t(last - rest) <= extra)))
+            throw BadLine{Defect::shifted_line, row, length};
+        const bool has_return = rules.terminator != LineRules::CRLF && std::memchr(rest, '\r', size_t(last - rest));
+        if (has_return || (length > 2 * size_t(rules.longest) && std::memchr(rest, 0, size_t(end - rest))))
             throw BadLine{Defect::damaged_line, row, length};
-        counts[2] += std::any_of(rest, end, [](u8 byte) { return byte > ' '; });
+        if (length > rules.longest) counts[2] += std::any_of(line + rules.longest, end, [](u8 byte) { return byte > ' '; });
     }
 
     // Up to 8 digits after blanks, as most fields are, take no branch that depends on their number.

@@ -67,3 +67,16 @@ def test_mistakes(study):
     assert "not a number" in cli("why", "cohort", "1 OR true", ok=False).stderr
     study.configure(STUDY.replace("E11", "I10"))
     assert "missing or outdated" in cli("why", "cohort", 1, ok=False).stderr
+
+
+def test_an_intermediate_result_that_starts_from_a_table_without_people(study):
+    study.add("drugs", {"NDC": [1, 2]})
+    study.add("bought", {"ID": [1, 1, 2], "NDC": [1, 2, 1]})
+    fills = {"kind": "join", "from": "drugs", "other": "bought", "keys": "NDC"}
+    queries = {
+        "some": {"kind": "filter", "from": "bought", "where": "ID = 1 AND NDC = 1", "select": "ID"},
+        "fills": fills | {"intermediate": True},
+        "both": {"kind": "join", "from": "some", "other": "fills", "keys": "ID"},
+    }
+    study.run(person="ID", queries=queries)
+    assert why("both", 1)[-2:] == ["fills 2 rows", "both 2 rows"]

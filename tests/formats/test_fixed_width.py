@@ -13,6 +13,7 @@ from support.commands import cli, read_csv, read_dicts
 
 import sascsv
 from sascsv import SasCsvError
+from sascsv.formats.fixed_width.pairing import pair
 
 pytestmark = pytest.mark.kernel
 
@@ -245,7 +246,7 @@ def test_long_ids_are_named_and_can_be_kept_as_text():
         "input b 2;",
         "b = 1;",
         "output;",
-        "retain a;",
+        "retain a 0;",
         "rename a = b;",
         "%recode(a);",
         "%include 'more.sas';",
@@ -340,3 +341,85 @@ def test_init_pairs_a_delivery_and_a_study_runs_on_it(study):
     Path("delivery/programs/claims_read_v8.sas").write_text(CLAIMS.replace("SEX 24", "SEX 45"))
     assert "csv/claims_001" in study.run()
     assert re.search("fixed-width.*--layout", cli("info", "delivery/orphan.asc", ok=False).stderr)
+
+
+def test_a_copy_that_changes_values_is_a_dataset_of_its_own():
+    load = "input a 1 b 2; run; data tmp; set _last_;"
+    with pytest.raises(SasCsvError, match=r"several datasets: A.*TMP"):
+        values(f"{load} b = 0; keep b;", "12\n")
+    assert values(f"{load} b = 0; keep b;", "12\n", member="a") == [["1", "2"]]
+    assert values(f"{load} b = 0; keep b;", "12\n", member="tmp") == [["0"]]
+    assert values(f"{load} format b z2.;", "12\n") == [["1", "02"]]
+    assert values("input a 1; run; proc sort; by a; data a; set a; a = 3;", "1\n") == [["3"]]
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "proc sort data=a out=s; by a; data a; set s; if a = 9 then a = .;",
+        "proc sql; update a set a = . where a = 9;",
+        "proc sort nodupkey; by a;",
+        "proc datasets; modify a; rename a = b;",
+        "proc stdize data=a out=work.a;",
+    ],
+)
+def test_a_later_step_that_changes_the_dataset_is_refused(later):
+    with pytest.raises(SasCsvError, match=r"line 2: this (PROC|step)"):
+        values(f"input a 1; run;\n{later}", "9\n")
+
+
+@pytest.mark.parametrize(
+    ("infile", "data", "expected"),
+    [
+        ("termstr=crlf lrecl=6 pad", "12a\nbc\r\n34defg\r\n", [["12", "a\nbc"], ["34", "defg"]]),
+        (
+            "recfm=f lrecl=6",
+            "12abcd\n4efgh56ijkl",
+            [["12", "abcd"], ["\n4", "efgh"], ["56", "ijkl"]],
+        ),
+        ("pad", "1\n2\x1a", [["1", ""], ["2", ""]]),
+        ("", "12éab\n", [["12", "éab"]]),
+        ("", "12éabc\n", "fields have moved"),
+        ("truncover", "12abcd\r34efgh\n", "other line ends"),
+        ("", "", "it is empty"),
+    ],
+)
+def test_line_ends_and_wide_characters(infile, data, expected):
+    statements = "input a $char2. b $ 3-6;"
+    if isinstance(expected, str):
+        with pytest.raises(SasCsvError, match=expected):
+            values(statements, data, infile)
+    else:
+        assert values(statements, data, infile) == expected
+
+
+def test_lists_of_files_prefixes_and_labels_without_quotes():
+    program = """proc format; value $z -1 = 'INAP'; filename in ('x_001.dat' 'x_002.dat') lrecl=4;
+        data a; retain dx2 dx1; infile in print; input dx1 $ 1-2 dx2 $ 3-4; format dx: $z.;
+        label dx2 = Cost in $1,000s;"""
+    rows, record = convert(program, "-1ab\n", value_labels=True)
+    assert (rows, record["columns"][0]["label"]) == ([["ab", "INAP"]], "Cost in $1,000s")
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("2018/a.dat 2018/a.sas 2019/a.dat", {"2018/a.dat": "2018/a.sas"}),
+        ("old/a.dat old/a.sas new/a.dat new/a.SAS", {"old/a.dat": "old/a.sas"}),
+        ("d/2018/a.dat p/2018/a.sas p/2019/a.sas", {"d/2018/a.dat": "p/2018/a.sas"}),
+        ("NIS_2019_Core.ASC SASLoad_NIS_2018_Core.sas", {}),
+        ("hc_209.dat hc_201.sas", {}),
+        ("readme.txt load.sas", {}),
+        ("adult.dat load.sas", {"adult.dat": "load.sas"}),
+        ("h201.dat h201su.txt h209.dat", {"h201.dat": "h201su.txt"}),
+        ("da6693.txt sa6693.sas cb6693.txt", {"da6693.txt": "sa6693.sas"}),
+        ("medpar18.txt other.dat load.sas", {"medpar18.txt": "load.sas"}),
+    ],
+)
+def test_data_gets_only_its_own_program(names, expected):
+    program = "filename in pipe 'gunzip -c /x/medpar*.txt.gz'; data a; infile in; input a 1;"
+    for path in (Path("d", name) for name in names.split()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(program + "a = a + 1;" * (path.suffix == ".SAS"))
+    found = pair(Path("d"), [Path("d")]).layouts
+    assert {str(data)[2:]: str(own)[2:] for data, own in found.items()} == expected

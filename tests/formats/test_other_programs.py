@@ -16,7 +16,7 @@ from sascsv.formats.statistics import table
 
 LABEL = 'Âge "at" entry? \\ 100%'
 TABLE = {
-    "ZIP": ["00501", "", "NA", ' a,"b"\nc é'],
+    "ZIP": ["00501", "", "NA", ' a,"b"\nc\ré'],
     "FLAG": ["F", "F", "F", "F"],
     "SEX": [1, 2, ".R", None],
     "PAY": [0.1 + 0.2, -1e-7, ".A", "._"],

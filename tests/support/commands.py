@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -92,3 +93,14 @@ def require_r_packages(*names):
         "cat(nzchar(sapply(commandArgs(TRUE), function(x) system.file(package = x))))", *names
     )
     require(found == [["TRUE"] * len(names)], f"R lacks one of {', '.join(names)}: run `make r`")
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    assert found
+    return found
+
+
+def shell_examples(page):
+    """Returns a page's commands as one script. The tutorial shows a `check` that must fail."""
+    return "".join(blocks(page, "sh")).replace("check\ncat >", "check && exit 1\ncat >")

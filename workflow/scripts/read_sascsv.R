@@ -89,6 +89,26 @@ read_sascsv <- local({
     list(column = cell %% width + 1, row = cell %/% width + 1, letter = c("_", LETTERS)[bytes[is_letter] %/% 8 + 1])
   }
 
+  # scan() turns a carriage return into a line feed. So it gets the byte 254, which UTF-8 never has.
+  open_text <- function(path) {
+    each_chunk <- function(action) {
+      file <- gzfile(path, "rb")
+      on.exit(close(file))
+      found <- list()
+      while (length(chunk <- readBin(file, "raw", 2^24))) found <- c(found, list(action(chunk)))
+      unlist(found)
+    }
+    if (!length(each_chunk(function(chunk) grepRaw("\r", chunk, fixed = TRUE)))) return(gzfile(path, "rt"))
+    bytes <- each_chunk(function(chunk) replace(chunk, chunk == as.raw(13), as.raw(254)))
+    rawConnection(bytes)
+  }
+
+  with_returns <- function(text) {
+    text <- gsub(rawToChar(as.raw(254)), "\r", text, fixed = TRUE, useBytes = TRUE)
+    Encoding(text) <- "UTF-8"
+    text
+  }
+
   read_delimited <- function(path) {
     if (!file.exists(paste0(path, ".json"))) {
       stop(path, " has no record beside it. Keep each file together with its .json file.", call. = FALSE)
@@ -100,7 +120,7 @@ read_sascsv <- local({
       stop(path, " or its .missing file was changed or removed after sascsv wrote it.", call. = FALSE)
     }
     width <- length(record$columns)
-    connection <- gzfile(path, "rt")
+    connection <- open_text(path)
     on.exit(close(connection))
     cells <- scan(connection, rep(list(""), width),
       sep = if (record$format == "tsv") "\t" else ",", quote = "\"", na.strings = character(),
@@ -112,7 +132,7 @@ read_sascsv <- local({
       text <- if (has_header) cells[[n]][-1] else cells[[n]]
       type <- record$columns[[n]]$type
       if (length(text) != record$rows) stop(path, " does not have the rows of its record.", call. = FALSE)
-      if (type == "text") return(text)
+      if (type == "text") return(if (inherits(connection, "rawConnection")) with_returns(text) else text)
       letters <- character(length(text))
       is_special <- text %in% paste0(".", c("_", LETTERS))
       letters[is_special] <- substring(text[is_special], 2)

@@ -62,7 +62,11 @@ _OPTIONS = [
         callback=_pair(r"(\d+)/(\d+)", "2/8"),
         help="One of N page ranges. Only part 1 has the header.",
     ),
-    click.option("--raw", is_flag=True, help="Stored numbers: no dates, no leading zeros."),
+    click.option(
+        "--raw",
+        is_flag=True,
+        help="Writes numbers as SAS stores them, without converting dates or adding leading zeros.",
+    ),
     click.option(
         "--special-missing",
         type=click.Choice(get_args(SpecialMissing)),

@@ -94,8 +94,9 @@ class _Follower:
         return result.scope.model_copy(update={"tables": tables, "people": None})
 
     def _recompute(self, context: Context, query: Query) -> Path:
-        test = self._test(context, context.tables.relation(query.from_)) or "false"
-        where = f"({query.where}\n) AND {test}" if query.where else test
+        where = query.where
+        if test := self._test(context, context.tables.relation(query.from_)):
+            where = f"({where}\n) AND {test}" if where else test
         narrowed, name = query.model_copy(update={"where": where}), context.scope.name
         path = self._scratch / f"{len(self._recomputed)}.parquet"
         result = narrowed.completed(context, narrowed.build(context))

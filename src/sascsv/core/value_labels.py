@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 DEFAULT_FUZZ = 1e-12
@@ -61,6 +63,32 @@ class ValueLabels:
             for one in self.ranges
             if one.is_single and one.start is not None and isinstance(one.label, str)
         }
+
+    @property
+    def unshared(self) -> set[str]:
+        """Returns the labels that belong to exactly one value."""
+        uses = Counter([self.other, *(one.label for one in self.ranges)])
+        return {label for label in self.singles.values() if uses[label] == 1}
+
+    def examples(self, is_text: bool) -> list[Key]:
+        """Returns values among which every label occurs, with the starts of the ranges first."""
+        ranges = list(self._all_ranges())
+        kind = str if is_text else float
+        starts: list[Any] = sorted(r.start for r in ranges if isinstance(r.start, kind))
+        ends: list[Any] = sorted(r.end for r in ranges if isinstance(r.end, kind))
+        borders = sorted({*starts, *ends}, reverse=True)
+        if is_text:
+            return list(dict.fromkeys([*starts, *ends, *(text + "!" for text in borders), "!"]))
+        missing = sorted(r.start for r in ranges if isinstance(r.start, str))
+        beside = [value + step for step in (1, -1) for value in borders]
+        middles = [(high + low) / 2 for high, low in pairwise(borders)]
+        return list(dict.fromkeys([*starts, *ends, *missing, *beside, *middles, 0.0]))
+
+    def _all_ranges(self) -> Iterator[Range]:
+        yield from self.ranges
+        for label in (self.other, *(one.label for one in self.ranges)):
+            if isinstance(label, ValueLabels):
+                yield from label._all_ranges()
 
     def lines(self) -> list[tuple[str, str]]:
         """Returns each range and its label as readable text."""

@@ -42,6 +42,9 @@ class Exact(Banded):
         self._note(figures, {})
         return self._banded
 
+    def for_shares(self, fields: Sequence[str]) -> Aggregator:
+        return self.rounding("weighted") if fields[0] in self._partly_hidden else self
+
     def overlapping_levels(
         self, rows: str, keys: Sequence[str], fields: Sequence[str], everyone: str
     ) -> LevelCounts:

@@ -87,12 +87,12 @@ def split_input(name: str) -> InputName:
 
 def text_stem(name: str) -> str:
     """Returns the name of a text file without its ending, whatever that is."""
-    return re.sub(r"(?i)(\.[a-z]\w{0,4})??(\.(gz|bz2|zip|zst))?$", "", name, count=1)
+    return re.sub(r"(?i)(\.[a-z]\w{0,4})??(\.(gz|bz2|zip|zst))? *$", "", name, count=1)
 
 
 def names_text(name: str) -> bool:
     """Tells whether a name ends as those of fixed-width files usually do."""
-    return bool(re.search(r"(?i)\.(asc|ascii|dat|data|raw|txt)(\.(gz|bz2|zip|zst))?$", name))
+    return bool(re.search(r"(?i)\.(asc|ascii|dat|data|raw|txt)(\.(gz|bz2|zip|zst))? *$", name))
 
 
 def written_format(name: str) -> str | None:

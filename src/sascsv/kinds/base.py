@@ -68,9 +68,9 @@ class Query(Settings):
     formats: Names = Field(default_factory=lambda: ["csv"])
     """The formats of the result."""
     inputs: Names = Field(default_factory=list)
-    """Further files that it reads, by path or glob. A change to one redoes it."""
+    """Other files that the query reads, by path or glob. The query runs again if one changes."""
     intermediate: bool = False
-    """It only feeds later queries. It then has no files, and only the rows that they need."""
+    """The query only feeds later ones. It writes no files, and computes only the rows they need."""
 
     @model_validator(mode="after")
     def _intermediate_has_no_files(self) -> Self:

@@ -48,7 +48,7 @@ class Filter(ProtectedQuery, PartitionedQuery):
     title: str = "Assessed for eligibility"
     """What the first box of the flow diagram says."""
     suppress_below: int | None = Field(default=None, ge=1, le=100_000)
-    """For the attrition table alone; the study's largest applies anyway."""
+    """Protects only the attrition table. If the study has a larger one, that applies."""
 
     @model_validator(mode="after")
     def _has_something_to_suppress(self) -> Filter:
@@ -85,9 +85,8 @@ class Filter(ProtectedQuery, PartitionedQuery):
         if not self.steps:
             return {}
         texts = [self.title, *filter(None, [self.where]), *self.steps]
-        lines, arms = record.notes["attrition"], dict[str, list[Json]]()
-        for line, text in zip(lines, cycle(texts)):
-            arms.setdefault(line.get("label", ""), []).append(line | {"text": text})
+        lines = [line | {"text": t} for line, t in zip(record.notes["attrition"], cycle(texts))]
+        arms = [lines[start : start + len(texts)] for start in range(0, len(lines), len(texts))]
         notes = ["Counts are rounded to protect privacy, so they need not add up."]
         notes = notes if record.notes.get(COUNTS_ROUNDED) else []
         if scope.threshold:

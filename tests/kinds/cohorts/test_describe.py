@@ -204,6 +204,61 @@ def test_weighted_figures_and_medians_are_rounded(study, policy):
     for line, figure in ((0, "mean"), (0, "sd"), (3, "percent")):
         for name in (f"{figure}_A", f"{figure}_total"):
             true, shown = float(exact[line][name]), float(rounded[line][name])
-            assert shown != true
+            assert (shown == true) == (policy == "exact" and figure == "percent")
             assert shown == pytest.approx(true, rel=0.15)
     assert rounded[1]["median_total"]
+
+
+def test_the_weight_comes_from_the_denominator_even_if_the_events_have_one(study):
+    study.add("a", {"ID": [1, 2, 3, 4], "ARM": list("AABB"), "W": [1, 2, 1, 2]})
+    study.add("e", {"ID": [1, 3, 4], "T": list("xxx"), "W": [70, 80, 2]})
+    people = {"unit": "people", "denominator": "a", "weight": "W", "config": ID}
+    line = study.query(kind="describe", from_="e", by="ARM", counts="T", **people)[0]
+    assert (line["n_A"], line["n_B"], line["percent_B"]) == ("1", "2", "100")
+    assert float(line["percent_A"]) == pytest.approx(100 / 3)
+
+
+@pytest.mark.parametrize("rare", [0, 2])
+def test_weighted_percentages_are_exact_unless_a_level_is_hidden(study, rare):
+    flags = [1] * 21 + [0] * 19 + [1] * 20 + [0] * (20 - rare) + [9] * rare
+    study.add("a", {"ID": range(80), "ARM": list("A" * 40 + "B" * 40), "F": flags, "W": [1] * 80})
+    settings = {"by": "ARM", "counts": "F", "weight": "W", "total": True, "suppress_below": 11}
+    line = study.query(kind="describe", from_="a", **settings, config=ID | {"disclosure": "exact"})[
+        1
+    ]
+    shares = [line[f"percent_{group}"] for group in ("A", "B", "total")]
+    assert (shares == ["52.5", "50", "51.25"]) == (not rare)
+    assert not rare or "Some others are rounded" in Path("results/report.html").read_text()
+
+
+@pytest.mark.parametrize("levels", [None, {0: "No", 1: "Yes", 9: "Refused"}])
+def test_the_printed_layout_is_the_same_with_a_hidden_level(study, levels):
+    tables = []
+    for refused in (0, 1):
+        study.add("a", {"ID": range(70), "F": [0] * 35 + [1] * (35 - refused) + [9] * refused})
+        compute = {"compute": {"F": {"sql": "F", "levels": levels}}} if levels else {}
+        study.run(
+            **ID,
+            queries={
+                "b": {"kind": "filter", "from": "a", "where": "ID >= 0", **compute},
+                "q": {"kind": "describe", "from": "b", "counts": "F", "suppress_below": 11},
+            },
+        )
+        tables.append(printed())
+    assert tables[0] == tables[1]
+
+
+def test_a_label_gives_no_code_of_the_data_away(study):
+    Path("f.csv").write_text("FMTNAME,START,END,LABEL\nG,18,64,adult\nG,65,120,old\n")
+    ages = [19, *[30] * 29, 97, *[99] * 29]
+    study.add("a", {"ID": range(60), "AGE": ages}, formats={"AGE": "G"})
+    config = ID | {"options": {"catalog": "f.csv", "value_labels": True}}
+    settings = {"by": "AGE", "suppress_below": 11, "compute": {"A": "AGE + 0"}}
+    rows = study.query(kind="summary", from_="a", **settings, config=config)
+    assert [(row["AGE"], row["A"]) for row in rows] == [("adult", "18"), ("old", "65")]
+
+
+def test_a_group_with_a_missing_part_says_so(study):
+    study.add("a", {"ARM": ["A", "A", ""], "U": [1, None, 1], "X": [1, 2, 3]})
+    [line] = study.query(kind="describe", from_="a", by=["ARM", "U"], means="X")
+    assert (line["mean_A_1"], line["mean_A_missing"], line["mean_missing_1"]) == ("1", "2", "3")

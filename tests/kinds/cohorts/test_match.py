@@ -79,3 +79,9 @@ def test_many_cases_that_want_the_same_controls():
     pairs = list(matches(cases, controls, rng.permutation(3000).astype("u8"), np.array([2.0]), 2))
     assert [control for _, control in pairs] == list(range(2999, 1999, -1))
     assert set(Counter(case for case, _ in pairs).values()) == {2}
+
+
+@pytest.mark.parametrize(("control", "rows"), [(7.0, 2), (7.2, 2), (7.2000001, 0)])
+def test_a_control_may_be_exactly_at_the_limit(study, control, rows):
+    study.add("a", {"ILL": [1, 0], "A1C": [7.1, control]})
+    assert len(study.query(**MATCH, within={"A1C": 0.1})) == rows

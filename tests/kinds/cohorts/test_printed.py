@@ -122,3 +122,10 @@ def test_the_report_shows_protected_tables_and_links_to_the_others(study):
     assert "Zxqv" not in page.getroot().text_content()
     assert all(Path("results", link).exists() for link in page.xpath("//a/@href"))
     assert "queries/open.csv" in page.xpath("//a/@href")
+
+
+def test_two_arms_may_have_one_label(study):
+    study.add("a", {"G": ["White", "Missing", "", "White"], "X": [1, 1, 1, 0]})
+    study.query(kind="filter", from_="a", by="G", steps={"s": "X = 1"})
+    texts = list(ElementTree.parse("results/queries/q.attrition.svg").getroot().itertext())
+    assert texts.count("Missing") == 2

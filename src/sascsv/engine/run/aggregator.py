@@ -57,6 +57,10 @@ class Aggregator:
         """Returns the aggregator for figures that `disclosure: exact` has no rule for."""
         return self
 
+    def for_shares(self, fields: Sequence[str]) -> Aggregator:
+        """Returns the aggregator for weighted shares of the levels that `levels` has counted."""
+        return self
+
     def cells(self, rows: str, keys: Sequence[str], measures: Sequence[Measure]) -> str:
         """Returns a SELECT of each group's keys and measures. Without keys, it has one row."""
         return self._cells(rows, keys, measures, "")

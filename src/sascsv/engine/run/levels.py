@@ -47,7 +47,11 @@ class Levels:
                 f"{columns[0].name} has more than {most:,} values. Group them with `compute`."
             )
         named = [
-            _names(column, [(row[fields.index(quoted(column.name))], row[-1][n]) for row in found])
+            _names(
+                column,
+                [(row[fields.index(quoted(column.name))], row[-1][n]) for row in found],
+                is_merged=context.scope.writes_labels,
+            )
             for n, column in enumerate(columns)
         ]
         is_labelled = context.scope.writes_labels and len(columns) == 1
@@ -74,19 +78,28 @@ def printed_values(array: pa.Array, column: Column) -> list[str]:
 
 
 def _joined(texts: Sequence[str | None]) -> str | None:
-    return "_".join(filter(None, texts)) or None
+    return "_".join(text or "missing" for text in texts) if any(texts) else None
 
 
-def _names(column: Column, values: Sequence[tuple[object, str | None]]) -> list[str]:
-    """Returns the label of each value, which is given with its text."""
+def _names(
+    column: Column, values: Sequence[tuple[object, str | None]], is_merged: bool
+) -> list[str]:
+    """Returns the label of each value, which is given with its text.
+
+    Unless codes are merged by label, a label that could be another code's too gets its code. The
+    format alone decides that, since the other codes in the data may be hidden.
+    """
     names = [f"Missing ({text})" if value is None else text or "" for value, text in values]
     names = [name if text else "Missing" for name, (_, text) in zip(names, values, strict=True)]
     places = [n for n, (value, _) in enumerate(values) if isinstance(value, str | int | float)]
     if column.value_labels:
         kind = "string" if column.type == "text" else "double"
         array = pa.array([values[place][0] for place in places], kind)
-        for place, label in zip(places, printed_values(array, column), strict=True):
-            names[place] = label
+        found = labels.as_text(array, column, with_labels=True).to_pylist()
+        unshared = column.value_labels.unshared
+        for place, label in zip(places, found, strict=True):
+            is_clear = is_merged or label in unshared or label == names[place]
+            names[place] = label if is_clear else f"{label} ({names[place]})"
     return names
 
 

@@ -38,7 +38,7 @@ class ColumnSetting(Declaration):
     pad: Annotated[int, Field(ge=1, le=64)] | None = None
     """For text: values of digits alone get leading zeros up to this length."""
     also: Names | None = None
-    """The names that it has in the datasets that lack this one."""
+    """Other names for this column, used in datasets that have no column of this name."""
 
 
 class Member(Settings):

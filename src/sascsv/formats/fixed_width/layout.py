@@ -24,7 +24,7 @@ _DEFAULT_LRECL = 32_767
 _SHORT_LINES = {"PAD": 1, "TRUNCOVER": 1, "MISSOVER": 2}  # as the kernel numbers them
 _KNOWN_OPTIONS = {*_SHORT_LINES, "LRECL", "LINESIZE", "LS", "FIRSTOBS", "RECFM", "ENCODING", "OBS"}
 _KNOWN_OPTIONS |= {"FLOWOVER", "STOPOVER", "NOPAD", "TERMSTR", "IGNOREDOSEOF", "BLKSIZE", "END"}
-_KNOWN_OPTIONS |= {"PIPE", "ZIP", "GZIP", "MEMBER", "DISK", "N", "LENGTH", ""}
+_KNOWN_OPTIONS |= {"PIPE", "ZIP", "GZIP", "MEMBER", "DISK", "N", "LENGTH", "PRINT", "NOPRINT", ""}
 _USUAL = {"OBS": ["MAX"], "N": ["1"], "RECFM": ["V", "D", "F", "FB"]}
 _FORMATS = {"date": "DATE9.", "datetime": "DATETIME20.", "time": "TIME8."}
 _SAS_ENCODINGS = {"wlatin1": "cp1252", "wlatin2": "cp1250", "us-ascii": "ascii"}
@@ -72,7 +72,7 @@ class Layout:
         )
         length = 0 if terminator else self.fixed_length
         rules = length, self.needed, self.longest, if_short * bool(terminator), letters, cutoff_year
-        return struct.pack("=7I", ord(terminator or b"\n"), *rules)
+        return struct.pack("=7I", int.from_bytes(terminator or b"\n"), *rules)
 
     def packed_informats(self, positions: Sequence[int]) -> tuple[bytes, bytes]:
         """Packs a struct Informat for each of those columns, and the table of their keys."""
@@ -97,6 +97,8 @@ class Layout:
         options = {key: value.upper() for key, value in step.options.items()}
         wrong = options.keys() - _KNOWN_OPTIONS
         wrong |= {key for key, usual in _USUAL.items() if options.get(key, usual[0]) not in usual}
+        if "&" in options.values():
+            raise NotUnderstood(step.line, "sascsv does not run macros. Write the value itself")
         if wrong & {"DSD", "DLM", "DELIMITER"}:
             raise NotUnderstood(step.line, "this file is delimited. Read it as CSV, with no layout")
         if wrong:
@@ -151,10 +153,12 @@ def _step_for(program: Program, data: Path, member: str | None) -> DataStep:
     if len(steps) == 1:
         return steps[0]
     own, names = text_stem(data.name).casefold(), [step.name for step in steps]
-    found = [s for s in steps if (s.name == member.upper() if member else file_named_in(s) == own)]
+    found = [s for s in steps if (s.name == member.upper() if member else not s.is_superseded)]
+    if len(found) > 1:
+        found = [step for step in found if file_named_in(step) == own]
     if len(found) != 1:
         raise SasCsvError(
-            f"it reads several files, into {some_of(names)}. Name the one for {data.name} with "
+            f"it makes several datasets: {some_of(names)}. Name the one for {data.name} with "
             f"--member.{nearest(member, names) if member else ''}"
         )
     return found[0]

@@ -18,12 +18,15 @@ class Lines:
     def __init__(self, data: FileBytes, layout: Layout) -> None:
         self._data, self._length = data, layout.fixed_length
         opening = data.read(0, data.size_up_to(2 * layout.longest + _LOOK_AHEAD))
+        if not opening:
+            raise SasCsvError("it is empty. Copy it again.")
         if opening.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise SasCsvError("it is UTF-16, and a layout counts bytes. Use the file as delivered.")
         self.start = len(codecs.BOM_UTF8) * opening.startswith(codecs.BOM_UTF8)
         self.terminator = b"\r" if b"\r" in opening and b"\n" not in opening else b"\n"
-        # Records of a fixed length may hold a line end. If one follows them, they are lines.
-        if self._length and opening[self.start + self._length :][:1] not in (b"\r", b"\n"):
+        if layout.step.options.get("TERMSTR", "").upper() == "CRLF" and b"\r\n" in opening:
+            self.terminator = b"\r\n"
+        if self._length and not _has_lines(opening[self.start :], self._length):
             self.terminator = b""
         elif self.terminator not in opening and len(opening) >= 2 * layout.longest:
             raise SasCsvError(
@@ -41,9 +44,10 @@ class Lines:
             return self._data.size_up_to(offset + (self.start - offset) % self._length)
         for size in (_LOOK_AHEAD, MAX_RECORD + 2):
             end = self._data.size_up_to(offset + size)
-            ahead = self._data.read(offset - 1, end - offset + 1) if offset <= end else b""
+            start = max(0, offset - len(self.terminator))
+            ahead = self._data.read(start, end - start) if offset <= end else b""
             if (found := ahead.find(self.terminator)) >= 0:
-                return offset + found
+                return start + found + len(self.terminator)
             if end < offset + size:
                 return end
         raise SasCsvError(f"a line is longer than the limit, {MAX_RECORD:,} bytes.")
@@ -64,3 +68,9 @@ class Lines:
         while start < (end := int(min(stop, self.first_from(start + size)))):
             yield range(start, end)
             start = end
+
+
+def _has_lines(opening: bytes, length: int) -> bool:
+    """Tells whether line ends follow records of a fixed length, which may also hold such bytes."""
+    is_ended = opening[length : length + 1] in (b"\r", b"\n")
+    return is_ended and max(map(len, opening[length:].splitlines())) <= length

@@ -7,18 +7,23 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from sascsv.core.errors import SasCsvError, some_of
 from sascsv.formats.archives.streams import entries_of
 from sascsv.formats.fixed_width.layout import file_named_in
 from sascsv.formats.inputs import is_folder, walk
-from sascsv.formats.location import file_of, locate
-from sascsv.formats.programs.program import Program, read_program
+from sascsv.formats.location import locate
+from sascsv.formats.programs.program import read_program
 from sascsv.formats.registry import names_text, split_input, text_stem
 
 # What the names of a program and its data differ by, as in x_read_v8.sas and x_001.dat.
-_AFFIXES = re.compile(r"^(sas)?load[_-]|([_-](read(_v\d)?|load|setup|input|data|sas|\d{3}))+$")
+_AFFIXES = re.compile(
+    r"^(sas)?load[_-]|^[ds]a(?=\d)|(?<=\d)su$"
+    r"|([_-](read(_v\d)?|load|setup|input|data|sas|0\d\d))+$"
+)
+_NOTE = re.compile(r"(?i)read_?me|notes?\b|licen[cs]e|codebook")
 
 
 @dataclass
@@ -33,19 +38,28 @@ def pair(entry: Path, matches: Sequence[Path]) -> Pairing:
     files = [path for match in matches for path in _files(match)]
     beside = {match.parent for match in matches if not is_folder(match)}
     sources = [*files, *(path for folder in sorted(beside) for path in sorted(folder.iterdir()))]
-    found, programs = Pairing(), dict[Path, Program]()
-    for path in dict.fromkeys(path for path in sources if path.suffix.lower() == ".sas"):
+    found, programs, refused = Pairing(), dict[Path, list[str]](), dict[Path, list[str]]()
+    for path in dict.fromkeys(filter(_names_program, sources)):
         try:
             if (program := read_program(path, None)).steps:
-                programs[path] = program
+                programs[path] = list(map(file_named_in, program.steps))
             elif program.has_formats:
                 found.catalogs.append(path)
         except SasCsvError as error:
             found.findings.append(str(error))
-    texts = [path for path in files if names_text(path.name) and not _is_sas_file(path)]
+            refused[path] = []  # its data must not get the next best program
+    texts = [p for p in files if names_text(p.name) and not (_names_program(p) or _is_sas_file(p))]
     for path in texts:
-        if best := _best_program(path, programs, is_alone=len(texts) == 1):
+        if (best := _best_program(path, programs | refused)) and best in programs:
             found.layouts[path] = best
+    if len(texts) == len(programs) == 1 and not (found.layouts or refused):
+        [path], [only] = texts, programs
+        if not _NOTE.match(path.name) and not _numbers_differ(path, only, with_names=True):
+            found.layouts[path] = only
+            found.findings.append(
+                f"{path.name} is read with {only.name}, the only program, although their names "
+                "differ. Check that they belong together."
+            )
     # A .txt file is more often a note than data.
     notes = () if programs.keys() - set(found.layouts.values()) else (".txt",)
     if left := [p.name for p in texts if p not in found.layouts and p.suffix.lower() not in notes]:
@@ -74,22 +88,37 @@ def _is_sas_file(path: Path) -> bool:
     return False
 
 
-def _best_program(path: Path, programs: dict[Path, Program], is_alone: bool) -> Path | None:
-    """Goes by the program's name, then by its INFILE, and then by the nearness of its folder."""
+def _names_program(path: Path) -> bool:
+    """MEPS calls its programs h201su.txt and so on."""
+    return bool(re.search(r"(?i)\.sas$|\dsu\.txt$", path.name))
+
+
+def _best_program(path: Path, programs: dict[Path, list[str]]) -> Path | None:
+    """Goes by the program's name, then by the files that it names, and then by its nearness."""
     stem = text_stem(path.name).casefold()
 
     def rank(program: Path) -> tuple[int, int, bool]:
-        own, named = program.stem.casefold(), [file_named_in(s) for s in programs[program].steps]
-        plain = _AFFIXES.sub("", stem)
+        own, named = program.stem.casefold(), programs[program]
         tests = [
-            stem == own or stem == _AFFIXES.sub("", own),
-            stem in named,
-            plain in (_AFFIXES.sub("", name) for name in (own, *named)),
-            is_alone and len(programs) == 1,
+            stem in (own, _AFFIXES.sub("", own)),
+            any(fnmatchcase(stem, name) for name in named if name.strip("*?")),
+            _AFFIXES.sub("", stem) in (_AFFIXES.sub("", name) for name in (own, *named)),
         ]
-        shared = os.path.commonpath([file_of(path).absolute(), file_of(program).absolute()])
-        return [*tests, True].index(True), -len(shared), own.endswith("_v6")
+        return [*tests, True].index(True), -len(_shared(path, program).parts), own.endswith("_v6")
 
-    ranks = sorted((rank(program), program) for program in programs)
-    is_clear = ranks and ranks[0][0][0] < 4 and (not ranks[1:] or ranks[0][0] != ranks[1][0])
+    ranks = sorted((rank(p), p) for p in programs if not _numbers_differ(path, p, with_names=False))
+    is_clear = ranks and ranks[0][0][0] < 3 and (not ranks[1:] or ranks[0][0] != ranks[1][0])
     return ranks[0][1] if is_clear else None
+
+
+def _shared(path: Path, program: Path) -> Path:
+    return Path(os.path.commonpath([path.absolute().parent, program.absolute().parent]))
+
+
+def _numbers_differ(path: Path, program: Path, with_names: bool) -> bool:
+    """Tells whether the two lie in folders, or have names, of different years or editions."""
+    own, other = (
+        set(re.findall(r"\d{2,}", str(end if with_names else end.parent)))
+        for end in (p.absolute().relative_to(_shared(path, program)) for p in (path, program))
+    )
+    return bool(own - other and other - own)

@@ -35,9 +35,9 @@ _FIELD_COUNTS = ("invalid_numbers", "rounded_integers")
 _CAUSES = [  # in the order of the kernel's Defect
     "the line ends before this field does, so the file may be cut off or have another layout. If "
     "its lines just lack their last blanks, give --short-lines pad (in a config: short_lines).",
-    "the line is longer than LRECL and holds characters of several bytes, so its fields have "
+    "the line is too long and holds characters of several bytes, so its fields have "
     "moved. The file may have been saved in another encoding. Use it as it was delivered.",
-    "the line is far longer than LRECL, and holds NUL bytes or other line ends, so it is damaged.",
+    "the line is too long, and holds NUL bytes or other line ends, so it is damaged.",
     "the field is not valid for its informat, so the program may be that of another file. To make "
     "such values missing, as SAS does, give --invalid-numbers missing (in a config: "
     "invalid_numbers).",

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sascsv.formats.programs.recodes import Recode, RecodeParser
-from sascsv.formats.programs.statements import Statement
+from sascsv.formats.programs.statements import Statement, as_typed
 from sascsv.formats.sas7bdat.display import DisplayFormat
 from sascsv.formats.sas7bdat.limits import MAX_COLUMNS, MAX_TEXT
 
@@ -49,6 +50,7 @@ class DataStep:
     recodes: list[Recode] = field(default_factory=list)
     dropped: set[str] = field(default_factory=set)
     kept: set[str] | None = None
+    is_superseded: bool = False  # a later step copies it, and changes no value
     _pointer: int | None = 0  # None once an INPUT has released its line
 
     @property
@@ -64,6 +66,15 @@ class DataStep:
             if variable.type and key not in self.dropped and key in (self.kept or [key])
         ]
 
+    def copied_as(self, name: str) -> DataStep:
+        variables, recodes = deepcopy((self.variables, self.recodes))
+        copy = replace(self, name=name, variables=variables, recodes=recodes, is_superseded=False)
+        return replace(copy, dropped=set(self.dropped))
+
+    def has_values_of(self, other: DataStep) -> bool:
+        names = [[variable.name for variable in step.written] for step in (self, other)]
+        return self.recodes == other.recodes and names[0] == names[1]
+
     def add(self, statement: Statement, following: Iterator[Statement]) -> None:
         if RecodeParser.starts_one(statement):
             RecodeParser(self._read_variable, following).add(statement, self.recodes)
@@ -71,6 +82,7 @@ class DataStep:
         readers = {"INFILE": self._infile, "INPUT": self._input, "LENGTH": self._length}
         readers |= {"ATTRIB": self._attrib, "LABEL": self._label, "FORMAT": self._format}
         readers |= {"INFORMAT": self._informat, "DROP": self._drop, "KEEP": self._keep}
+        readers |= {"RETAIN": self._retain}
         if not (keyword := statement.take(*readers)):
             raise statement.error(
                 f"sascsv does not understand the statement {statement.peek().text[:40]!r}, which "
@@ -104,6 +116,8 @@ class DataStep:
                 if not set(ends) <= self.variables.keys():
                     raise statement.error("this range names a variable that is not known yet")
                 yield from keys[keys.index(ends[0]) : keys.index(ends[1]) + 1]
+            elif statement.take(":"):
+                yield from [key for key in self.variables if key.startswith(first.upper())]
             elif statement.take("-"):
                 yield from _numbered(first, statement.name(), statement)
             else:
@@ -165,6 +179,8 @@ class DataStep:
                     text = self._label_text(statement)
                     for variable in variables:
                         variable.label = text
+                elif key == "TRANSCODE":
+                    statement.next()
                 else:
                     raise statement.error(f"sascsv does not understand the attribute {key}")
 
@@ -180,9 +196,10 @@ class DataStep:
             words.append(statement.text())
         if words:
             return "".join(words).strip()
+        start = statement.place
         while statement and statement.peek(1).word != "=":
-            words.append(statement.next().text)
-        return " ".join(words)
+            statement.next()
+        return as_typed(statement.tokens[start : statement.place])
 
     def _format(self, statement: Statement, is_informat: bool = False) -> None:
         while statement:
@@ -208,6 +225,11 @@ class DataStep:
             if not is_informat:
                 name = "$" * (variable.type == "text") + shown.name.lstrip("$")
                 variable.format = str(shown._replace(name=name))
+
+    def _retain(self, statement: Statement) -> None:
+        """Without values, RETAIN only orders the variables, since every row reads them anew."""
+        self._list(statement)
+        statement.expect_end()
 
     def _drop(self, statement: Statement) -> None:
         self.dropped.update(map(str.upper, self._names(statement)))

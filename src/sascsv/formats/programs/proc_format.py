@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from sascsv.core.value_labels import DEFAULT_FUZZ, Key, Range
 from sascsv.formats.catalogs.definition import Definition, Nested, Unusable
-from sascsv.formats.programs.statements import NotUnderstood, Statement, Token
+from sascsv.formats.programs.statements import NotUnderstood, Statement, Token, as_typed
 from sascsv.formats.sas7bdat.display import DisplayFormat
 
 Ranges = list[Range | None]  # None is OTHER
@@ -129,9 +129,10 @@ def _ranges(statement: Statement, is_text: bool | None) -> Ranges:
             return statement.text().rstrip()
         if not is_text:
             return statement.number()
+        sign = statement.take("-")
         if statement.peek().kind != "word":
             raise statement.unexpected("a value")
-        return statement.next().text
+        return sign + statement.next().text
 
     found = Ranges()
     while statement:
@@ -158,7 +159,7 @@ def _label(statement: Statement) -> str | Nested:
     if statement.peek().is_text:
         text = "".join(statement.text() for _ in statement.tokens)
     else:
-        text = " ".join(token.text for token in statement.tokens)
+        text = as_typed(statement.tokens)
     return text.rstrip()
 
 

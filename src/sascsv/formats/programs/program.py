@@ -22,6 +22,13 @@ MAX_BYTES = 2**25
 _HARMLESS = re.compile(r"(TITLE|FOOTNOTE)\d*|LIBNAME|ODS|PUT|PUTLOG|DM|PAGE|SKIP|GOPTIONS|X")
 _HARMLESS_MACROS = ("LET", "PUT", "GLOBAL", "INCLUDE", "INC")
 _OTHER_SOURCES = ("DATALINES", "CARDS", "SET", "MERGE")
+# These find the datasets that a statement of a PROC writes.
+_WRITTEN = re.compile(r"\b(?:OUT|BASE) = (\w+)")
+_WRITTEN_BY = {
+    "SQL": re.compile(r"^(?:UPDATE|DELETE FROM|INSERT INTO|(?:ALTER|CREATE) TABLE) (\w+)"),
+    "DATASETS": re.compile(r"^MODIFY (\w+)"),
+}
+_DROPS_ROWS = re.compile(r"\b(NODUP\w*|NOUNI\w*KEY|WHERE)\b")
 _INACTIVE = re.compile(r"(?im)\bproc\s+format\b[^;]{0,200};|^\s*if\b[^;]{1,200}\bthen\b[^;]{1,80}=")
 
 
@@ -35,6 +42,7 @@ class Program:
         self._formats: dict[str, Statement | None] = {}  # a picture has none
         self._files: dict[str, tuple[str, dict[str, str]]] = {}
         self._comments: list[Token] = []
+        self._datasets: dict[str, DataStep] = {}  # by their names
         self._reads_data = reads_data
         following = statements(text, self._comments)
         statement = next(following, None)
@@ -69,9 +77,11 @@ class Program:
             return self._data_step(first, following)
         if first.take("PROC"):
             is_format = first.take("FORMAT")
+            self._refuse_changes(first, first.peek().word)
             for statement in following:
                 if _ends_a_step(statement):
                     return statement
+                self._refuse_changes(statement, first.peek().word)
                 if not self._is_global(statement, is_strict=False) and is_format:
                     self._add_format(statement)
             return None
@@ -80,6 +90,20 @@ class Program:
             raise first.error("this statement is not inside a DATA step")
         self._is_global(first, is_strict=self._reads_data)
         return next(following, None)
+
+    def _refuse_changes(self, statement: Statement, procedure: str) -> None:
+        """Refuses a statement of a PROC that changes a loaded dataset. Sorting it does not."""
+        words = [token.word.rpartition(".")[2] for token in statement.tokens]
+        text = " ".join(words)
+        written = {*_WRITTEN.findall(text), *_WRITTEN_BY.get(procedure, _WRITTEN).findall(text)}
+        if procedure == "SORT":
+            is_changed = _DROPS_ROWS.search(text) and (not written or written & {*self._datasets})
+        else:
+            is_changed = written & {*self._datasets}
+        if is_changed and self._datasets:
+            raise statement.error(
+                f"this PROC {procedure} changes the dataset. Remove it, and do its work in a query"
+            )
 
     def _add_format(self, statement: Statement) -> None:
         if keyword := statement.take("VALUE", "INVALUE", "PICTURE"):
@@ -100,6 +124,8 @@ class Program:
         elif statement.take("FILENAME"):
             name = statement.next().word
             paths = [token.text for token in statement.tokens if token.is_text]
+            while statement.take("(", ",", ")") or (statement.peek().is_text and statement.next()):
+                pass
             self._files[name] = paths[0] if paths else name, statement.options()
         elif statement.take("OPTIONS", "OPTION"):
             stated = statement.options()
@@ -123,7 +149,10 @@ class Program:
         if not self._reads_data or first.peek().word == "_NULL_":
             return after
         name = first.peek().word.rpartition(".")[2]
-        if step := self._step_for(name, first, body):
+        step, original = self._step_for(name, first, body)
+        if step:
+            self._datasets.pop(name, None)
+            self._datasets[name] = step  # the last one is what SAS calls _LAST_
             step.label = _label_among_options(first) or step.label
             rest = iter(body)
             for statement in rest:
@@ -133,24 +162,32 @@ class Program:
                     step.add(statement, rest)
             path, options = self._files.get(step.file.upper(), (step.file, {}))
             step.file, step.options = path, options | step.options
+            if original and step.has_values_of(original):
+                original.is_superseded = True
+        elif name in self._datasets:
+            raise first.error("this step replaces the loaded dataset by another. Remove it")
         return after
 
-    def _step_for(self, name: str, first: Statement, body: list[Statement]) -> DataStep | None:
-        """Returns a new step if it reads text, or the step whose dataset it continues."""
+    def _step_for(
+        self, name: str, first: Statement, body: list[Statement]
+    ) -> tuple[DataStep | None, DataStep | None]:
+        """Returns the step that these statements belong to, and the step that it is a copy of."""
         words = {token.word for statement in body for token in statement.tokens}
         keywords = {statement.peek().word for statement in body if statement.peek(1).word != "="}
         if "INPUT" in words and ("INFILE" in keywords or keywords.isdisjoint(_OTHER_SOURCES)):
             self.steps.append(DataStep(name, first.peek().line, self.informats.default_width))
-            return self.steps[-1]
+            return self.steps[-1], None
         for statement in (s for s in body if s.peek().word in ("SET", "MERGE", "UPDATE", "MODIFY")):
-            named = {token.word.rpartition(".")[2] for token in statement.tokens[1:]}
-            for step in self.steps:
-                if step.name in named or not named:
+            named = {token.word.rpartition(".")[2] for token in statement.tokens[1:]} - {"_LAST_"}
+            for source, step in reversed(self._datasets.items()):
+                if source in named or not named:
                     if statement.peek().word == "SET" and len(statement.tokens) <= 2:
                         body.remove(statement)
-                    step.name = name
-                    return step
-        return None
+                    if source == name:
+                        return step, None
+                    self.steps.append(step.copied_as(name))
+                    return self.steps[-1], step
+        return None, None
 
 
 def read_program(path: Path, encoding: str | None, reads_data: bool = True) -> Program:

@@ -34,6 +34,7 @@ class Token(NamedTuple):
     kind: str  # word, mark, end, or for a quoted literal text, or its suffix: d, dt, t, x or n
     text: str  # without quotes
     line: int
+    follows_blank: bool = True
 
     @property
     def word(self) -> str:
@@ -168,13 +169,18 @@ def statements(text: str, comments: list[Token]) -> Iterator[Statement]:
             yield from [Statement(tokens)] if tokens else []
             tokens = []
         elif kind != "blank":
-            tokens.append(Token(kind or "", word, line))
+            tokens.append(Token(kind or "", word, line, text[place - 1].isspace()))
         place, line = stop, line + text.count("\n", place, stop)
     if _is_macro_call(tokens):
         yield Statement(tokens)
     elif tokens and tokens[0].word not in ("RUN", "QUIT"):
         cause = "the statement that starts here has no semicolon, so the program may be cut off"
         raise NotUnderstood(tokens[0].line, cause)
+
+
+def as_typed(tokens: list[Token]) -> str:
+    """Returns the text of tokens, such as those of a label that has no quotes."""
+    return "".join(" " * token.follows_blank + token.text for token in tokens).strip()
 
 
 def _is_macro_call(tokens: list[Token]) -> bool:

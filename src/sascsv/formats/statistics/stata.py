@@ -21,8 +21,8 @@ from sascsv.records.record import Written
 _MAX_COLUMNS, _MAX_NAME, _MAX_LABEL, _MAX_VALUE_LABEL = 32_767, 32, 80, 32_000
 _LABELLED = range(-2_147_483_647, 2_147_483_621)
 _RESERVED = re.compile(
-    r"_(all|b|coef|cons|n|N|pi|pred|rc|se|skip)|byte|double|float|if|in|int|long|using|with|str.*"
-    r"(?<=[0-9L])|_r_\w+"
+    r"_(all|b|coef|cons|n|N|pi|pred|rc|se|skip)|byte|double|float|if|in|int|long|using|with"
+    r"|str([0-9]+|L)|_r_\w+"
 )
 _FORMATS = {"date": "%td", "datetime": "%tc", "time": "%tcHH:MM:SS"}
 

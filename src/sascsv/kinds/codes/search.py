@@ -29,7 +29,7 @@ class Search(CodeQuery):
     columns: Names = Field(default_factory=lambda: ["*"])
     """The columns to look in; all by default."""
     at: Place = "whole"
-    """Where in the value the code must stand: whole, start, end or anywhere."""
+    """Where in the value the code must occur."""
 
     def build(self, context: Context) -> Result:
         if context.checking:

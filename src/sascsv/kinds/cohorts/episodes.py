@@ -47,7 +47,7 @@ class Episodes(Query):
     gap: int = Field(default=0, ge=0, le=ALL_DAYS)
     """The most uncovered days that do not end an episode."""
     stockpile: bool = False
-    """A row that starts early waits until the one before it has ended, and keeps its length."""
+    """Shifts an interval, such as an early refill, to start after the previous one ends."""
     extend: int = Field(default=0, ge=0)
     """Days that are added to each episode's end; at most `gap`."""
     invalid: Literal["error", "drop"] = "error"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 
 from sascsv.core.checksum import Json
@@ -17,12 +17,12 @@ _CHARACTER = 7.4  # wide enough for most text at this size
 Text = list[tuple[str, bool]]  # lines, and whether each is bold
 
 
-def flow_diagram(arms: Mapping[str, Sequence[Json]], footnote: str) -> str:
-    """Draws the arms side by side. Each has the same steps, and a name unless it is alone."""
+def flow_diagram(arms: Sequence[Sequence[Json]], footnote: str) -> str:
+    """Draws the arms side by side. Each has the same steps, and a label unless it is alone."""
     shapes, top = list[str](), _MARGIN
-    every = (line for lines in arms.values() for line in lines if line["rows"] is not None)
+    every = (line for lines in arms for line in lines if line["rows"] is not None)
     unit = "Excluded" if all(x["people"] in (None, x["rows"]) for x in every) else "Rows excluded"
-    for number, lines in enumerate(zip(*arms.values(), strict=True)):
+    for number, lines in enumerate(zip(*arms, strict=True)):
         lefts = range(_MARGIN, _MARGIN + _ARM * len(arms), _ARM)
         if number:
             texts = [_excluded(line, unit) for line in lines]
@@ -33,7 +33,7 @@ def flow_diagram(arms: Mapping[str, Sequence[Json]], footnote: str) -> str:
                 shapes.append(_arrow(middle, top + (height + _GAP) // 2, 2 * _GAP, 0))
                 shapes += _box(side, top + _GAP // 2, _SIDE_BOX, height, text)
             top += height + _GAP
-        texts = [_kept(line, "" if number else arm) for arm, line in zip(arms, lines, strict=True)]
+        texts = [_kept(line, "" if number else line.get("label", "")) for line in lines]
         for left, text in zip(lefts, texts, strict=True):
             shapes += _box(left, top, _BOX, _height(texts), text)
         top += _height(texts)

@@ -49,7 +49,7 @@ class Config(Settings):
     datasets: dict[str, Options] = Field(default_factory=dict)
     """Conversion options for the datasets that match a name or pattern."""
     shard_mb: float | None = Field(default=None, gt=0)
-    """Larger inputs are cut into page ranges, a job each."""
+    """A larger input is split into shards, each of which is converted in its own job."""
     max_threads: int = Field(default=4, ge=1)
     """The most threads that one job asks for."""
     max_io_jobs: int | None = Field(default=None, ge=1)

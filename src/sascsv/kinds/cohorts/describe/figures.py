@@ -50,8 +50,13 @@ class Group:
 
 
 def groups_of(
-    aggregator: Aggregator, units: Units, means: Sequence[Column], medians: Sequence[Column]
+    aggregator: Aggregator,
+    units: Units,
+    means: Sequence[Column],
+    medians: Sequence[Column],
+    shares: Aggregator,
 ) -> dict[Key, Group]:
+    """Computes each group's figures. `shares` adds up the weights for weighted percentages."""
     kinds = {
         column: _MOMENTS | QUANTILES if column in medians else _MOMENTS for column in units.values
     }
@@ -64,7 +69,9 @@ def groups_of(
     counts = {column: _level_counts(aggregator, units, column) for column in units.fields}
     found = aggregator.fetch_by_value(units.whole, units.keys, [*measures, ROWS])
     groups = {key: Group(row[-1]) for key, row in found.items()}
-    weighted = _weighted_moments(aggregator.rounding("weighted"), units) if units.weight else None
+    weighted = None
+    if units.weight and units.values:
+        weighted = _weighted_moments(aggregator.rounding("weighted"), units)
     for key, row in found.items():
         cells = iter(row)
         for column, own in kinds.items():
@@ -79,7 +86,7 @@ def groups_of(
             if column in medians:
                 groups[key].lines["median", column, None] = figures
     for column in units.fields:
-        for key, level, figures in _shares(aggregator, units, column, counts[column], groups):
+        for key, level, figures in _shares(shares, units, column, counts[column], groups):
             groups[key].lines["count", column, level] = figures
     return groups
 
@@ -100,9 +107,9 @@ def _shares(
 ) -> Iterator[tuple[Key, Key | None, Figures]]:
     rows, keys, fields = units.rows_for(column), units.keys, units.fields[column]
     if units.weight:
-        rounding, total = aggregator.rounding("weighted"), [Measure("sum", "sum", units.weight)]
-        parts = rounding.fetch(rows, [*keys, *fields], total)
-        wholes = rounding.fetch(units.whole, keys, total)
+        adder, total = aggregator.for_shares(fields), [Measure("sum", "sum", units.weight)]
+        parts = adder.fetch(rows, [*keys, *fields], total)
+        wholes = adder.fetch(units.whole, keys, total)
     for level, by_group in counts.items():
         for key, n in by_group.items():
             if n is None or key not in groups:
@@ -125,8 +132,6 @@ def _weighted_moments(
     aggregator: Aggregator, units: Units
 ) -> dict[tuple[Key, Column], tuple[float | None, float | None]]:
     """Follows R's survey package. The sums are taken around the unweighted mean."""
-    if not units.values:
-        return {}
     context, keys, weight = aggregator.context, units.keys, units.weight
     centres = {column: f"_$centre{n}" for n, column in enumerate(units.values)}
     means = [Measure(centres[column], "mean", value) for column, value in units.values.items()]

@@ -98,6 +98,11 @@ class Layout:
             if any(counts) or (level.text in column.levels and 0 in counts):
                 yield line, level
 
+    def _yes_level(self, column: Column) -> Level | None:
+        """Looks only at what is published, so that the layout reveals no hidden level."""
+        shown = [level for _, level in self._shown_levels(column)]
+        return yes_level(column, with_declared(column, shown))
+
     def _row(self, name: str, line: LineKey, cells: list[str], is_level: bool = False) -> Row:
         smd = [number(self._smd(line), 2 if self.is_protected else 3)] if self._compared else []
         return Row([name, *cells, *smd], is_level)
@@ -125,7 +130,7 @@ class Layout:
             return self._row(name, line, cells, is_level)
 
         name = f"{_name(column)}, n (%)"
-        if yes := yes_level(column, self.levels[column]):
+        if yes := self._yes_level(column):
             yield row(name, ("count", column, yes.key), False)
             return
         yield Row([name, *[""] * (len(self._columns) + bool(self._compared))])
@@ -151,10 +156,10 @@ class Layout:
                 missing = [(size or 0) - (n or 0) for size, n in zip(sizes, known, strict=True)]
                 yield f"{_name(column)} is missing for {self._by_group(missing)}."
         has_missing_level = False
-        for column, levels in self.levels.items():
+        for column in self.levels:
             lines = [line for line, own in self._shown_levels(column) if own.key[:1] == (None,)]
             has_missing_level |= bool(lines)
-            if lines and yes_level(column, levels):
+            if lines and self._yes_level(column):
                 counts = [[group.of(line).n for line in lines] for group in self._columns]
                 totals = [None if None in own else sum(filter(None, own)) for own in counts]
                 yield f"{_name(column)} is missing for {self._by_group(totals)}."
@@ -170,11 +175,16 @@ class Layout:
 
 def yes_level(column: Column, levels: Sequence[Level]) -> Level | None:
     """Returns the level that means yes, if the column is a flag. Nobody need have that level."""
-    found = {level.label.casefold(): level for level in levels if level.key[0] is not None}
+    found = {level.label.casefold(): level for level in levels if level.key[:1] != (None,)}
     for no, yes in _YES_OF.items():
         if found and found.keys() <= {no, yes}:
             return found.get(yes) or Level((yes,), yes, yes)
     return None
+
+
+def with_declared(column: Column, found: Sequence[Level]) -> list[Level]:
+    declared = [Level((name,), name, name) for name in column.levels]
+    return list(dict.fromkeys([*declared, *found]))
 
 
 def _name(column: Column) -> str:

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
-from sascsv.core.columns import Column
 from sascsv.core.errors import SasCsvError, prefixed
 from sascsv.core.settings import Names
 from sascsv.engine.database import quoted
@@ -23,7 +22,7 @@ from sascsv.engine.run.notices import PRINTED
 from sascsv.engine.tables.relation import Relation, Result
 from sascsv.formats.journal.table import JournalTable
 from sascsv.kinds.cohorts.describe.figures import Figures, Group, added_up, groups_of
-from sascsv.kinds.cohorts.describe.layout import Layout, yes_level
+from sascsv.kinds.cohorts.describe.layout import Layout, with_declared, yes_level
 from sascsv.kinds.cohorts.describe.units import Units, as_people, within_denominator
 from sascsv.kinds.journal import JournalQuery
 from sascsv.records.record import Record
@@ -116,8 +115,9 @@ class Describe(JournalQuery):
         context.notes.count_missing("missing_person", source, [column])
         if self.denominator:
             with prefixed("denominator"):
-                own = [*self.by, *filter(None, [self.weight])]
-                source = within_denominator(context, source, self.denominator, column.name, own)
+                source = within_denominator(
+                    context, source, self.denominator, column.name, self.by, self.weight
+                )
         return source, self.person_in(context, source)
 
     def _weight_in(self, context: Context, source: Relation) -> str:
@@ -144,7 +144,7 @@ class Describe(JournalQuery):
         if layout.by:
             everyone = next(iter(() if units.with_level else tallies.values()), units.whole)
             names = Levels(context, source, everyone, layout.by, MAX_GROUPS).all
-        found = groups_of(aggregator, units, layout.means, layout.medians)
+        found = groups_of(aggregator, units, layout.means, layout.medians, aggregator)
         groups = {level: found[level.key] for level in names if level.key in found}
         layout = replace(layout, groups=groups, levels=levels, is_protected=bool(self.threshold))
         if self.total:
@@ -163,8 +163,9 @@ class Describe(JournalQuery):
         # An exact total, less the other groups, would give a hidden figure back.
         is_sum = aggregator.is_exact_policy and count(everyone.whole) == count(units.whole)
         if not is_sum or self.medians or self.weight:
-            found = groups_of(aggregator.rounding("total"), everyone, layout.means, layout.medians)
-            total = found[()]
+            rounding = aggregator.rounding("total")
+            shares = aggregator if is_sum else rounding
+            total = groups_of(rounding, everyone, layout.means, layout.medians, shares)[()]
         if is_sum:
             is_whole = len(groups) == group_count
             return added_up(groups, total, bool(self.weight)) if is_whole else Group(None)
@@ -196,18 +197,13 @@ class Describe(JournalQuery):
 
 def _with_empty_levels(layout: Layout) -> Layout:
     """Gives a count of 0 to each group that lacks a level, and to declared levels that all lack."""
-    levels = {column: _with_declared(column, found) for column, found in layout.levels.items()}
+    levels = {column: with_declared(column, found) for column, found in layout.levels.items()}
     for group in [*layout.groups.values(), *filter(None, [layout.total])]:
         for column, own in levels.items():
             for level in filter(None, [*own, yes_level(column, own)]):
                 zero = Figures(0, 0.0 if group.size else None)
                 group.lines.setdefault(("count", column, level.key), zero)
     return replace(layout, levels=levels)
-
-
-def _with_declared(column: Column, found: list[Level]) -> list[Level]:
-    declared = [Level((name,), name, name) for name in column.levels]
-    return list(dict.fromkeys([*declared, *found]))
 
 
 KIND = Describe

@@ -48,17 +48,24 @@ def as_people(context: Context, rows: Units, person: str) -> Units:
 
 
 def within_denominator(
-    context: Context, source: Relation, name: str, person: str, patterns: Sequence[str]
+    context: Context,
+    source: Relation,
+    name: str,
+    person: str,
+    by: Sequence[str],
+    weight: str | None,
 ) -> Relation:
     """Returns the rows of the denominator's people, and a row without ROW for each who has none.
 
-    The columns that match `patterns`, the groups and the weight, come from the denominator.
+    The groups and the weight come from the denominator. If `source` has a group's column too, a
+    row counts only in its own group.
     """
     everyone = context.tables.relation([name])
     own = [partner for _, partner in find_keys(source, everyone, [person], name)]
-    own += [column for column in everyone.find(patterns) if column not in own]
+    own += [column for column in everyone.find(by) if column not in own]
     context.tables.refuse_absent(everyone, own)
     shared = find_keys(source, everyone, [c.name for c in own if source.get(c.name)], name)
+    own += [column for column in everyone.find([weight] if weight else []) if column not in own]
     (first, partner), *groups = (map(quoted, (a.name, b.name)) for a, b in shared)
     same = " AND ".join(
         [f"l.{first} = r.{partner}", *(f"l.{a} IS NOT DISTINCT FROM r.{b}" for a, b in groups)]
@@ -66,7 +73,8 @@ def within_denominator(
     people = f"(SELECT DISTINCT {listed(everyone.fields(own))} FROM {everyone.view})"
     outside = f"(FROM {source.view} AS l ANTI JOIN {people} AS r ON {same})"
     context.notes["outside_denominator"] = context.count(outside)
-    others = [column for column in source.columns if column not in dict(shared)]
+    replaced = [source.get(column.name) for column in own]
+    others = [column for column in source.columns if column not in replaced]
     fields = listed(["r.*", *(f"l.{field}" for field in [*source.fields(others), ROW])])
     joined = f"SELECT {fields} FROM {source.view} AS l RIGHT JOIN {people} AS r ON {same}"
     return source.beside(everyone, others, own, context.define("everyone", joined))

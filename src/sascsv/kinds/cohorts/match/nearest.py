@@ -80,6 +80,8 @@ class _Pool:
         if self._wasted > len(self._in_tree):  # used-up points now cost more than a new tree
             self._plant_tree()
         scaled, count = (values - self._points[0]) / self._limits, _FIRST_NEIGHBOURS
+        # As doubles, 7.2 and 7.1 are a little more than 0.1 apart.
+        limits = self._limits + 4 * np.spacing(np.abs(values) + self._limits)
         while True:
             rough, found = self._tree.query(
                 scaled, count, p=1, distance_upper_bound=len(values) + _SLACK
@@ -89,7 +91,7 @@ class _Pool:
             distances = (apart / self._limits).sum(axis=1)
             is_left = self._next[points] < self._stop[points]
             # A point that was not returned may be as near as the last one that was.
-            fits = is_left & (apart <= self._limits).all(axis=1)
+            fits = is_left & (apart <= limits).all(axis=1)
             fits &= distances < rough[-1] * (1 - _SLACK)
             if fits.any() or len(points) < count:
                 pairs = zip(distances[fits].tolist(), points[fits].tolist(), strict=True)

@@ -13,23 +13,23 @@ _KINDS = ("any", "count", "count_days", "sum", "first", "last", "spread", "days_
 
 class MeasureEntry(Settings):
     any: str | None = None
-    """A table: 1 if it has an event in the window, or else 0."""
+    """1 if this table has an event in the window, or else 0."""
     count: str | None = None
-    """A table: its rows in the window."""
+    """The number of this table's rows in the window."""
     count_days: str | None = None
-    """A table: the distinct dates of those rows."""
+    """The number of days in the window on which this table has an event."""
     sum: str | None = None
-    """A table: the sum of their `column`."""
+    """The sum of `column` over this table's events in the window."""
     first: str | None = None
-    """A table: the first of their dates, or the value of `column` then."""
+    """The date of this table's first event in the window, or that event's value of `column`."""
     last: str | None = None
-    """A table: the last of their dates, or the value of `column` then."""
+    """The date of this table's last event in the window, or that event's value of `column`."""
     spread: str | None = None
-    """A table: the last of their dates less the first, in days."""
+    """The days from this table's first event in the window to its last."""
     days_covered: str | None = None
-    """A table: the window's days that lie in at least one of its intervals."""
+    """The number of days in the window that lie in at least one of this table's intervals."""
     score: str | None = None
-    """A table: the sum of the weights of the groups of `each` that occur in the window."""
+    """The sum of the weights of the groups of `each` that this table has in the window."""
     date: Names
     """That table's date column. For `days_covered`, its start and its end."""
     days: Days = ("any", "any")
