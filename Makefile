@@ -17,7 +17,7 @@ test: .venv/built .venv/tools
 	@$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto --skip-slow
 
-# The tests that start Slurm or Spark, and the few others that take long.
+# The tests that start Slurm or Spark, and the others that take long.
 test-slow: .venv/built .venv/tools
 	$(BIN)/pytest -n auto -m slow
 

@@ -105,7 +105,7 @@ def test_the_portable_wheel_runs_the_tutorial_with_no_compiler(monkeypatch, inst
     wheels = list(ROOT.glob(f"dist/sascsv-{sascsv.__version__}-*-abi3-*manylinux_2_17*.whl"))
     require(wheels, "run `make wheel` first")
     Path("commands").mkdir()
-    for name in ("bash", "cat", "cp", "head", "tail", "mkdir"):
+    for name in ("bash", "cat", "cp", "head", "tail", "mkdir", "which"):
         Path("commands", name).symlink_to(shutil.which(name))
     monkeypatch.setenv("PATH", os.path.abspath("commands"))
     monkeypatch.delenv("PYTHONPATH", raising=False)

@@ -60,6 +60,7 @@ def results(study, roles, others):
     }
 
 
+@pytest.mark.slow
 def test_names_change_no_result(study):
     plain = results(study, ["ID", "DX", "PAY", "DAY"], [])
     for roles in (

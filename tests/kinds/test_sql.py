@@ -70,8 +70,8 @@ def test_conditions(tables, where, ids):
         ("ID::VARCHAR BETWEEN 1 AND 2", "with a number"),
         ("D > '06/01/14'", "two-digit year"),
         ("D BETWEEN DATE '06-01-14' AND '2015-01-01'", "two-digit year"),
-        ("D > '01JAN2014'd", "`where` is SQL, as in"),
-        ("D > 2014-06-01", "`where` is SQL, as in"),
+        ("D > '01JAN2014'd", "Write '2014-01-01'"),
+        ("D > 2014-06-01", "in single quotes"),
     ],
 )
 def test_conditions_that_would_be_misread(tables, where, message):

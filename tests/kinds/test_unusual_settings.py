@@ -68,6 +68,9 @@ def test_a_program_that_moves_the_header_or_the_fields(study, commands, lines):
 def test_suppression_needs_the_person_that_the_study_names(study):
     study.add("a", {"ID": [1] * 12, "DX": ["RARE"] * 12})
     summary = {"kind": "summary", "from_": "a", "by": "DX", "suppress_below": 11}
+    with pytest.raises(SasCsvError, match="has a column 'IDD'"):
+        study.query(**summary, config={"person": "IDD"})
+    study.add("b", {"IDD": [1]})
     with pytest.raises(SasCsvError, match="has no column 'IDD'"):
         study.query(**summary, config={"person": "IDD"})
     assert study.query(**summary, person="ID", config={"person": "IDD"}) == []

@@ -80,10 +80,10 @@ def test_options_for_all_datasets_and_for_one(delivery):
         ("datasets: {a: {declare: {t: {typ: text}}}}", "Did you mean 'type'"),
         ("datasets: {z: {raw: true}}", "datasets.z: no dataset matches"),
         ("options: {part: [1, 2]}", "See shard_mb"),
-        ("shard_mb: lots", "shard_mb: Input should be a valid number"),
+        ("shard_mb: lots", "shard_mb: write a number"),
         ("output: a\noutput: b", "line 4: the key 'output' appears twice"),
         ("tables:\n\tx: y", "line 4 is not valid YAML"),
-        ("tables: {x: *_2014}", "put patterns"),
+        ("tables: {x: *_2014}", "Put a pattern"),
     ],
 )
 def test_config_faults(delivery, text, message):

@@ -133,7 +133,7 @@ def test_planning_reads_only_the_start_of_a_csv_input(study):
     assert ids(study) == ["2"]
     assert study.run() == set()
     study.configure(input="data/a.csv", output="new", queries={"q": query | {"where": "Y > 1"}})
-    with pytest.raises(SasCsvError, match='"Y" not found'):
+    with pytest.raises(SasCsvError, match="no column 'Y'"):
         check_plan(Freshness(compile_plan(Origin())))
 
 

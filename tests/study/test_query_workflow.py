@@ -98,7 +98,7 @@ def test_an_empty_result_is_a_header_and_can_be_read_on(done):
 FAULTS = {
     "{kind: filter, from: yeras}": "there is no table 'yeras'. Did you mean 'years'",
     "{kind: unique, from: years, columns: [DX9]}": "no column 'DX9'. Did you mean 'DX1'",
-    "{kind: filter, from: hit, where: DXX = 'a'}": '"DX1"',
+    "{kind: filter, from: hit, where: DXX = 'a'}": "Did you mean 'DX1'",
     "{kind: filter, from: years, where: ID = 'abc'}": "'abc'",
     "{kind: filter, from: years, where: DX1 = 250}": "compares the text column DX1 with a number",
     "{kind: filter, from: years, where: 'DX1 IN (250.0)'}": "compares the text column DX1",
@@ -128,9 +128,9 @@ def test_all_faults_are_reported_at_once_by_query_before_any_data_is_read(done):
     done.configure(CONFIG + "".join(lines), output="fresh")
     said = cli("check", ok=False).stderr.removeprefix("sascsv: ").splitlines()
     for number, message in enumerate(FAULTS.values()):
-        assert any(re.match(rf"queries.bad{number}\b.*{re.escape(message)}", s) for s in said), (
-            message
-        )
+        assert any(
+            re.search(rf"line \d+: queries.bad{number}\b.*{re.escape(message)}", s) for s in said
+        ), message
     assert any("cycle: " in line and "hen" in line and "egg" in line for line in said)
     assert len(said) == len(FAULTS) + 3
     assert not Path("fresh").exists()

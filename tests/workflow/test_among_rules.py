@@ -178,6 +178,8 @@ def test_a_file_as_the_target_of_the_python_api(small):
 from pathlib import Path
 from snakemake import api
 from snakemake.settings.types import DAGSettings, ResourceSettings
+
+pytestmark = pytest.mark.slow
 for target in ("results/queries/shape.tsv", "results/csv/a.csv"):
     with api.SnakemakeApi() as snakemake:
         workflow = snakemake.workflow(ResourceSettings(cores=1), snakefile=Path("Snakefile"))

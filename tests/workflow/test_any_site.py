@@ -19,6 +19,8 @@ from sascsv.study.schedule import Request, Schedule
 from sascsv.workflow.clusters import pbs, slurm
 from sascsv.workflow.resources import Resources
 
+pytestmark = pytest.mark.slow
+
 RUNS_AT_ONCE = """
 for word; do case $word in --wrap=*) command=${word#--wrap=};; esac; done
 id=$(wc -l < calls/sbatch); SLURM_JOB_ID=$id sh -c "$command" > job$id.log 2>&1

@@ -15,6 +15,8 @@ import pytest
 from support.commands import BIN, cli, read_csv, require, snakemake
 from support.slurm import wait_for
 
+pytestmark = pytest.mark.slow
+
 QUERIES = {"q": {"kind": "summary", "from": "a", "sum": "PAY"}}
 
 
@@ -107,7 +109,7 @@ def test_init_needs_no_symbolic_links(monkeypatch):
         raise OSError(95, "Operation not supported")
 
     monkeypatch.setattr(Path, "symlink_to", refuse)
-    assert make_study(Path("other"), ["data"])[0] == 1
+    assert make_study(Path("other"), ["data"], "{}")[0] == 1
     assert Path("other/profiles/slurm/config.yaml").exists()
 
 

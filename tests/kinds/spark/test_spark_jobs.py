@@ -222,7 +222,7 @@ def test_check_says_what_to_install_and_the_rest_of_the_study_runs(study):
     ("settings", "said"),
     [
         ({}, "either sql or script"),
-        ({"sql": SQL, "nodes": 0}, "nodes: .* greater than or equal to 1"),
+        ({"sql": SQL, "nodes": 0}, "nodes: .* at least 1"),
         ({"sql": SQL, "from": "t*"}, "a view needs a name"),
         ({"sql": SQL, "from": "tt"}, "no table 'tt'"),
         ({"script": "broken.py"}, "broken.py, line 1"),

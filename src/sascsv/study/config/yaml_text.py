@@ -17,6 +17,7 @@ MAX_VALUES = 1_000_000
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _PUT_IN_QUOTES = 'Put double quotes around the whole value, as in where: "DX IN (1, 2)".'
 _CODES_WITHOUT_COMMAS = re.compile(r"[\w.*%]*\d[\w.*%]*( +[\w.*%]*\d[\w.*%]*)+")
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep."
 _NO_VALUE = ("", "~", "null")
 
 
@@ -38,11 +39,13 @@ def composed(data: bytes) -> yaml.Node | None:
         _check_depth(data)
         root: yaml.Node | None = yaml.compose(data, _Loader)
     except yaml.MarkedYAMLError as error:
+        if "nest" in (error.problem or ""):  # the parser's own limit
+            raise SasCsvError(_TOO_DEEP) from None
         # An open bracket or quote shows only on a later line.
         is_open = error.context_mark and re.search("flow|quoted|simple key", error.context or "")
         mark = error.context_mark if is_open else error.problem_mark
         line = mark.line if mark else 0
-        text = "".join(data.decode(errors="replace").splitlines()[line : line + 1])
+        text = "".join(data.decode(errors="replace").splitlines()[line : line + 1])[:2000]
         raise SasCsvError(f"line {line + 1} is not valid YAML. {_advice_for(text)}") from None
     except yaml.YAMLError:
         raise SasCsvError("it is not UTF-8 text. Save it as UTF-8.") from None
@@ -76,7 +79,7 @@ def _check_depth(data: bytes) -> None:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
-            raise SasCsvError(f"it is nested more than {MAX_DEPTH} deep.")
+            raise SasCsvError(_TOO_DEEP)
 
 
 class _Builder:
