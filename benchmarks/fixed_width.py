@@ -52,7 +52,7 @@ READR = """
 a <- commandArgs(TRUE); types <- ifelse(startsWith(INFORMATS, "$"), "c", "d")
 types[startsWith(INFORMATS, "Y")] <- "D"
 rows <- readr::read_fwf(a[1], readr::fwf_widths(WIDTHS), paste(types, collapse = ""),
-  readr::locale(date_format = "%Y%m%d"), na = c("", "-99"), progress = FALSE)
+  locale = readr::locale(date_format = "%Y%m%d"), na = c("", "-99"), progress = FALSE)
 readr::write_csv(rows, a[2], na = "", progress = FALSE)
 """
 

@@ -32,6 +32,9 @@ def run():
         return
     deliver(data.kept("new_users_shuffled", lambda path: shuffled(folder, path)), copies)
     race("unsorted, with text ids", folder, INTERMEDIATE, 0.7 * 1.3, 0.7 * 2)
+    large = data.kept("new_users_large", lambda path: measure([*make, path, "--large-cohort"]))
+    deliver(large, copies)
+    race("with half the people in the cohort", large, INTERMEDIATE, 0.7 * 1.3, 0.7 * 2)
 
 
 def deliver(folder, copies):

@@ -1,8 +1,9 @@
-"""A new-user study's input in MarketScan's shape: python make_study.py FOLDER [PEOPLE]
+"""A new-user study's input in MarketScan's shape: python make_study.py FOLDER [--large-cohort]
 
 150,000 people give 20 million rows and 4 GB, in 12 files over three years. Each file is sorted by
 person and date. A person has about 25 claims, 9 fills and 11 monthly enrolment rows a year, with a
-long tail. 9% have diabetes, and about 1.5% end in the cohort. It also writes the two code lists.
+long tail. 9% have diabetes, and about 1.5% end in the cohort. With --large-cohort, about half do.
+It also writes the two code lists.
 The files are written by sascsv, because pyreadstat needs minutes for them.
 """
 
@@ -81,7 +82,7 @@ def money(rows):
 
 
 class People:
-    def __init__(self, n):
+    def __init__(self, n, is_large_cohort):
         self.n = n
         self.id = (10**8 + np.cumsum(rng.integers(1, 70, n))) * 100.0 + rng.integers(1, 5, n)
         self.born = day(2014) - rng.integers(0, 64 * 365, n)
@@ -89,7 +90,7 @@ class People:
         self.first = np.where(rng.random(n) < 0.87, 0, rng.integers(0, 30, n))  # months enrolled
         self.last = np.where(rng.random(n) < 0.87, 35, rng.integers(self.first + 1, 36))
         age = (day(2014) - self.born) / 365
-        diabetic = rng.random(n) < age / 355
+        diabetic = rng.random(n) < age / 355 + is_large_cohort
         kidney = rng.random(n) < np.where(diabetic, 0.2, 0.01)
         self.ill = np.stack(
             [
@@ -101,8 +102,9 @@ class People:
             1,
         )
         self.insulin = rng.random(n) < 0.2 + 0.4 * kidney
-        self.treated = np.where(diabetic, rng.integers(day(2011), day(2018), n), 10**6)
-        self.use = rng.lognormal(-0.5, 1, n) * (1 + diabetic) / 1.09
+        years = (2015, 2016) if is_large_cohort else (2011, 2018)  # in which treatment starts
+        self.treated = np.where(diabetic, rng.integers(*map(day, years), n), 10**6)
+        self.use = rng.lognormal(-0.5, 1, n) * (1 + diabetic) / (2 if is_large_cohort else 1.09)
 
     def events(self, year, mean):
         """Who and when, sorted."""
@@ -217,8 +219,8 @@ def enrolment(people, year):
     }
 
 
-def main(folder, count):
-    people = People(count)
+def main(folder, is_large_cohort):
+    people = People(150_000, is_large_cohort)
     (folder / "codes").mkdir(parents=True, exist_ok=True)
     (folder / "codes/conditions.csv").write_text(CONDITIONS)
     (folder / "codes/drugs.csv").write_text(
@@ -237,4 +239,4 @@ def main(folder, count):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 150_000)
+    main(Path(sys.argv[1]), "--large-cohort" in sys.argv)

@@ -92,7 +92,7 @@ class TextSource(Source):
         first_row, stop_row = self.options.rows or (0, None)
         stop_row, seen = ALL_ROWS if stop_row is None else stop_row, 0
         # A row in memory may be several times as wide as its line.
-        size = max(1, size * layout.needed // max(layout.needed, self.row_bytes_in_file // 2))
+        size = max(1, size * layout.needed // max(layout.needed, self.row_bytes_in_file))
         end = min(stop, 0 if self.is_compressed else self.data.size_up_to(math.inf))
         for span in self.lines.spans(start, stop, size):
             piece = _Rows(self, plan, span, max(0, first_row - seen), stop_row - seen)
