@@ -110,7 +110,7 @@ examples:
   stream:
     config: "asthma: {kind: stream, from: claims, map: 'grep ,J45,'}"
   tag:
-    codes: "conditions: {file: conditions.csv, group: condition, patterns: true}"
+    codes: "conditions: {file: conditions.csv, group: condition, patterns: true, ignore_dots: true}"
     config: "dx: {kind: tag, from: claims, columns: DX1-DX2, codes: conditions}"
   episodes:
     config: "spells: {kind: episodes, from: fills, start: DAY, length: SUPPLY, gap: 30}"
@@ -127,7 +127,7 @@ examples:
           LAST_DX: {last: claims, column: DX1, date: DAY, days: [-365, -1]}
           PAID_AFTER: {sum: claims, column: PAY, date: DAY, days: [0, any]}
   score:
-    codes: "conditions: {file: conditions.csv, group: condition, weight: points, patterns: true}"
+    codes: "conditions: {file: conditions.csv, group: condition, weight: points, patterns: true, ignore_dots: true}"
     config: |
       dx: {kind: tag, from: claims, columns: DX1-DX2, codes: conditions}
       history:

@@ -10,7 +10,7 @@ from sascsv.kinds.codes.row_match import RowMatch
 
 class Substring(RowMatch):
     at: Literal["anywhere", "start", "end"] = "anywhere"
-    """Where in the value the code must stand."""
+    """Where in the value the code must occur."""
 
     @property
     def place(self) -> Place:

@@ -27,7 +27,7 @@ class Tag(RowMatch):
     system: str | None = None
     """A SQL expression for each row's code system. A code then matches only in its own."""
     at: Place = "whole"
-    """Where in the value the code must stand."""
+    """Where in the value the code must occur."""
 
     @property
     def place(self) -> Place:
