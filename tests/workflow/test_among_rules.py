@@ -12,6 +12,8 @@ from support.commands import BIN, ROOT, cli, files_below, read_csv, read_dicts, 
 
 import sascsv
 
+pytestmark = pytest.mark.slow
+
 QUERIES = {
     "hit": {"kind": "exact", "from": "a", "columns": "DX", "values": "E11"},
     "shape": {"kind": "profile", "from": "a", "formats": ["csv", "tsv"]},
@@ -178,8 +180,6 @@ def test_a_file_as_the_target_of_the_python_api(small):
 from pathlib import Path
 from snakemake import api
 from snakemake.settings.types import DAGSettings, ResourceSettings
-
-pytestmark = pytest.mark.slow
 for target in ("results/queries/shape.tsv", "results/csv/a.csv"):
     with api.SnakemakeApi() as snakemake:
         workflow = snakemake.workflow(ResourceSettings(cores=1), snakefile=Path("Snakefile"))
