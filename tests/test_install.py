@@ -59,7 +59,7 @@ def as_git_url(checkout):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("packaged", [as_wheel, as_git_url])
-def test_the_main_job_and_a_reinstall_that_redoes_nothing(checkout, packaged):
+def test_the_main_job_and_a_reinstall_that_converts_nothing(checkout, packaged):
     venv.create("env", symlinks=True)
     packages = borrow_dependencies(Path("env"))
     python, command = (os.path.abspath(f"env/bin/{name}") for name in ("python", "sascsv"))
@@ -79,7 +79,9 @@ def test_the_main_job_and_a_reinstall_that_redoes_nothing(checkout, packaged):
     assert "Made 0 of 1 conversions" in output_of(command, "run", cwd="study")
 
     output_of(*install)
-    assert "Nothing to be done" in output_of(*snakemake, "--profile", "slurm", "-n", cwd="study")
+    # Snakemake runs the report's script again, since that file is now newer than the report.
+    said = output_of(*snakemake, "--profile", "slurm", "-n", cwd="study")
+    assert set(re.findall(r"^(?:local)?rule (\w+):", said, re.M)) == {"study_report", "study"}
 
 
 def with_pip(package):
