@@ -38,7 +38,7 @@ def pair(entry: Path, matches: Sequence[Path]) -> Pairing:
     files = [path for match in matches for path in _files(match)]
     beside = {match.parent for match in matches if not is_folder(match)}
     sources = [*files, *(path for folder in sorted(beside) for path in sorted(folder.iterdir()))]
-    found, programs, refused = Pairing(), dict[Path, list[str]](), dict[Path, list[str]]()
+    found, programs, refused = Pairing(), dict[Path, list[str]](), set[Path]()
     for path in dict.fromkeys(filter(_names_program, sources)):
         try:
             if (program := read_program(path, None)).steps:
@@ -47,10 +47,12 @@ def pair(entry: Path, matches: Sequence[Path]) -> Pairing:
                 found.catalogs.append(path)
         except SasCsvError as error:
             found.findings.append(str(error))
-            refused[path] = []  # its data must not get the next best program
+            refused.add(path)
     texts = [p for p in files if names_text(p.name) and not (_names_program(p) or _is_sas_file(p))]
+    # A refused program competes too, so that its data does not get the next best one.
+    candidates = {path: programs.get(path, []) for path in (*programs, *refused)}
     for path in texts:
-        if (best := _best_program(path, programs | refused)) and best in programs:
+        if (best := _best_program(path, candidates)) and best in programs:
             found.layouts[path] = best
     if len(texts) == len(programs) == 1 and not (found.layouts or refused):
         [path], [only] = texts, programs

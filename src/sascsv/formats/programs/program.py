@@ -76,13 +76,13 @@ class Program:
         if first.peek(1).word != "=" and first.take("DATA"):
             return self._data_step(first, following)
         if first.take("PROC"):
-            is_format = first.take("FORMAT")
-            self._refuse_changes(first, first.peek().word)
+            procedure = first.peek().word
+            self._refuse_changes(first, procedure)
             for statement in following:
                 if _ends_a_step(statement):
                     return statement
-                self._refuse_changes(statement, first.peek().word)
-                if not self._is_global(statement, is_strict=False) and is_format:
+                self._refuse_changes(statement, procedure)
+                if not self._is_global(statement, is_strict=False) and procedure == "FORMAT":
                     self._add_format(statement)
             return None
         # Any other statement has no effect outside a step. But INPUT shows that DATA is lost.
@@ -124,8 +124,8 @@ class Program:
         elif statement.take("FILENAME"):
             name = statement.next().word
             paths = [token.text for token in statement.tokens if token.is_text]
-            while statement.take("(", ",", ")") or (statement.peek().is_text and statement.next()):
-                pass
+            while statement.peek().is_text or statement.peek().word in ("(", ",", ")"):
+                statement.next()
             self._files[name] = paths[0] if paths else name, statement.options()
         elif statement.take("OPTIONS", "OPTION"):
             stated = statement.options()
