@@ -51,6 +51,8 @@ inline size_t take_present(u8* bits, u16* ids, size_t count) {
     return kept;
 }
 
+inline size_t width_of(Type type) { return type == Type::text ? 0 : type == Type::date ? 4 : 8; }
+
 // A column's values in one row group: a dictionary while that pays, and then a plain list.
 class ColumnChunk {
 public:

@@ -10,6 +10,9 @@
 
 namespace sascsv {
 
+// Mixes a key so that its top bits depend on all of it.
+HOT u64 spread(u64 key) { return (key ^ key >> 32) * 0x9E3779B97F4A7C15; }
+
 // Gives each 64-bit key the id that it was added with.
 class IdTable {
 public:
@@ -49,7 +52,7 @@ private:
     std::vector<Slot> slots{16};
     u32 shift = 60, keys = 0;
 
-    HOT size_t home(u64 key) const { return size_t((key ^ key >> 32) * 0x9E3779B97F4A7C15 >> shift); }
+    HOT size_t home(u64 key) const { return size_t(spread(key) >> shift); }
 
     void place(Slot slot) {
         size_t at = home(slot.key);

@@ -2,6 +2,7 @@
 #include "python.h"
 
 #include <deque>
+#include <typeinfo>
 
 #include "arrow.h"
 #include "csv.h"
@@ -9,6 +10,7 @@
 #include "padding.h"
 #include "parse.h"
 #include "row_group.h"
+#include "stored_chunk.h"
 #include "transport.h"
 
 namespace sascsv {
@@ -208,12 +210,14 @@ Object arrow_to_transport(PyObject* args) {
     return own(Py_BuildValue(""));
 }
 
-constexpr const char* ROW_GROUP = "sascsv.RowGroup";
+template <class T> T& unwrapped(PyObject* capsule) {
+    void* object = PyCapsule_GetPointer(capsule, typeid(T).name());
+    if (!object) throw PythonError();
+    return *static_cast<T*>(object);
+}
 
-RowGroup& row_group_in(PyObject* capsule) {
-    void* group = PyCapsule_GetPointer(capsule, ROW_GROUP);
-    if (!group) throw PythonError();
-    return *static_cast<RowGroup*>(group);
+template <class T> Object wrapped(std::unique_ptr<T> object) {
+    return own(PyCapsule_New(object.release(), typeid(T).name(), [](PyObject* self) { delete &unwrapped<T>(self); }));
 }
 
 Object new_row_group(PyObject* args) {
@@ -226,14 +230,14 @@ Object new_row_group(PyObject* args) {
         require(i < flags && Type(types[i]) <= Type::text, "bad column");
         group->emplace_back(Type(types[i]), as_numbers[i], keep_letters);
     }
-    return own(PyCapsule_New(group.release(), ROW_GROUP, [](PyObject* self) { delete &row_group_in(self); }));
+    return wrapped(std::move(group));
 }
 
 Object pages_to_row_group(PyObject* args) {
     PyObject *source, *capsule, *counters;
     if (!PyArg_ParseTuple(args, "OOO", &source, &capsule, &counters)) throw PythonError();
     Chunk chunk(source);
-    RowGroup& group = row_group_in(capsule);
+    RowGroup& group = unwrapped<RowGroup>(capsule);
     require(std::equal(group.begin(), group.end(), chunk.fields.begin(), chunk.fields.end(),
                        [](const ParquetColumn& column, const Field& field) { return column.type == field.type; }),
             "the row group has other columns");
@@ -255,7 +259,7 @@ Object arrow_to_row_group(PyObject* args) {
     PyObject *buffers, *capsule, *counters;
     Py_ssize_t rows;
     if (!PyArg_ParseTuple(args, "OnOO", &buffers, &rows, &capsule, &counters)) throw PythonError();
-    RowGroup& group = row_group_in(capsule);
+    RowGroup& group = unwrapped<RowGroup>(capsule);
     std::deque<View> views;
     std::vector<ArrowColumn> columns;
     for (const ParquetColumn& column : group) columns.push_back(next_column(buffers, views, column.type, rows));
@@ -294,7 +298,7 @@ Object take_pages(PyObject* args) {
     PyObject* capsule;
     Py_ssize_t index;
     if (!PyArg_ParseTuple(args, "On", &capsule, &index)) throw PythonError();
-    ParquetColumn& column = row_group_in(capsule).at(size_t(index));
+    ParquetColumn& column = unwrapped<RowGroup>(capsule).at(size_t(index));
     require(column.chunk.rows(), "the row group is empty");
     Object letters = own(Py_BuildValue(""));
     if (column.letters.rows()) {
@@ -304,6 +308,86 @@ Object take_pages(PyObject* args) {
     Object values = pages_of(column.chunk, column.written_as);
     column.clear();
     return own(Py_BuildValue("OO", values.get(), letters.get()));
+}
+
+Object new_value_set(PyObject* args) {
+    unsigned type;
+    if (!PyArg_ParseTuple(args, "I", &type)) throw PythonError();
+    return wrapped(std::make_unique<ValueSet>(width_of(Type(type))));
+}
+
+Object add_values(PyObject* args) {
+    PyObject *capsule, *plain;
+    if (!PyArg_ParseTuple(args, "OO", &capsule, &plain)) throw PythonError();
+    ValueSet& set = unwrapped<ValueSet>(capsule);
+    View view(plain);
+    {
+        WithoutGil released;
+        StoredChunk values;
+        values.start(set.width, view.data(), view.size());
+        for (size_t id = 1; id <= values.value_count(); id++) set.add(values.value(id));
+    }
+    return own(Py_BuildValue(""));
+}
+
+Object values_of(PyObject* args) {
+    PyObject* capsule;
+    if (!PyArg_ParseTuple(args, "O", &capsule)) throw PythonError();
+    const ValueSet& set = unwrapped<ValueSet>(capsule);
+    const void* data = set.data.empty() ? static_cast<const void*>("") : set.data.data();
+    return own(Py_BuildValue("y#y#", data, Py_ssize_t(set.data.size()), set.offsets.data(),
+                             Py_ssize_t(4 * set.offsets.size())));
+}
+
+// Takes the Python side's `StoredChunk`. The result lasts until this thread's next call.
+StoredChunk& read_chunk(PyObject* described, size_t rows, Type& type) {
+    static thread_local StoredChunk chunk;
+    PyObject *dictionary, *pages, *page;
+    if (!PyArg_ParseTuple(described, "IOO!", &type, &dictionary, &PyList_Type, &pages)) throw PythonError();
+    require(type <= Type::text, "bad column");
+    View entries(dictionary);
+    chunk.start(width_of(type), entries.data(), entries.size());
+    for (Py_ssize_t i = 0, count; i < PyList_Size(pages); i++) {
+        if (!PyArg_ParseTuple(PyList_GetItem(pages, i), "nO", &count, &page)) throw PythonError();
+        View view(page);
+        require(view.size() >= SLACK, "the page needs slack after it");
+        if (size_t(count) > rows - chunk.ids.size()) throw DamagedChunk();
+        WithoutGil released;
+        chunk.add_page(size_t(count), view.data(), view.size() - SLACK);
+    }
+    if (chunk.ids.size() != rows) throw DamagedChunk();
+    return chunk;
+}
+
+Object mark_rows(PyObject* args) {
+    PyObject *described, *capsule, *bytes;
+    if (!PyArg_ParseTuple(args, "OOO", &described, &capsule, &bytes)) throw PythonError();
+    const ValueSet& wanted = unwrapped<ValueSet>(capsule);
+    View mask(bytes, PyBUF_WRITABLE);
+    Type type;
+    StoredChunk& chunk = read_chunk(described, mask.size(), type);
+    require(width_of(type) == wanted.width, "the set has another type");
+    {
+        WithoutGil released;
+        chunk.mark(wanted, mask.data());
+    }
+    return own(Py_BuildValue(""));
+}
+
+Object copy_rows(PyObject* args) {
+    PyObject *described, *numbers;
+    Py_ssize_t total;
+    if (!PyArg_ParseTuple(args, "OnO", &described, &total, &numbers)) throw PythonError();
+    View rows(numbers);
+    require(rows.size() >= 4, "there is no row to copy");
+    Type type;
+    StoredChunk& chunk = read_chunk(described, size_t(total), type);
+    ColumnChunk copy(width_of(type));
+    {
+        WithoutGil released;
+        chunk.copy(reinterpret_cast<const u32*>(rows.data()), rows.size() / 4, copy);
+    }
+    return pages_of(copy, type);
 }
 
 Object numbers_to_arrow(PyObject* args) {
@@ -347,6 +431,8 @@ template <Object (*function)(PyObject*)> PyObject* guarded(PyObject*, PyObject* 
     } catch (const PythonError&) {
     } catch (const DamagedPage& error) {
         PyErr_SetString(page_error, error.what());
+    } catch (const DamagedChunk&) {
+        PyErr_SetString(page_error, "a Parquet page is damaged");
     } catch (const std::bad_alloc&) {
         PyErr_NoMemory();
     } catch (const std::exception& error) {
@@ -365,6 +451,11 @@ PyMethodDef methods[] = {
     {"pages_to_row_group", guarded<pages_to_row_group>, METH_VARARGS, nullptr},
     {"arrow_to_row_group", guarded<arrow_to_row_group>, METH_VARARGS, nullptr},
     {"take_pages", guarded<take_pages>, METH_VARARGS, nullptr},
+    {"new_value_set", guarded<new_value_set>, METH_VARARGS, nullptr},
+    {"add_values", guarded<add_values>, METH_VARARGS, nullptr},
+    {"values_of", guarded<values_of>, METH_VARARGS, nullptr},
+    {"mark_rows", guarded<mark_rows>, METH_VARARGS, nullptr},
+    {"copy_rows", guarded<copy_rows>, METH_VARARGS, nullptr},
     {"numbers_to_arrow", guarded<numbers_to_arrow>, METH_VARARGS, nullptr},
     {"parse_numbers", guarded<parse_numbers>, METH_VARARGS, nullptr},
     {},

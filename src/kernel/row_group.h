@@ -16,8 +16,7 @@ public:
 
     ParquetColumn(Type type, bool as_number, bool keep_letters)
         : type(type), written_as(as_number && type != Type::text ? Type::number : type),
-          chunk(type == Type::text ? 0 : written_as == Type::date ? 4 : 8),
-          keep_letters(keep_letters) {}
+          chunk(width_of(written_as)), keep_letters(keep_letters) {}
 
     void clear() {
         chunk.clear();

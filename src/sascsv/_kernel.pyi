@@ -72,6 +72,26 @@ def arrow_to_row_group(
 def take_pages(group: RowGroup, column: int, /) -> tuple[Pages, Pages | None]:
     """Empties a column. Returns its values, and its special missings if it has any."""
 
+class ValueSet:
+    """Opaque. Any number of threads may look values up, while none adds any."""
+
+# A column of a row group, as `take_pages` gave it: its type, its dictionary, and each data page
+# after its rows. The data pages have SLACK spare bytes at their end.
+StoredChunk = tuple[int, bytes, list[tuple[int, bytes]]]
+
+def new_value_set(type: int, /) -> ValueSet: ...
+def add_values(values: ValueSet, plain: Buffer, /) -> None:
+    """Adds values that are in Parquet's PLAIN encoding."""
+
+def values_of(values: ValueSet, /) -> tuple[bytes, bytes]:
+    """Returns them as Arrow's data and offsets."""
+
+def mark_rows(chunk: StoredChunk, wanted: ValueSet, mask: Buffer, /) -> None:
+    """Sets the mask's byte to 1 for each row that has a wanted value."""
+
+def copy_rows(chunk: StoredChunk, total_rows: int, rows: Buffer, /) -> Pages:
+    """Returns the pages of just these rows, which are given as 32-bit numbers."""
+
 def numbers_to_arrow(
     stored: Buffer, type: int, valid: Buffer, missing_codes: Buffer, typed: Buffer, /
 ) -> tuple[int, int, int]:

@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 from support.studies import every_column
 
-from sascsv.engine.tables import pick
+from sascsv.formats.parquet import pick
 from sascsv.kinds.codes.row_match import RowMatch
 from sascsv.kinds.filter import Filter
 

@@ -10,18 +10,16 @@ from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sascsv.core.columns import Column
-from sascsv.engine.database import quoted
+from sascsv.engine.database import quoted, read_parquet
 from sascsv.engine.run.context import Context
-from sascsv.engine.tables import pick
-from sascsv.engine.tables.dictionaries import DictionaryFile
-from sascsv.engine.tables.relation import Relation
+from sascsv.engine.tables.relation import Relation, listed
 from sascsv.engine.tables.stack import VALUE, StoredColumn
+from sascsv.formats.parquet import pick
 
 Test = tuple[Column, str, str]  # a column, its spelling, and a table of each wanted `value`
-_MOST_WAITING = 256  # dictionaries, before their repeated values are dropped
+_Group = tuple[str, pa.DataType]  # stored columns of one type that the same SQL converts
 
 
 def spelt(spelling: str, column: Column) -> str:
@@ -34,13 +32,10 @@ class DistinctValues:
     def __init__(self, context: Context, source: Relation, columns: Sequence[Column]) -> None:
         self._context, self._source = context, source
         self._origin = origin = context.tables.origin_of(source)
-        is_large = sum(source.file_rows) >= pick.WORTH_PICKING
+        is_large = sum(origin.whole.file_rows) >= pick.WORTH_PICKING
         self._stored = origin.stack.stored_columns(origin.whole, columns) if is_large else None
-        names: dict[Path, list[str]] = {}
-        for stored in (each for own in (self._stored or {}).values() for each in own):
-            names.setdefault(stored.path, []).append(stored.name)
-        self._files = {path: DictionaryFile(path, own) for path, own in names.items()}
-        if not all(file.has_dictionaries for file in self._files.values()):
+        every = (each for own in (self._stored or {}).values() for each in own)
+        if not all(context.tables.reader(c.path).has_dictionaries(c.name) for c in every):
             self._stored = None
 
     @property
@@ -54,24 +49,25 @@ class DistinctValues:
 
     def rows_that_may_pass(self, tests: Sequence[Test]) -> Relation:
         """Returns the source, if possible with only those rows whose stored values pass a test."""
-        if self._stored is None or not self._origin.can_pick_rows:
-            return self._source
-        passing: dict[str, pa.Array] = {}
-        wanted: dict[Path, dict[str, list[pa.Array]]] = {}
+        tables, source = self._context.tables, self._source
+        if self._stored is None or not tables.can_pick_rows(source):
+            return source
+        selects: dict[StoredColumn, dict[str, None]] = {}
         for column, spelling, table in tests:
             for stored in self._stored[column]:
                 value = spelling.replace(VALUE, f"({stored.sql})")
                 sql = f"FROM {self._table_of(stored)} WHERE {value} IN (SELECT value FROM {table})"
-                if sql not in passing:
-                    passing[sql] = self._context.connection.sql(sql).to_arrow_table()[0]
-                wanted.setdefault(stored.path, {}).setdefault(stored.name, []).append(passing[sql])
-        return self._context.tables.with_rows_picked(
-            self._source,
-            {
-                path: {name: _distinct(own, own[0].type) for name, own in columns.items()}
-                for path, columns in wanted.items()
-            },
-        )
+                selects.setdefault(stored, {})[sql] = None
+        passing: dict[str, pick.ValueSet] = {}
+        wanted: dict[Path, dict[str, pick.ValueSet]] = {}
+        for stored, own in selects.items():
+            if (sql := " UNION ALL ".join(own)) not in passing:
+                passing[sql] = pick.ValueSet(self._group_of(stored)[1])
+                passing[sql].add(self._context.connection.sql(sql).to_arrow_table()[0])
+            wanted.setdefault(stored.path, {})[stored.name] = passing[sql]
+        picked = tables.with_rows_picked(source, wanted, equivalent=f"FROM {source.view}")
+        tables.source_file_rows = picked.file_rows
+        return picked
 
     def _selects(self, spellings: Mapping[Column, str]) -> Iterable[str]:
         for column, spelling in spellings.items():
@@ -86,26 +82,24 @@ class DistinctValues:
     def _table_of(self, stored: StoredColumn) -> str:
         return self._tables[self._group_of(stored)]
 
-    def _group_of(self, stored: StoredColumn) -> tuple[str, pa.DataType]:
-        return stored.sql, self._files[stored.path].schema.field(stored.name).type
+    def _group_of(self, stored: StoredColumn) -> _Group:
+        return stored.sql, self._context.tables.reader(stored.path).schema.field(stored.name).type
 
     @cached_property
-    def _tables(self) -> dict[tuple[str, pa.DataType], str]:
+    def _tables(self) -> dict[_Group, str]:
         """Holds one table of stored values for all columns that are converted alike."""
-        every = (stored for own in (self._stored or {}).values() for stored in own)
-        groups = {(stored.path, stored.name): self._group_of(stored) for stored in every}
-        found: dict[tuple[str, pa.DataType], list[pa.Array]] = {key: [] for key in groups.values()}
-        for path, file in self._files.items():
-            for name, values in file.distinct_values():
-                (arrays := found[groups[path, name]]).append(values)
-                if len(arrays) > _MOST_WAITING:
-                    arrays[:] = [_distinct(arrays, values.type)]
-        return {
-            key: self._context.adopt("stored", pa.table({VALUE[1:-1]: _distinct(arrays, key[1])}))
-            for key, arrays in found.items()
-        }
+        groups: dict[_Group, list[StoredColumn]] = {}
+        for stored in (each for own in (self._stored or {}).values() for each in own):
+            groups.setdefault(self._group_of(stored), []).append(stored)
+        return {group: self._table_for(own, group[1]) for group, own in groups.items()}
 
-
-def _distinct(arrays: Sequence[pa.Array | pa.ChunkedArray], kind: pa.DataType) -> pa.Array:
-    chunks = [chunk for array in arrays for chunk in getattr(array, "chunks", [array])]
-    return pc.unique(pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind))
+    def _table_for(self, columns: Sequence[StoredColumn], kind: pa.DataType) -> str:
+        values, names = pick.ValueSet(kind), dict[Path, list[str]]()
+        for stored in columns:
+            values.add_dictionaries(self._context.tables.reader(stored.path), stored.name)
+            names.setdefault(stored.path, []).append(quoted(stored.name))
+        equivalent = "\nUNION ".join(
+            f"SELECT DISTINCT unnest([{listed(own)}]) AS {VALUE} FROM {read_parquet(path)}"
+            for path, own in names.items()
+        )
+        return self._context.adopt("stored", pa.table({VALUE[1:-1]: values.to_arrow()}), equivalent)

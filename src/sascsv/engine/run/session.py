@@ -51,10 +51,15 @@ class Session:
     def count(self, view: str, condition: str = "true") -> int:
         return int(self.fetch(f"SELECT count(*) FROM {view} WHERE {condition}")[0][0])
 
-    def define(self, hint: str, sql: str, keep: bool = False) -> str:
-        """Names a SELECT: as a view, or with `keep` as a table that is computed once."""
+    def define(self, hint: str, sql: str, keep: bool = False, equivalent: str = "") -> str:
+        """Names a SELECT: as a view, or with `keep` as a table that is computed once.
+
+        If it reads scratch files, the .sql file shows the plain SQL that is `equivalent` to it.
+        """
         name = quoted(self.new_name(f"_{hint}"))
-        self.execute(f"CREATE TEMP {'TABLE' if keep else 'VIEW'} {name} AS\n{sql}")
+        start = f"CREATE TEMP {'TABLE' if keep else 'VIEW'} {name} AS\n"
+        self.script.append(start + (equivalent or sql))
+        self.fetch(start + sql)
         return name
 
     def define_once(self, hint: str, sql: str) -> str:
@@ -63,10 +68,14 @@ class Session:
             self._defined[sql] = self.define(hint, sql, keep=True)
         return self._defined[sql]
 
-    def adopt(self, hint: str, table: pa.Table) -> str:
-        """Names a table that was computed outside SQL."""
+    def adopt(self, hint: str, table: pa.Table, equivalent: str = "") -> str:
+        """Names a table that was computed outside SQL. The .sql file shows any `equivalent`."""
         self.connection.register(name := self.new_name(f"_{hint}"), table)
-        self.script.append(f"-- {name} is computed outside SQL, from the views above")
+        self.script.append(
+            f"CREATE TEMP VIEW {quoted(name)} AS\n{equivalent}"
+            if equivalent
+            else f"-- {name} is computed outside SQL, from the views above"
+        )
         return quoted(name)
 
     def texts(self, values: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from sascsv.core.columns import SOURCE_DATASET, Column, ColumnType, UnknownColum
 from sascsv.core.errors import SasCsvError, nearest, prefixed, some_of
 from sascsv.core.options import Options, Partial
 from sascsv.engine.code_lists.as_table import list_table, may_use_codes
-from sascsv.engine.database import quoted, read_parquet
+from sascsv.engine.database import quoted
 from sascsv.engine.errors import UnknownUntilRun
 from sascsv.engine.run.notes import Notes
 from sascsv.engine.run.session import Session
@@ -21,7 +22,6 @@ from sascsv.engine.run.workspace import Workspace
 from sascsv.engine.sql.condition import Condition
 from sascsv.engine.sql.determinism import depends_on_order
 from sascsv.engine.sql.syntax import looks_like_path, words
-from sascsv.engine.tables import pick
 from sascsv.engine.tables.casts import SQL_TYPES
 from sascsv.engine.tables.files import (
     file_table,
@@ -35,6 +35,8 @@ from sascsv.engine.tables.stack import VALUE, Load, Stack
 from sascsv.engine.tables.table import Member, MemberFiles, Table
 from sascsv.formats.inputs import files_named
 from sascsv.formats.opening import open_source
+from sascsv.formats.parquet import pick
+from sascsv.formats.parquet.chunks import ChunkReader
 from sascsv.formats.source.shape import MISSING_CODE_SUFFIX
 
 
@@ -47,13 +49,6 @@ class Origin:
     test: str = "true"  # the view's condition
     is_stored: bool = False  # in a table of DuckDB's, so that the view no longer reads its files
     picked: Mapping[Path, Path] = field(default_factory=dict)  # the rows that it reads of each file
-
-    @property
-    def can_pick_rows(self) -> bool:
-        """Tells whether it is possible, and worth the time, to pick rows from its files."""
-        schemas, rows = self.stack.schemas_by_file().values(), self.whole.file_rows
-        fits = all(map(pick.can_pick_from, schemas)) and max(rows, default=0) < 2**32
-        return fits and not self.is_stored and sum(rows) >= pick.WORTH_PICKING
 
 
 class Views:
@@ -76,6 +71,7 @@ class Views:
         self._file_starts: dict[str, MemberFiles] = {}
         self._words: set[str] = set()
         self._origins: dict[str, Origin] = {}
+        self.reader: Callable[[Path], ChunkReader] = cache(ChunkReader)
 
     def relation(
         self, names: Sequence[str], where: str | None = None, people: Table | None = None
@@ -107,38 +103,69 @@ class Views:
     def origin_of(self, relation: Relation) -> Origin:
         return self._origins[relation.view]
 
+    def can_pick_rows(self, relation: Relation) -> bool:
+        """Tells whether it is possible, and worth the time, to pick rows from its files."""
+        origin = self._origins.get(relation.view)
+        if not origin or origin.is_stored or sum(relation.file_rows) < pick.WORTH_PICKING:
+            return False
+        paths = origin.stack.schemas_by_file()
+        return bool(paths) and all(self.reader(path).is_ours for path in paths)
+
     def with_rows_picked(
-        self, relation: Relation, wanted: Mapping[Path, Mapping[str, pa.Array]]
+        self,
+        relation: Relation,
+        wanted: Mapping[Path, Mapping[str, pick.ValueSet]],
+        equivalent: str,
     ) -> Relation:
         """Returns only its rows in which some stored column has a value that is wanted there."""
-        origin, folder, picked = self.origin_of(relation), self._files.scratch(), {}
-        for number, (path, schema) in enumerate(origin.stack.schemas_by_file().items()):
-            picked[path] = target = folder / f"{number}.parquet"
-            pick.pick_rows(
-                origin.picked.get(path, path), schema.names, wanted.get(path, {}), target
+        origin, folder = self.origin_of(relation), self._files.scratch()
+        picks = {
+            path: pick.Pick(
+                self.reader(origin.picked.get(path, path)),
+                schema.names,
+                wanted.get(path, {}),
+                folder / f"{number}.parquet",
             )
-            self._session.script.append(
-                f"-- {read_parquet(target)} has the rows of {read_parquet(path)} that may be needed"
-            )
+            for number, (path, schema) in enumerate(origin.stack.schemas_by_file().items())
+        }
+        rows = dict(zip(picks, pick.pick_rows([*picks.values()], self._threads), strict=True))
+        picked = {path: own.target for path, own in picks.items()}
         sql = origin.stack.sql(origin.whole, self._add_parser, picked)
-        view = self._session.define("picked", f"FROM (\n{sql}\n) WHERE {origin.test}")
+        view = self._session.define(
+            "picked", f"FROM (\n{sql}\n) WHERE {origin.test}", equivalent=equivalent
+        )
         self._origins[view] = replace(origin, picked=picked)
-        return replace(relation, view=view)
+        return replace(relation, view=view, file_rows=tuple(rows[p] for p in origin.stack.paths()))
+
+    def picked_by_key(
+        self, rows: Relation, key: Column, others: Relation, partner: Column
+    ) -> Relation | None:
+        """Returns only its rows whose key is among those of `others`, if they can be picked."""
+        if not self.can_pick_rows(rows) or rows.type_in_sql(key) != others.type_in_sql(partner):
+            return None
+        origin = self.origin_of(rows)
+        stored = (origin.stack.stored_columns(origin.whole, [key]) or {}).get(key)
+        if not stored or any(each.sql != VALUE for each in stored):
+            return None
+        ids = f"SELECT DISTINCT {quoted(partner.name)} FROM {others.view}"
+        values = self._session.connection.sql(ids).to_arrow_table()[0]
+        if {self.reader(c.path).schema.field(c.name).type for c in stored} != {values.type}:
+            return None
+        (wanted := pick.ValueSet(values.type)).add(values)
+        equivalent = f"FROM {rows.view} WHERE {quoted(key.name)} IN ({ids})"
+        return self.with_rows_picked(rows, {c.path: {c.name: wanted} for c in stored}, equivalent)
 
     def _of_people(self, rows: Relation, people: Relation) -> Relation:
-        name, origin = self._session.scope.person or "", self.origin_of(rows)
+        name = self._session.scope.person or ""
         own, theirs = rows.get(name), people.get(name)
         if not (own and theirs and rows.type_in_sql(own) == people.type_in_sql(theirs)):
             return rows  # the query that reads both will say what is wrong
-        ids = f"SELECT DISTINCT {quoted(theirs.name)} FROM {people.view}"
-        stored = (origin.stack.stored_columns(rows, [own]) or {}).get(own)
-        if origin.can_pick_rows and stored and all(each.sql == VALUE for each in stored):
-            values = self._session.connection.sql(ids).to_arrow_table()[0].combine_chunks()
-            if values.type in (pa.float64(), pa.string()):
-                return self.with_rows_picked(rows, {c.path: {c.name: values} for c in stored})
+        if picked := self.picked_by_key(rows, own, people, theirs):
+            return picked
+        ids = f"SELECT {quoted(theirs.name)} FROM {people.view}"
         sql = f"FROM {rows.view} WHERE {quoted(own.name)} IN ({ids})"
         view = self._session.define("people", sql, keep=True)
-        self._origins[view] = replace(origin, is_stored=True)
+        self._origins[view] = replace(self.origin_of(rows), is_stored=True)
         return replace(rows, view=view, in_order=False)
 
     def test_of(self, condition: Condition, relation: Relation) -> str:

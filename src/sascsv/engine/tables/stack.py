@@ -239,6 +239,10 @@ class Stack:
         """Returns its SELECT. For a file that is `replaced`, it reads the rows picked from it."""
         return "\nUNION ALL\n".join(self._selects(relation, register, 0, replaced or {}))
 
+    def paths(self) -> list[Path]:
+        """Returns the file behind each of a relation's `file_rows`."""
+        return [path for layer in self._layers for path, _ in layer.stored.files]
+
     def schemas_by_file(self) -> dict[Path, pa.Schema]:
         layers = (layer.stored for layer in self._layers)
         return {path: stored.schema for stored in layers for path, _ in stored.files}
@@ -305,7 +309,7 @@ class Stack:
                 continue
             # A star keeps the SQL short, and keeps names that were made from data out of it.
             if fields == list(map(quoted, layer.stored.schema.names)) and not layer.member.used:
-                fields = ["* EXCLUDE (file_row_number)" if replaced else "*"]
+                fields = ["*"]
             for path, _ in layer.stored.files:
                 row = f"file_row_number + ({first + len(selects)}::BIGINT << {ROW_BITS})"
                 rows = read_parquet(replaced.get(path, path))

@@ -14,6 +14,7 @@ from sascsv.formats.source.shape import Shape
 from sascsv.records.record import columns_to_json
 
 MAGIC, METADATA_KEY = b"PAR1", b"sascsv"
+WRITER = "sascsv version 1.0.0 (build 0)"  # the version of this layout, not of the package
 
 _OPTIONAL, _ZSTD, _EMPTY = i32(1), i32(6), struct({})
 _LOCAL_MICROS = struct({1: FALSE, 2: struct({2: _EMPTY})})
@@ -50,7 +51,7 @@ def footer(
             5: list_of(
                 [struct({1: binary(key), 2: binary(text)}) for key, text in entries.items()]
             ),
-            6: binary(b"sascsv version 1.0.0 (build 0)"),  # of this layout, not of the package
+            6: binary(WRITER.encode()),
             7: list_of([struct({1: _EMPTY})] * len(fields)),  # statistics follow each type's order
         }
     )

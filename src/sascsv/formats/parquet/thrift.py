@@ -22,6 +22,11 @@ def i32(count: int) -> Value:
     return 5, varint(count << 1)
 
 
+def read_i32(encoded: bytes) -> int:
+    """Decodes the bytes of `i32`."""
+    return sum((byte & 0x7F) << 7 * place for place, byte in enumerate(encoded)) >> 1
+
+
 def i64(count: int) -> Value:
     return 6, varint(count << 1)
 

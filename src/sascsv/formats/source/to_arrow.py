@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from sascsv import _kernel
-from sascsv.core.columns import Column
+from sascsv.core.columns import Column, ColumnType
 from sascsv.core.unusual import Unusual
 from sascsv.formats.sas7bdat.fields import TALLY_NAMES, TYPE_CODES
 from sascsv.formats.sas7bdat.kernel_rows import KernelRows
@@ -19,7 +19,7 @@ from sascsv.formats.source.shape import Shape
 from sascsv.formats.values.sas_numbers import as_numpy
 from sascsv.formats.values.text import text_buffers
 
-ARROW_TYPES = {
+ARROW_TYPES: dict[ColumnType, pa.DataType] = {
     "number": pa.float64(),
     "date": pa.date32(),
     "datetime": pa.timestamp("us"),

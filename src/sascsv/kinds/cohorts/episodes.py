@@ -11,9 +11,9 @@ from sascsv.core.errors import SasCsvError
 from sascsv.core.settings import AS_TYPED, Names, Texts
 from sascsv.engine.database import quoted
 from sascsv.engine.run.context import Context
-from sascsv.engine.tables import pick
 from sascsv.engine.tables.days import ALL_DAYS, LAST_DAY, as_date, date_column, day_number
 from sascsv.engine.tables.relation import Relation, Result, listed
+from sascsv.formats.parquet import pick
 from sascsv.kinds.base import Query
 from sascsv.kinds.cohorts.intervals import stockpiled, with_latest_end, with_neighbours_merged
 from sascsv.kinds.cohorts.months import covered_months

@@ -58,10 +58,8 @@ def with_neighbours_merged(context: Context, rows: str) -> str:
     with pq.ParquetWriter(path, schema, compression="none", use_dictionary=False) as writer:
         for batch in filter(len, batches):
             writer.write_batch(pa.record_batch(_merged(batch), schema=schema))
-    context.script.append(
-        f"-- {read_parquet(path)} has these rows, with neighbours merged:\n{rows};"
-    )
-    return f"FROM {read_parquet(path)}"
+    unmerged = f"SELECT *, 1::BIGINT AS _$rows FROM ({rows})"
+    return f"FROM {context.define('merged', f'FROM {read_parquet(path)}', equivalent=unmerged)}"
 
 
 def _merged(batch: pa.RecordBatch) -> list[pa.Array]:

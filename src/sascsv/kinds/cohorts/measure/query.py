@@ -201,7 +201,10 @@ def _measured(context: Context, scan: _Scan, index: Column) -> list[str]:
     own, partners = zip(*scan.keys, strict=True)
     dated = f"{scan.rows.select(own, ROW)} WHERE {quoted(index.name)} IS NOT NULL"
     rows, keys = context.define("rows", dated), [f"_$key{n}" for n in range(len(own))]
-    events = context.define("events", scan.events.select(partners))
+    # The notes were made on all events, but only those of the keys in `from` can count.
+    picked = context.tables.picked_by_key(scan.events.table, partners[0], scan.rows.table, own[0])
+    needed = replace(scan.events, table=picked or scan.events.table)
+    events = context.define("events", needed.select(partners))
     if most_per_key(context, scan.rows.table, own) > _FEW_PER_KEY:
         return list(by_sorting(context, rows, events, keys, scan.cells))
     return list(by_pairs(rows, events, keys, scan.cells))
