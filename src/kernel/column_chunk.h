@@ -68,6 +68,12 @@ public:
     size_t rows() const { return ids.used / 2; }
     u16* id_space(size_t count) { return reinterpret_cast<u16*>(ids.reserve(2 * count)); }
 
+    // For a new chunk that is a part of another: it does not decide on a dictionary by itself.
+    void keep_encoding(bool plain) {
+        is_plain = plain;
+        is_settled = true;
+    }
+
     void push(u32 id) {
         *id_space(1) = u16(id);
         ids.used += 2;
@@ -204,6 +210,7 @@ private:
     static constexpr size_t PAGE_BYTES = 1 << 20, MAX_DICTIONARY = 1 << 23, MAX_PLAIN = 1 << 30;
 
     const size_t width;
+    bool is_settled = false;
     size_t rows_written = 0, bytes_written = 0;
     IdTable by_text;
     std::vector<u32> starts;  // of the entries of text
@@ -225,7 +232,7 @@ private:
     void make_room() {
         if (values.used > MAX_PLAIN) throw std::length_error("too much text in one row group");
         const bool is_full = entries == IdTable::UNKNOWN - 1 || values.used > MAX_DICTIONARY;
-        if (is_plain || (entries != SAMPLE && !is_full)) return;
+        if (is_plain || is_settled || (entries != SAMPLE && !is_full)) return;
         u16 *end = id_space(0), *id = end - rows();
         if (!is_full && rows() - size_t(std::count(id, end, 0)) >= SAMPLE + REPEATS) return;
         OwnedOutput plain;

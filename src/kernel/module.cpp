@@ -351,11 +351,11 @@ StoredChunk& read_chunk(PyObject* described, size_t rows, Type& type) {
         if (!PyArg_ParseTuple(PyList_GetItem(pages, i), "nO", &count, &page)) throw PythonError();
         View view(page);
         require(view.size() >= SLACK, "the page needs slack after it");
-        if (size_t(count) > rows - chunk.ids.size()) throw DamagedChunk();
+        if (size_t(count) > rows - chunk.rows()) throw DamagedChunk();
         WithoutGil released;
         chunk.add_page(size_t(count), view.data(), view.size() - SLACK);
     }
-    if (chunk.ids.size() != rows) throw DamagedChunk();
+    if (chunk.rows() != rows) throw DamagedChunk();
     return chunk;
 }
 

@@ -12,15 +12,14 @@ struct DamagedChunk {};
 
 class StoredChunk {
 public:
-    std::vector<u32> ids;  // for each row: 0 for null, or else the number of its value
+    size_t rows() const { return ids.used / 4; }
 
     // It keeps its memory from one chunk to the next. Without a dictionary, the pages hold the values.
     void start(size_t value_width, const u8* dictionary, size_t size) {
         width = value_width;
         is_plain = !size;
-        values.used = 0;
+        values.used = ids.used = 0;
         starts.assign(1, 0);
-        ids.clear();
         add_values(dictionary, size);
     }
 
@@ -34,38 +33,33 @@ public:
     // The page must have SLACK spare bytes after its `size`.
     void add_page(size_t rows, const u8* at, size_t size) {
         const u8* const end = at + size;
-        check(size > 4 && rows < INT32_MAX - ids.size());
+        check(size > 4 && rows < INT32_MAX);
         at += 4;
         const List levels = read_list(at, end, rows, 1);
         size_t present = levels.is_run && (*levels.bits & 1) ? rows : 0;
         for (size_t i = 0; i < rows && !levels.is_run; i += 56)
             present += size_t(__builtin_popcountll(load<u64>(levels.bits + i / 8) << (64 - std::min<size_t>(56, rows - i))));
-        ids.resize(ids.size() + rows + 1);
-        u32* const own = &ids.back() - rows;
+        u32* const own = reinterpret_cast<u32*>(ids.reserve(4 * rows));
+        u32* const found = present == rows ? own : reinterpret_cast<u32*>(present_ids.reserve(4 * present));
+        ids.used += 4 * rows;
         if (is_plain) {
             const size_t before = value_count();
             add_values(at, size_t(end - at));
             check(value_count() == before + present);
-            std::iota(own, own + present, u32(before + 1));
+            std::iota(found, found + present, u32(before + 1));
         } else if (present) {
             check(at < end);
             const u32 bits = *at++;
-            unpack(read_list(at, end, present, bits), bits, own, present);
+            unpack(read_list(at, end, present, bits), bits, found, present);
         }
-        // From the back, so that no id is overwritten before it has moved.
-        for (size_t row = rows; present && present < row--;) {
-            const u32 bit = levels.bits[row / 8] >> row % 8 & 1;
-            present -= bit;
-            const u32 id = std::exchange(own[present], own[present] & (bit - 1));
-            own[row] = id & -bit;
-        }
-        ids.pop_back();
+        if (!present) std::fill_n(own, rows, 0);
+        else if (present < rows) spread_out(found, levels.bits, own, rows);
     }
 
     // Sets the mask's byte for each row whose value is in the set. Each value is looked up once.
     void mark(const ValueSet& wanted, u8* mask) {
         constexpr size_t AHEAD = 16;
-        const size_t count = value_count(), rows = ids.size();
+        const size_t count = value_count(), total = rows();
         std::vector<u8> is_wanted(count + 1);
         u64 keys[AHEAD];
         u8 any = 0;
@@ -73,25 +67,26 @@ public:
             if (id > AHEAD) any |= is_wanted[id - AHEAD] = wanted.contains(value(id - AHEAD), keys[id % AHEAD]);
             if (id <= count) wanted.prefetch(keys[id % AHEAD] = wanted.key_of(value(id)));
         }
-        const u32* const own = ids.data();
-        const u8* const table = is_wanted.data();
-        for (size_t row = 0; row < rows && any; row++) mask[row] |= table[own[row]];
+        const u8 *const own = ids.start, *const table = is_wanted.data();
+        for (size_t row = 0; row < total && any; row++) mask[row] |= table[load<u32>(own + 4 * row)];
     }
 
     // The target's dictionary gets only the values that these rows have.
-    void copy(const u32* rows, size_t count, ColumnChunk& to) {
-        std::vector<u32> new_ids(is_plain ? 0 : value_count() + 1, IdTable::UNKNOWN);
-        if (!is_plain) new_ids[0] = 0;
+    void copy(const u32* wanted, size_t count, ColumnChunk& to) {
+        check(*std::max_element(wanted, wanted + count) < rows());
+        auto id_of = [own = ids.start, wanted](size_t i) { return load<u32>(own + 4 * size_t(wanted[i])); };
+        auto add = [&](Text text) { return width ? to.add_number(load<u64>(text.data())) : to.add_text(text, hash_of(text)); };
+        check(is_plain || value_count() < IdTable::UNKNOWN);
+        std::vector<u16> new_ids(is_plain ? 0 : value_count() + 1);
+        u16* const added = to.id_space(count);
+        to.keep_encoding(is_plain);
         for (size_t i = 0; i < count; i++) {
-            const u32 id = ids.at(rows[i]);
-            u32 found = is_plain || to.is_plain ? (id ? IdTable::UNKNOWN : 0) : new_ids[id];
-            if (found == IdTable::UNKNOWN) {
-                const Text own = value(id);
-                found = width ? to.add_number(load<u64>(own.data())) : to.add_text(own, hash_of(own));
-                if (!is_plain) new_ids[id] = found;
-            }
-            to.push(found);
+            const u32 id = id_of(i);
+            if (is_plain) added[i] = id ? u16(add(value(id))) : 0;
+            else if (LIKELY(new_ids[id] | !id)) added[i] = new_ids[id];
+            else added[i] = new_ids[id] = u16(add(value(id)));
         }
+        to.ids.used = 2 * count;
     }
 
 private:
@@ -99,6 +94,8 @@ private:
 
     size_t width = 0;  // 0 for text
     bool is_plain = false;
+    OwnedOutput ids;          // a u32 per row: 0 for null, or else the number of its value
+    OwnedOutput present_ids;  // of one page, without its nulls
     OwnedOutput values;       // in Parquet's PLAIN encoding
     std::vector<u32> starts;  // of each text, and the end of the last
 
@@ -129,6 +126,18 @@ private:
         check(!std::memcmp(at, is_run ? run : packed, header));
         at += header + size;
         return {at - size, is_run};
+    }
+
+    // The inverse of `take_present`. It writes up to a multiple of 8.
+    static void spread_out(const u32* present, const u8* bits, u32* to, size_t rows) {
+        for (size_t row = 0; row < rows; row += 8) {
+            const u32 byte = bits[row / 8];
+#pragma GCC unroll 8
+            for (u32 bit = 0; bit < 8; bit++) {
+                to[row + bit] = *present & -(byte >> bit & 1);
+                present += byte >> bit & 1;
+            }
+        }
     }
 
     void unpack(List list, u32 bits, u32* to, size_t count) const {

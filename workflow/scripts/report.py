@@ -4,8 +4,10 @@ from pathlib import Path
 
 from sascsv.commands.make import make
 from sascsv.core.errors import exiting_on_error
+from sascsv.core.garbage import collect_garbage_rarely
 from sascsv.study.config.model import Origin
 
+collect_garbage_rarely()
 with exiting_on_error():
     make(
         lambda: Origin(**snakemake.params.origin),

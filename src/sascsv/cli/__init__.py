@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import os
 import signal
 import sys
@@ -13,6 +11,7 @@ import click
 
 from sascsv.cli import files, look, study
 from sascsv.core.errors import NotChecked, SasCsvError
+from sascsv.core.garbage import collect_garbage_rarely
 from sascsv.version import VERSION
 
 
@@ -33,8 +32,7 @@ def _start_quickly() -> None:
     A study starts this command once for each job, and most jobs are short.
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its idle threads
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)  # or Python would search all its modules for garbage at the end
+    collect_garbage_rarely()
 
 
 class _Commands(click.Group):

@@ -30,6 +30,7 @@ def connect(threads: int, memory_mb: int) -> Iterator[Connection]:
         }
         with duckdb.connect(config=settings) as connection:
             connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            connection.execute("SET parquet_metadata_cache = true")  # each statement binds anew
             yield connection
 
 

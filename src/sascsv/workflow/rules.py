@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sascsv.core.errors import SasCsvError, exiting_on_error
+from sascsv.core.garbage import collect_garbage_rarely
 from sascsv.publish.page import report_step
 from sascsv.study.checks import check_plan
 from sascsv.study.compile.plan import compile_plan
@@ -34,6 +35,7 @@ _PATTERNS = {
 
 class StudyRules:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        collect_garbage_rarely()
         with exiting_on_error():
             self._snakemake = snakemake = Snakemake(workflow)
             if not snakemake.is_main and is_superseded():

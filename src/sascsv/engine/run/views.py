@@ -241,7 +241,9 @@ class Views:
         wanted = {name for name in wanted if not relation.get(name + MISSING_CODE_SUFFIX)}
         relation = replace(relation, with_missing_codes=relation.with_missing_codes | wanted)
         self._session.kept_as_numbers |= relation.kept_as_numbers
-        view = self._session.define("stack", stack.sql(relation, self._add_parser))
+        # DuckDB binds a view again for each statement. An empty table saves that.
+        sql = stack.sql(relation, self._add_parser)
+        view = self._session.define("stack", sql, keep=self._session.checking)
         self._origins[view] = Origin(stack, relation := replace(relation, view=view))
         return relation
 

@@ -62,8 +62,10 @@ class Job:
             run_step(step, threads, memory_mb)
 
     def _run_batch(self, batch: Batch, threads: int, memory_mb: int) -> None:
+        # Files side by side keep the threads busier than one file at a time, if there are enough.
         is_tiny = all(part.size < _WORTH_THREADS for part in batch.parts)
-        at_once = threads if is_tiny else 1
+        at_once = threads if is_tiny or len(batch.parts) >= 2 * threads else 1
+        largest_first = sorted(batch.parts, key=lambda part: -part.size)
 
         def make(part: Step) -> SasCsvError | None:
             try:
@@ -75,7 +77,7 @@ class Job:
                 return error
             return None
 
-        errors = list(filter(None, ordered_map(make, batch.parts, at_once)))
+        errors = list(filter(None, ordered_map(make, largest_first, at_once)))
         if errors and not batch.has_readers:
             raise SasCsvError("\n".join(map(str, errors)))
         for error in errors:
