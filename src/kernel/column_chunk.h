@@ -109,13 +109,18 @@ public:
         make_room();
         if (!is_plain) {
             starts.push_back(u32(values.used));
-            by_text.add(hash, u32(++entries));
+            by_text.add(hash, u32(entries + 1));
         }
+        return add_new_text(text);
+    }
+
+    // Adds text that the dictionary does not have, with no look-up.
+    u32 add_new_text(Text text) {
         u8* to = values.reserve(4 + text.size());
         store(to, u32(text.size()));
         std::memcpy(to + 4, text.data(), text.size());
         values.used += 4 + text.size();
-        return is_plain ? 1 : u32(entries);
+        return is_plain ? 1 : u32(++entries);
     }
 
     // Adds up to BATCH rows. It first asks for all the memory that their look-ups will wait for.

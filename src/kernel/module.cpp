@@ -350,10 +350,9 @@ StoredChunk& read_chunk(PyObject* described, size_t rows, Type& type) {
     for (Py_ssize_t i = 0, count; i < PyList_Size(pages); i++) {
         if (!PyArg_ParseTuple(PyList_GetItem(pages, i), "nO", &count, &page)) throw PythonError();
         View view(page);
-        require(view.size() >= SLACK, "the page needs slack after it");
         if (size_t(count) > rows - chunk.rows()) throw DamagedChunk();
         WithoutGil released;
-        chunk.add_page(size_t(count), view.data(), view.size() - SLACK);
+        chunk.add_page(size_t(count), view.data(), view.size());
     }
     if (chunk.rows() != rows) throw DamagedChunk();
     return chunk;

@@ -30,9 +30,8 @@ public:
         return text_at(values.start + starts[id - 1] + 4, starts[id] - starts[id - 1] - 4);
     }
 
-    // The page must have SLACK spare bytes after its `size`.
-    void add_page(size_t rows, const u8* at, size_t size) {
-        const u8* const end = at + size;
+    void add_page(size_t rows, const u8* bytes, size_t size) {
+        const u8 *at = page.reserve(size), *const end = std::copy_n(bytes, size, page.start);
         check(size > 4 && rows < INT32_MAX);
         at += 4;
         const List levels = read_list(at, end, rows, 1);
@@ -75,7 +74,7 @@ public:
     void copy(const u32* wanted, size_t count, ColumnChunk& to) {
         check(*std::max_element(wanted, wanted + count) < rows());
         auto id_of = [own = ids.start, wanted](size_t i) { return load<u32>(own + 4 * size_t(wanted[i])); };
-        auto add = [&](Text text) { return width ? to.add_number(load<u64>(text.data())) : to.add_text(text, hash_of(text)); };
+        auto add = [&](Text text) { return width ? to.add_number(load<u64>(text.data())) : to.add_new_text(text); };
         check(is_plain || value_count() < IdTable::UNKNOWN);
         std::vector<u16> new_ids(is_plain ? 0 : value_count() + 1);
         u16* const added = to.id_space(count);
@@ -94,6 +93,7 @@ private:
 
     size_t width = 0;  // 0 for text
     bool is_plain = false;
+    OwnedOutput page;         // with the slack that reading its bits needs
     OwnedOutput ids;          // a u32 per row: 0 for null, or else the number of its value
     OwnedOutput present_ids;  // of one page, without its nulls
     OwnedOutput values;       // in Parquet's PLAIN encoding

@@ -76,7 +76,7 @@ class ValueSet:
     """Opaque. Any number of threads may look values up, while none adds any."""
 
 # A column of a row group, as `take_pages` gave it: its type, its dictionary, and each data page
-# after its rows. The data pages have SLACK spare bytes at their end.
+# after its rows.
 StoredChunk = tuple[int, bytes, list[tuple[int, bytes]]]
 
 def new_value_set(type: int, /) -> ValueSet: ...

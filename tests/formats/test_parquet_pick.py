@@ -96,13 +96,12 @@ def test_damaged_pages_are_refused_or_read_within_bounds(seed):
     file, _ = random_file(rng := random.Random(seed), 5000)
     rows = np.arange(5000, dtype=np.uint32).data
     for name in MAKERS:
-        kind, dictionary, [(count, page)] = file.chunk(0, name)
-        body, slack = page[: -_kernel.SLACK], page[-_kernel.SLACK :]
+        kind, dictionary, [(count, body)] = file.chunk(0, name)
         with pytest.raises(_kernel.PageError):
-            _kernel.copy_rows((kind, dictionary, [(count, body[:-1] + slack)]), count, rows)
+            _kernel.copy_rows((kind, dictionary, [(count, body[:-1])]), count, rows)
         for _ in range(60):
             parts = [bytearray(dictionary), bytearray(body)]
             part = rng.choice([part for part in parts if part])
             part[rng.randrange(min(len(part), rng.choice([12, 10**6])))] = rng.randrange(256)
             with suppress(_kernel.PageError):
-                _kernel.copy_rows((kind, parts[0], [(count, parts[1] + slack)]), count, rows)
+                _kernel.copy_rows((kind, parts[0], [(count, parts[1])]), count, rows)

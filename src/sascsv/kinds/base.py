@@ -89,7 +89,11 @@ class Query(Settings):
         return with_computed(context, result, self.compute)
 
     def source(self, context: Context) -> Relation:
-        source = context.tables.relation(self.from_, self.where, context.scope.people)
+        return self.narrowed(context, context.tables.relation(self.from_, self.where))
+
+    def narrowed(self, context: Context, rows: Relation) -> Relation:
+        """Returns the query's source: those of the rows whose people its readers need."""
+        source = context.tables.of_needed_people(rows)
         context.tables.source_file_rows = source.file_rows
         return source
 

@@ -47,11 +47,11 @@ class DistinctValues:
         selects = dict.fromkeys(self._selects(spellings))
         return " UNION ".join(selects) or "SELECT NULL::VARCHAR AS value WHERE false"
 
-    def rows_that_may_pass(self, tests: Sequence[Test]) -> Relation:
-        """Returns the source, if possible with only those rows whose stored values pass a test."""
+    def rows_that_pass(self, tests: Sequence[Test]) -> Relation | None:
+        """Returns the source's rows that pass a test, or None if they cannot be picked."""
         tables, source = self._context.tables, self._source
         if self._stored is None or not tables.can_pick_rows(source):
-            return source
+            return None
         selects: dict[StoredColumn, dict[str, None]] = {}
         for column, spelling, table in tests:
             for stored in self._stored[column]:
@@ -65,9 +65,9 @@ class DistinctValues:
                 passing[sql] = pick.ValueSet(self._group_of(stored)[1])
                 passing[sql].add(self._context.connection.sql(sql).to_arrow_table()[0])
             wanted.setdefault(stored.path, {})[stored.name] = passing[sql]
-        picked = tables.with_rows_picked(source, wanted, equivalent=f"FROM {source.view}")
-        tables.source_file_rows = picked.file_rows
-        return picked
+        passes = (f"{spelt(sql, c)} IN (SELECT value FROM {table})" for c, sql, table in tests)
+        equivalent = f"FROM {source.view} WHERE {' OR '.join(passes) or 'false'}"
+        return tables.with_rows_picked(source, wanted, equivalent)
 
     def _selects(self, spellings: Mapping[Column, str]) -> Iterable[str]:
         for column, spelling in spellings.items():

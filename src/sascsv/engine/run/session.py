@@ -48,8 +48,9 @@ class Session:
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql).fetchall()
 
-    def count(self, view: str, condition: str = "true") -> int:
-        return int(self.fetch(f"SELECT count(*) FROM {view} WHERE {condition}")[0][0])
+    def count(self, view: str, condition: str = "") -> int:
+        test = condition and f" WHERE {condition}"
+        return int(self.fetch(f"SELECT count(*) FROM {view}{test}")[0][0])
 
     def define(self, hint: str, sql: str, keep: bool = False, equivalent: str = "") -> str:
         """Names a SELECT: as a view, or with `keep` as a table that is computed once.

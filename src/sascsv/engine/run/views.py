@@ -73,19 +73,12 @@ class Views:
         self._origins: dict[str, Origin] = {}
         self.reader: Callable[[Path], ChunkReader] = cache(ChunkReader)
 
-    def relation(
-        self, names: Sequence[str], where: str | None = None, people: Table | None = None
-    ) -> Relation:
-        """Returns the named tables, stacked, and filtered by the user's condition.
-
-        With `people`, it has only the rows of the people in that table.
-        """
+    def relation(self, names: Sequence[str], where: str | None = None) -> Relation:
+        """Returns the named tables, stacked, and filtered by the user's condition."""
         self.note_words(where or "")
         tables = [self.partition] if self.partition else [self.named(name) for name in names]
         relation = self.stacked(tables, self.among)
         self._notes.add_absences(relation)
-        if people and not self._session.checking:
-            relation = self._of_people(relation, self.stacked([people]))
         if not where:
             return relation
         with prefixed("where"), self._session.explained():
@@ -155,8 +148,12 @@ class Views:
         equivalent = f"FROM {rows.view} WHERE {quoted(key.name)} IN ({ids})"
         return self.with_rows_picked(rows, {c.path: {c.name: wanted} for c in stored}, equivalent)
 
-    def _of_people(self, rows: Relation, people: Relation) -> Relation:
-        name = self._session.scope.person or ""
+    def of_needed_people(self, rows: Relation) -> Relation:
+        """Returns only the rows of the scope's `people`, if it has any."""
+        scope = self._session.scope
+        if not scope.people or self._session.checking:
+            return rows
+        name, people = scope.person or "", self.stacked([scope.people])
         own, theirs = rows.get(name), people.get(name)
         if not (own and theirs and rows.type_in_sql(own) == people.type_in_sql(theirs)):
             return rows  # the query that reads both will say what is wrong

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import zstandard
 
-from sascsv import _kernel
 from sascsv.core.columns import ColumnType
 from sascsv.core.errors import PlacedError, wrap_os_errors
 from sascsv.formats.parquet.footer import WRITER
@@ -27,7 +26,6 @@ COLUMN_TYPES: dict[pa.DataType, ColumnType] = {arrow: own for own, arrow in ARRO
 # A page's header: its kind, its size, its compressed size, and a struct that starts with a count.
 _I32 = rb"\x15([\x80-\xff]{0,4}[\x00-\x7f])"
 _HEADER = re.compile(_I32 * 3 + rb"[\x2c\x4c]" + _I32 + rb"(?:\x15[\x00-\x7f])+\0\0")
-_SLACK = bytes(_kernel.SLACK)
 
 
 class ChunkReader:
@@ -69,7 +67,7 @@ class ChunkReader:
         described = self._described(group, name)
         first = described.data_page_offset
         stop = (described.dictionary_page_offset or first) + described.total_compressed_size
-        pages = [(rows, page + _SLACK) for rows, page in self._pages(first, stop)]
+        pages = list(self._pages(first, stop))
         return TYPE_CODES[self.type_of(name)], self.dictionary(group, name), pages
 
     def damaged(self) -> PlacedError:

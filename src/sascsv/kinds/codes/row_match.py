@@ -80,7 +80,12 @@ class RowMatch(CodeQuery):
         """Returns the condition that joins a cell with a row of `codes_by_value`."""
         return "_$cell = _$match"
 
-    def rows_found(self, context: Context, source: Relation, cells: Sequence[Cells]) -> Result:
+    def rows_found(
+        self, context: Context, source: Relation, cells: Sequence[Cells], is_picked: bool
+    ) -> Result:
+        """Returns the result. If the source `is_picked`, each of its rows has a matching value."""
+        if is_picked:
+            return Result(f"FROM {source.view}", source.columns, [] if source.in_order else [ROW])
         found = self.matches_in(context, source, cells)
         sql = f"FROM {source.view} WHERE {ROW} IN (SELECT {ROW} FROM ({found}))"
         return Result(sql, source.columns, [ROW])
@@ -89,7 +94,8 @@ class RowMatch(CodeQuery):
         return True
 
     def build(self, context: Context) -> Result:
-        source, codes = self.source(context), self.read_codes(context.scope)
+        source = context.tables.relation(self.from_, self.where)
+        codes = self.read_codes(context.scope)
         columns, unsearched = self.searched(context, source), set(source.datasets)
         if columns:
             unsearched = set.intersection(*(set(column.absent_in) for column in columns))
@@ -100,9 +106,10 @@ class RowMatch(CodeQuery):
         self.check_rows(context, source)
         distinct = DistinctValues(context, source, columns)
         tests = self._tests(context, source, columns, distinct)
-        source = distinct.rows_that_may_pass(tests)
+        picked = distinct.rows_that_pass(tests)
+        source = self.narrowed(context, picked or source)
         cells = _cells(source, columns, tests)
-        if context.scope.people:
+        if self.intermediate:  # it has no table of hits
             context.notes["hits"] = {}
             context.notes["codes_found"] = _codes_found(context, distinct, tests)
         else:
@@ -119,7 +126,7 @@ class RowMatch(CodeQuery):
                 f"set pad under codes.{self.codes}."
             )
         source = replace(source, columns=_without_absences(source, unsearched))
-        return self.rows_found(context, source, cells)
+        return self.rows_found(context, source, cells, is_picked=bool(picked))
 
     def check_rows(self, context: Context, source: Relation) -> None:
         """Makes any notes that are about all rows, and not just about those that match."""
@@ -176,15 +183,27 @@ class RowMatch(CodeQuery):
 def _cells(source: Relation, columns: Sequence[Column], tests: Sequence[Test]) -> list[Cells]:
     found, names = [], [column.name for column in columns]
     for table in dict.fromkeys(table for _, _, table in tests):
-        own = [(spelt(sql, c), str(columns.index(c))) for c, sql, each in tests if each == table]
-        cell, place = (
-            f"unnest([{listed(items)}])" if own[1:] else items[0]
-            for items in zip(*own, strict=True)
+        own = {column: spelt(sql, column) for column, sql, each in tests if each == table}
+        # The columns that some datasets lack go apart, so that those datasets are skipped for them.
+        groups = ([c for c in own if bool(c.absent_in) == is_partial] for is_partial in (0, 1))
+        rows = (
+            _unnested(source, {columns.index(c): own[c] for c in group}, group)
+            for group in filter(None, groups)
         )
-        rows = f"SELECT *, {cell} AS _$cell, {place} AS _$place FROM {source.view}"
-        found.append(Cells(rows, table, names))
+        found.append(Cells("\nUNION ALL\n".join(rows), table, names))
     nothing = f"SELECT *, '' AS _$cell, 0 AS _$place FROM {source.view} WHERE false"
     return found or [Cells(nothing, "(SELECT '' AS value, '' AS code)", names)]
+
+
+def _unnested(source: Relation, values: dict[int, str], columns: Sequence[Column]) -> str:
+    """Returns a SELECT of each row once for each of the values, which are keyed by their places."""
+    cell, place = (
+        f"unnest([{listed(items)}])" if len(values) > 1 else next(iter(items))
+        for items in (values.values(), map(str, values))
+    )
+    is_filled = " OR ".join(f"{field} IS NOT NULL" for field in source.fields(columns))
+    test = f" WHERE {is_filled}" if columns[0].absent_in else ""
+    return f"SELECT *, {cell} AS _$cell, {place} AS _$place FROM {source.view}{test}"
 
 
 def _hits(context: Context, source: Relation, found: str) -> dict[str, dict[str, int]]:

@@ -72,7 +72,7 @@ class Search(CodeQuery):
         spellings = {c: as_text(VALUE, c, source.type_in_sql(c)) for c in searched}
         values = context.define("values", distinct.select(spellings), keep=True)
         table = context.define("matches", self.matches(context, codes, values, self.at), keep=True)
-        return distinct.rows_that_may_pass([(c, sql, table) for c, sql in spellings.items()])
+        return distinct.rows_that_pass([(c, sql, table) for c, sql in spellings.items()]) or source
 
     def _is_among(self, context: Context, value: str, codes: list[str], held_as: str) -> str:
         """Returns SQL that tests whether a value is among the codes.

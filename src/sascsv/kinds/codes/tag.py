@@ -66,7 +66,9 @@ class Tag(RowMatch):
         system = self._system(context, source)
         return super().is_match(context, source) + (system and f" AND {system} = _$system")
 
-    def rows_found(self, context: Context, source: Relation, cells: Sequence[Cells]) -> Result:
+    def rows_found(
+        self, context: Context, source: Relation, cells: Sequence[Cells], is_picked: bool
+    ) -> Result:
         added = self._added(context.scope)
         for column in (column for column in added if source.get(column.name)):
             raise SasCsvError(

@@ -43,7 +43,7 @@ class PairQuery(Query):
         if "rows_in" not in notes:
             notes["rows_in"] = context.count(left.view)
             notes["missing_keys"] = context.count(left.view, own)
-        for note, test in (("other_rows_in", "true"), ("other_missing_keys", theirs)):
+        for note, test in (("other_rows_in", ""), ("other_missing_keys", theirs)):
             notes[note] = notes.get(note, 0) + context.count(right.view, test)
         return keys
 
