@@ -99,10 +99,27 @@ private:
     const std::vector<Field>& fields;
     Tally* tallies;
 
+    // A quick look that takes no branch, since plain missing values come at random.
+    template <bool BigEndian> bool are_usual(Field field, const u8* rows, size_t count) const {
+        const double unit = field.type == Type::date ? 1 : DAY_SECONDS;
+        const double least = field.type == Type::time ? 0 : FIRST_DAY * unit;
+        const double most = field.type == Type::time ? DAY_SECONDS - 1 : LAST_DAY * unit;
+        bool usual = true;
+        for (const u8* cell = rows + field.offset; count--; cell += layout.row_size) {
+            const u64 bits = load_number<BigEndian>(cell, 64 - 8 * field.length);
+            usual &= !is_unusual_missing(bits);
+            if (field.type == Type::number) continue;
+            const double value = as_double(bits & -u64(!is_missing(bits))), whole = value + 0x1.8p52 - 0x1.8p52;
+            usual &= (value >= least) & (value <= most) & ((whole == value) | (field.type != Type::date));
+        }
+        return usual;
+    }
+
     template <bool BigEndian> void tally(size_t index, const u8* rows, size_t count) {
         const Field field = fields[index];
         const size_t stride = layout.row_size;
         Tally& own = tallies[index];
+        if (are_usual<BigEndian>(field, rows, count)) return;
         for (const u8* cell = rows + field.offset; count--; cell += stride) {
             const u64 bits = load_number<BigEndian>(cell, 64 - 8 * field.length);
             if (!LIKELY(!is_unusual_missing(bits))) own.special_missing += missing_letter(bits) != 0;

@@ -18,7 +18,7 @@ from sascsv.formats.csv.parse_dates import (
     MAYBE_MOMENT,
     SHORT_YEAR,
     DateOrder,
-    iso_dates,
+    iso_moments,
     parse_moments,
 )
 from sascsv.formats.csv.parse_values import MISSING_SPELLINGS, Spelling, parse_numbers
@@ -121,8 +121,9 @@ def _examine_amounts(text: pa.Array, found: Evidence) -> None:
 def _examine_moments(
     text: pa.Array, readings: frozenset[str], found: Evidence, year_cutoff: int | None
 ) -> None:
-    if iso_dates(text) is not None:
-        found.readings, found.has_values = set(_ORDERS), True
+    kind: ColumnType = "datetime" if found.longest > len("2016-01-08") else "date"
+    if iso_moments(text, kind) is not None:
+        found.readings, found.has_values, found.has_clock = set(_ORDERS), True, kind == "datetime"
         return
     first = text[int(np.argmax(np.diff(text_buffers(text)[1]) > 0))].as_py()
     if first.strip() and not MAYBE_MOMENT.match(first):

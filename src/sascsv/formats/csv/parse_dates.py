@@ -48,6 +48,8 @@ _MONTHS = {
     for spelling in (name, name[:3], str(number), f"{number:02}")
 } | {"sept": 9}
 
+_ISO_FORMS = {"date": (pa.date32(), [10]), "datetime": (pa.timestamp("us"), [19, *range(21, 27)])}
+
 PARTIAL = re.compile(
     r" *(?:(?P<year>\d{4})(?:[-/]?(?P<month>0[1-9]|1[0-2]))?"
     r"|(?P<first_month>0?[1-9]|1[0-2])[-/.](?P<later_year>\d{4})) *"
@@ -121,26 +123,29 @@ def completed(text: pa.Array, end: Partial) -> pa.Array:
     return pa.array(map(complete, text.to_pylist()), pa.string())
 
 
-def iso_dates(text: pa.Array) -> sas_numbers.Numbers | None:
-    """Returns SAS day numbers if every cell is empty or like 2016-01-08, or else None.
+def iso_moments(text: pa.Array, kind: ColumnType) -> sas_numbers.Numbers | None:
+    """Returns SAS numbers if every cell is empty or a date or datetime in ISO form, or else None.
 
-    This is much faster than matching patterns.
+    That is 2016-01-08, or 2016-01-08 09:30:00 with up to six decimals. This is much faster than
+    matching patterns.
     """
+    arrow_type, fitting_lengths = _ISO_FORMS[kind]
     lengths = np.diff(text_buffers(text)[1])
-    present = lengths == len("2016-01-08")
-    if not present.any() or lengths[~present].any():
+    present = lengths > 0
+    if not present.any() or not np.isin(lengths, [0, *fitting_lengths]).all():
         return None
     valid = np.packbits(np.append(np.zeros(text.offset, np.bool_), present), bitorder="little")
     buffers = [pa.py_buffer(valid), *text.buffers()[1:]]
+    with_nulls = pa.Array.from_buffers(text.type, len(text), buffers, offset=text.offset)
     try:
-        dates = pa.Array.from_buffers(text.type, len(text), buffers, offset=text.offset).cast(
-            pa.date32()
-        )
+        typed = with_nulls.cast(arrow_type)
     except pa.ArrowInvalid:
         return None
-    unix_days = np.frombuffer(dates.buffers()[1], np.int32, len(dates), 4 * dates.offset)
-    days, exists = sas_numbers.sas_days(unix_days.astype(np.int64))
-    return np.where(present, days, sas_numbers.MISSING[""]) if (exists | ~present).all() else None
+    width = arrow_type.byte_width
+    since_1970 = np.frombuffer(typed.buffers()[1], f"i{width}", len(typed), width * typed.offset)
+    convert = sas_numbers.sas_days if kind == "date" else sas_numbers.sas_datetimes
+    numbers, exact = convert(since_1970.astype(np.int64))
+    return np.where(present, numbers, sas_numbers.MISSING[""]) if (exact | ~present).all() else None
 
 
 def _whole(array: pa.Array) -> sas_numbers.Integers:

@@ -14,7 +14,7 @@ from sascsv.core.columns import ColumnType
 from sascsv.core.errors import CellError
 from sascsv.core.options import Partial
 from sascsv.formats.csv.amounts import as_plain_numbers
-from sascsv.formats.csv.parse_dates import PARTIAL, DateOrder, completed, iso_dates, parse_moments
+from sascsv.formats.csv.parse_dates import PARTIAL, DateOrder, completed, iso_moments, parse_moments
 from sascsv.formats.values.sas_numbers import MISSING, Numbers, as_arrow
 from sascsv.formats.values.text import text_buffers, without_nulls
 
@@ -68,8 +68,8 @@ def to_stored(text: pa.Array, name: str, spelling: Spelling) -> pa.Array:
             )
         return as_arrow(parsed.numbers)
 
-    if spelling.type == "date" and (days := iso_dates(text)) is not None:
-        return as_arrow(days)
+    if spelling.type != "time" and (stored := iso_moments(text, spelling.type)) is not None:
+        return as_arrow(stored)
 
     # A date column repeats few values, so each is parsed once.
     encoded = pc.dictionary_encode(text)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Sequence
 from contextlib import closing
@@ -19,6 +20,7 @@ from sascsv.formats.source.shape import Shape
 from sascsv.records.record import Record, Written
 
 _GROUP_BYTES, _MOST_GROUP_BYTES, _GROUP_ROWS = 2**26, 2**28, 2**14
+_LEAST_GROUP_BYTES, _FEWEST_GROUPS = 2**23, 8
 _MOST_ROWS = 2**19  # readers share out their work by row groups
 
 
@@ -47,13 +49,14 @@ def join(parts: Sequence[Path], records: Sequence[Record], folder: Path) -> Writ
     return join_as_folder(parts, records, folder)
 
 
-def row_group_bytes(columns: int) -> int:
+def row_group_bytes(columns: int, total: float = math.inf) -> int:
     """Returns the target size of a row group for a table with this many columns.
 
     The footer has an entry for each column of each group, so a wide table needs large
-    groups.
+    groups. A table of few bytes in `total` gets smaller ones, so that threads can share them.
     """
-    return min(max(_GROUP_BYTES, 8 * columns * _GROUP_ROWS), _MOST_GROUP_BYTES)
+    usual = int(min(_GROUP_BYTES, max(_LEAST_GROUP_BYTES, total / _FEWEST_GROUPS)))
+    return min(max(usual, 8 * columns * _GROUP_ROWS), _MOST_GROUP_BYTES)
 
 
 def _needed(source: Source) -> Shape:
@@ -67,7 +70,10 @@ def _write(source: Source, path: Path, shape: Shape, is_quick: bool) -> Written 
         return _needed(source).kept_as_numbers <= shape.kept_as_numbers
 
     # By the file's width, so that any choice of its columns gets the same groups of rows.
-    size = min(row_group_bytes(source.columns_in_file), _MOST_ROWS * source.row_bytes_in_file)
+    total = (source.total_rows or math.inf) * source.row_bytes_in_file
+    size = min(
+        row_group_bytes(source.columns_in_file, total), _MOST_ROWS * source.row_bytes_in_file
+    )
     if size > _GROUP_BYTES:
         source.threads = min(source.threads, _MOST_GROUP_BYTES // size)
     shape.fields(source.columns)

@@ -14,8 +14,7 @@ PASSWORD_KEY = b"LNoe"
 HEADER_BYTES = 344
 MAX_PAGE_SIZE = 64 * 2**20
 EPOCH = datetime(1960, 1, 1)
-
-
+_TOO_SHORT = "a piece of its metadata is too short"
 _OTHER_MEMBERS = {
     "CATALOG": "a format catalog, which has no rows. Pass it with --catalog beside its dataset.",
     "INDEX": "an index. Convert the dataset of the same name, which is complete without it.",
@@ -51,8 +50,16 @@ class Header:
         """Reads an unsigned integer, one word long unless `size` says otherwise."""
         end = offset + (size or self.word)
         if offset < 0 or end > len(data):
-            raise damaged("a piece of its metadata is too short")
+            raise damaged(_TOO_SHORT)
         return int.from_bytes(data[offset:end], self.byte_order)
+
+    def shorts(self, data: bytes, offset: int, count: int) -> tuple[int, ...]:
+        """Reads several unsigned integers of two bytes each."""
+        if offset < 0 or offset + 2 * count > len(data):
+            raise damaged(_TOO_SHORT)
+        return struct.unpack_from(
+            ("<" if self.byte_order == "little" else ">") + "H" * count, data, offset
+        )
 
     @property
     def file_size(self) -> int:

@@ -96,7 +96,7 @@ class _Strings:
 
     def raw(self, holder: bytes, at: int) -> bytes:
         header, blocks = self._header, self._subheaders[Kind.TEXT]
-        block, offset, length = (header.integer(holder, at + i, 2) for i in (0, 2, 4))
+        block, offset, length = header.shorts(holder, at, 3)
         if length == 0:
             return b""
         if block >= len(blocks) and not self._amended:
@@ -120,7 +120,9 @@ class _Strings:
 
     def note(self, holder: bytes, at: int, column: str) -> str:
         """Decodes a label or format. An invalid byte is counted, and does not stop the read."""
-        text = self._codec.decode_leniently(self.raw(holder, at))
+        if not (stored := self.raw(holder, at)):
+            return ""
+        text = self._codec.decode_leniently(stored)
         if "\ufffd" in text:
             self.unusual["labels_with_replaced_text", column] += 1
         return text
@@ -139,7 +141,7 @@ def _column(
         raise damaged(f"column {position + 1} has an impossible type or length")
 
     def display(name_at: int, sizes_at: int) -> DisplayFormat:
-        width, decimals = (header.integer(looks, 3 * word + sizes_at + i, 2) for i in (0, 2))
+        width, decimals = header.shorts(looks, 3 * word + sizes_at, 2)
         return DisplayFormat.stored(strings.note(looks, 3 * word + name_at, name), width, decimals)
 
     shown = display(22, 0)
