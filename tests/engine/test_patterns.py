@@ -150,3 +150,21 @@ def test_a_number_in_a_workbook_is_the_text_that_excel_shows(value, number_forma
 def test_a_cell_whose_code_is_in_doubt_is_refused(value, number_format):
     with pytest.raises(SasCsvError, match="cell A2"):
         workbook(value, number_format).read()
+
+
+@pytest.mark.parametrize("pattern", ["J45.x", "J45.*", "250.x0"])
+def test_a_dotted_pattern_does_not_silently_miss_codes_without_dots(study, pattern):
+    study.add("a", {"DX": ["J45", "J450", "25000"]})
+    with pytest.raises(
+        SasCsvError, match=r"has a dot and the data has none.*\n  ignore_dots: true"
+    ):
+        matched(study, [pattern])
+    is_asthma = pattern[0] == "J"
+    found = matched(study, [pattern], list={"ignore_dots": True})
+    assert found == ("J45 J450" if is_asthma else "25000")
+    assert matched(study, [pattern], list={"ignore_dots": False}) == "J45" * is_asthma
+
+
+def test_a_dotted_pattern_needs_no_setting_if_its_dot_changes_nothing(study):
+    study.add("a", {"DX": ["J45", "I10"]})
+    assert matched(study, ["J45.x", "E11.x"]) == "J45"

@@ -8,6 +8,8 @@ from datetime import date, timedelta
 from pathlib import Path
 from unittest import mock
 
+import duckdb
+import pyarrow.parquet as pq
 import pytest
 from support.studies import every_column
 
@@ -177,3 +179,25 @@ def test_intermediate_results_change_no_later_byte(study, seed):
         kept, lean = (Path(top, "queries", f"{name}.csv").read_bytes() for top in ("kept", "lean"))
         assert lean == kept
     assert {path.name.split(".")[0] for path in Path("lean/queries").iterdir()} == set(shown)
+
+
+def test_the_sql_file_gives_the_same_rows_without_the_picked_files(study):
+    deliver(study, random.Random(0))
+    found = {"kind": "substring", "from": "claims", "columns": "DX*", "values": "E11"}
+    spans = {"kind": "episodes", "from": "claims", "start": "DAY", "length": "DAYS"}
+    counted = {"count": "claims", "date": "DAY", "days": [-60, 0]}
+    queries = {
+        "found": found | {"from": "claims_2"},
+        "spans": spans,
+        "measured": {"kind": "measure", "from": "found", "index": "DAY", "add": {"N": counted}},
+    }
+    config = {"tables": {"claims": "claims_*"}, "person": "ID", "formats": ["parquet"]}
+    with always_picking() as picked:
+        study.run(**config, queries=queries)
+    assert picked.called
+    for name in queries:
+        script = Path(f"results/queries/{name}.sql").read_text()
+        stored = pq.read_table(f"results/.work/results/{name}.parquet")
+        assert len(stored)
+        with duckdb.connect() as connection:
+            assert connection.sql(script).to_arrow_table().to_pylist() == stored.to_pylist()

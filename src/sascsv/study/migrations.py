@@ -125,8 +125,10 @@ def _had_another_meaning(step: QueryStep) -> bool:
     query, stated = step.query, step.settings
     sql = re.sub("'.*?'", "", " ".join(query.expressions()).casefold())
     settings = [own for table in stated["tables"] for own in table["columns"].values()]
+    lists = [stated, *stated["study"].get("codes", {}).values()]
     return bool(
         query.kind == "sql"
+        or any(own.get("patterns") and "ignore_dots" not in own for own in lists)
         or _CHANGED_SQL.search(sql)
         or stated.keys() & {"compute", "steps", "stockpile", "length"}
         or any("also" in own or own.get("type") in ("date", "datetime") for own in settings)

@@ -70,8 +70,8 @@ class CodeList(Settings):
     """The Excel sheet. Needed if several have content."""
     encoding: str = "utf-8"
     """The text file's encoding."""
-    ignore_dots: bool = False
-    """Match as if codes and data had no dots: E11.9 is E119."""
+    ignore_dots: bool | None = None
+    """Match as if codes and data had no dots: E11.9 is E119. Needed for `E11.x` on such data."""
     pad: int | None = Field(default=None, ge=1, le=64)
     """Codes of digits alone get leading zeros up to this length."""
     patterns: bool | None = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from sascsv.core.columns import Column, ColumnType
@@ -43,6 +43,7 @@ class DisplayFormat(NamedTuple):
     decimals: int = 0
 
     @classmethod
+    @lru_cache(4096)  # a wide table has thousands of columns, and few formats
     def parse(cls, text: str) -> DisplayFormat:
         head, _, decimals = text.strip().upper().partition(".")
         name = head.rstrip("0123456789")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from dataclasses import replace
 from datetime import date, datetime, time
 from typing import Literal
 
@@ -113,6 +114,36 @@ class CodeQuery(PartitionedQuery):
         if ranges := {c: p for c, p in patterns.items() if isinstance(p, Range)}:
             selects.append(self._range_matches(context, ranges, values, place))
         return "\nUNION\n".join(f"({select})" for select in selects)
+
+    def refuse_doubt_about_dots(
+        self, context: Context, codes: list[str], values: str, place: Place
+    ) -> None:
+        """Raises if the `values` have no dots, and a pattern's dot alone keeps it from a match.
+
+        E11.x would otherwise find E11 and silently miss E119.
+        """
+        patterns = self.patterns_among(context, codes).items()
+        dotted = {c: p for c, p in patterns if isinstance(p, Wildcard) and "." in p.stem}
+        if not dotted or self.code_list(context.scope).ignore_dots is not None:
+            return
+        if context.checking or context.count(values, "contains(value, '.')"):
+            return
+        dotless = {code: replace(p, stem=p.stem.replace(".", "")) for code, p in dotted.items()}
+        loose, strict = (
+            self._wildcard_matches(context, w, values, place) for w in (dotless, dotted)
+        )
+        [(code,)] = context.fetch(f"SELECT min(code) FROM (({loose}) EXCEPT ({strict}))")
+        if code:
+            remedy = (
+                f"Under codes.{self.codes}, add one of\n"
+                "  ignore_dots: true    # E11.x matches E119\n"
+                "  ignore_dots: false   # a dot must be in the data too"
+                if self.codes
+                else "Write it without the dot."
+            )
+            raise SasCsvError(
+                f"the pattern {code} has a dot and the data has none, so it misses codes. {remedy}"
+            )
 
     def _wildcard_matches(
         self, context: Context, wildcards: dict[str, Wildcard], values: str, place: Place

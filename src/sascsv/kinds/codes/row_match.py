@@ -154,6 +154,7 @@ class RowMatch(CodeQuery):
 
         def spelt_matches(spellings: dict[Column, str], codes: list[str]) -> str:
             values = context.define("values", distinct.select(spellings), keep=True)
+            self.refuse_doubt_about_dots(context, codes, values, self.place)
             return self.matches(context, codes, values, self.place)
 
         def add(spellings: dict[Column, str], select: str) -> None:
