@@ -1,7 +1,8 @@
-"""Runs the named benchmarks, or all. The exit status is 1 if a target is missed."""
+"""Runs the named benchmarks, or all. The exit status is 1 if one fails or misses a target."""
 
 import compileall
 import sys
+import traceback
 from importlib import import_module
 
 from benchmarks import harness
@@ -19,6 +20,10 @@ compileall.compile_dir(harness.ROOT / "src", quiet=1)  # as an installed package
 for name in chosen or (QUICK_NAMES if harness.QUICK else NAMES):
     module = import_module(f"benchmarks.{name}")
     print(f"\n## {name}: {module.__doc__.splitlines()[0]}", flush=True)
-    with harness.in_empty_folder():
-        module.run()
+    try:
+        with harness.in_empty_folder():
+            module.run()
+    except Exception:  # the other benchmarks are still worth running
+        traceback.print_exc()
+        harness.missed.append(f"{name}, which failed")
 sys.exit(f"\nMissed: {'; '.join(harness.missed)}" if harness.missed else 0)

@@ -4,8 +4,8 @@ from functools import partial
 
 from benchmarks import data
 from benchmarks.chart import draw
-from benchmarks.harness import QUICK, WORK, convert, hold, race, strongest
-from benchmarks.peers import peers
+from benchmarks.harness import QUICK, WORK, convert, hold, python, race, strongest
+from benchmarks.peers import PYREADSTAT, peers
 
 TARGETS = {"claims": 7, "claims, RLE": 4.8, "claims, RDC": 4}
 
@@ -16,6 +16,8 @@ def run():
         source = data.sas_file(shape)
         print(f"{shape}: {source.stat().st_size / 1e6:,.0f} MB")
         others = peers(source, "out.csv")
+        if shape == "claims":
+            others["pyreadstat"] = python(PYREADSTAT, source, "out.csv")
         # Without --reflink=never, some file systems would copy nothing.
         commands = {"file copy": ["cp", "--reflink=never", source, "out.csv"]}
         commands |= {"sascsv": convert(source, "out.csv")} | others

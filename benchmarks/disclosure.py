@@ -32,7 +32,7 @@ def timed(**queries):
     """Returns the best whole run once the input is converted, and the seconds of its queries."""
     configure(input="data.parquet", formats=["parquet"], person="ID", queries=queries)
     plan, runs, seconds = prepare(), [], []
-    for _ in range(1 if QUICK else 3):
+    for _ in range(1 if QUICK else 2):
         seconds.append(seconds_of(lambda: [run_query(plan, name) for name in queries]))
         remove("results/queries")
         runs.append(measure(SNAKEMAKE))

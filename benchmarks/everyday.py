@@ -41,7 +41,7 @@ def run():
         source, check = data.sas_file(shape), partial(data.check, shape, "out.parquet")
         print(f"{shape}, to Parquet")
         commands = {"sascsv": convert(source, "out.parquet")} | peers(source, "out.parquet")
-        found = race(commands, "out.parquet", once=["pyreadstat"], check=check)
+        found = race(commands, "out.parquet", check=check)
         speed_up(f"{shape}, to Parquet", found, 1)
 
     # Each peer looks at every row for its types, as sascsv does.
@@ -50,7 +50,7 @@ def run():
     print("labs, CSV to Parquet")
     commands = {"sascsv": convert("in.csv", "out.parquet")}
     commands |= {name: python(code) for name, code in FROM_CSV.items()}
-    found = race(commands, "out.parquet", 3, check=partial(data.check, "labs", "out.parquet"))
+    found = race(commands, "out.parquet", 3, ["Polars"], partial(data.check, "labs", "out.parquet"))
     speed_up("labs, CSV to Parquet", found, 1)
 
 

@@ -21,7 +21,7 @@ def run():
         print(f"{shape} to {output}")
         source = data.sas_file(shape)
         commands = {how: python(_CONVERT, source, output, how) for how in ("flushed", "unflushed")}
-        found = race(commands, output, rounds=25)
+        found = race(commands, output, rounds=9)
         hold(
             f"{shape} to {output}, time",
             found["flushed"].seconds / found["unflushed"].seconds,

@@ -54,7 +54,7 @@ def measure(command):
     words = [sys.executable, "-S", "-c", _STOPWATCH, *map(str, command)]
     done = subprocess.run(words, capture_output=True, text=True)
     if done.returncode:
-        sys.exit(f"{command} failed:\n{done.stderr[-3000:]}")
+        raise RuntimeError(f"{command} failed:\n{done.stderr[-3000:]}")
     return Timing(*map(float, done.stdout.split()))
 
 

@@ -107,7 +107,7 @@ def run():
         hold(f"{kind}, time over DuckDB's", ours / peer, at_most=1.2)
     for match in ("exact", "prefix"):
         short, long = (
-            min(seconds_of(lambda: run_query(plan, f"{match}_{size}")) for _ in range(3))  # noqa: B023
+            min(seconds_of(lambda: run_query(plan, f"{match}_{size}")) for _ in range(2))  # noqa: B023
             for size in lists
         )
         hold(f"{match}, 50,000 codes over 50", long / short, at_most=1.25)

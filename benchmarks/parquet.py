@@ -15,7 +15,7 @@ def run():
         print(shape)
         commands = {"sascsv": convert(source, output)} | peers(source, output)
         check = partial(data.check, shape, output)
-        found = race(commands, output, once=["pyreadstat"], check=check)
+        found = race(commands, output, 3, check=check)
         ours, peer = found["sascsv"], strongest(found)
         hold(f"{shape} to Parquet, speed-up", peer.seconds / ours.seconds, at_least=speed_up)
         hold(f"{shape} to Parquet, size", ours.output_mb / peer.output_mb, at_most=size)

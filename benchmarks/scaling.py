@@ -6,7 +6,8 @@ import time
 import sascsv
 from benchmarks import data
 from benchmarks.harness import CORES, convert, hold, race, remove
-from sascsv import _kernel, checksum
+from sascsv import _kernel
+from sascsv.core import checksum
 
 
 def run():

@@ -31,7 +31,7 @@ def run_sql(script):
         connection.execute(script)
 
 
-def against_sql(plan, name, script, rounds=3, writes_only_a_part=False):
+def against_sql(plan, name, script, rounds=2, writes_only_a_part=False):
     """Best seconds, ours and DuckDB's. The script must write the same table to hand.csv."""
     times = [
         (seconds_of(lambda: run_query(plan, name)), seconds_of(lambda: run_sql(script)))

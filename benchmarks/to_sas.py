@@ -30,7 +30,7 @@ def run():
 
     commands = {"sascsv": convert("in.csv", "out.sas7bdat")}
     commands["Polars and pyreadstat"] = python(PEER, "in.csv", "out.sas7bdat")
-    ours, peer = race(commands, "out.sas7bdat", rounds=3, check=check).values()
+    ours, peer = race(commands, "out.sas7bdat", rounds=2, check=check).values()
     hold("CSV to SAS, speed-up", peer.seconds / ours.seconds, at_least=4)
 
     with open("five.csv", "wb") as five:

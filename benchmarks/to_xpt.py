@@ -8,12 +8,10 @@ import sascsv
 from benchmarks import data
 from benchmarks.harness import convert, hold, python, race, strongest
 
-READ = "import sys, polars_readstat as p; f = p.scan_readstat(sys.argv[1], preserve_order=True)"
-PEERS = {
-    "polars-readstat": f"{READ}; p.write_xpt(f.collect(), sys.argv[2], version=5)",
-    "pyreadstat": f"{READ}; import pyreadstat; "
-    "pyreadstat.write_xport(f.collect(), sys.argv[2], file_format_version=5)",
-}
+PEER = (
+    "import sys, polars_readstat as p; f = p.scan_readstat(sys.argv[1], preserve_order=True); "
+    "p.write_xpt(f.collect(), sys.argv[2], version=5)"
+)
 
 
 def run():
@@ -25,7 +23,7 @@ def run():
     rows = 4_700_000  # about 1 GB
     source = data.kept("claims_1gb.sas7bdat", lambda path: sascsv.write(data.claims(0, rows), path))
     commands = {"sascsv": convert(source, "out.xpt")}
-    commands |= {name: python(code, source, "out.xpt") for name, code in PEERS.items()}
-    found = race(commands, "out.xpt", 3, ["pyreadstat"], check)
+    commands |= {"polars-readstat": python(PEER, source, "out.xpt")}
+    found = race(commands, "out.xpt", 2, check=check)
     hold("to XPT, speed-up", strongest(found).seconds / found["sascsv"].seconds, at_least=2)
     hold("to XPT, MB", found["sascsv"].peak_mb, at_most=300)

@@ -15,7 +15,7 @@ def run():
     print(f"{source.stat().st_size / 1e6:,.0f} MB")
     others = peers(source, "out.csv")
     commands = {"sascsv": convert(source, "out.csv")} | others
-    found = race(commands, "out.csv", 3, ["pyreadstat"], lambda: data.check("claims", "out.csv"))
+    found = race(commands, "out.csv", 3, check=lambda: data.check("claims", "out.csv"))
     fastest = strongest(found).seconds
     hold("XPT, speed-up", fastest / found["sascsv"].seconds, at_least=3)
     hold("XPT, MB", found["sascsv"].peak_mb, at_most=300)
