@@ -147,6 +147,21 @@ public:
         ids.used = 2 * (before + count);
     }
 
+    // Adds rows to a plain list. `write(to, i)` writes one text of up to `most` bytes, and returns its size.
+    template <class Write> HOT void push_plain_texts(size_t count, size_t most, Write write) {
+        make_room();
+        u8* to = values.reserve(count * (4 + most));
+        u16* const added = id_space(count);
+        for (size_t i = 0; i < count; i++) {
+            const size_t size = write(to + 4, i);
+            store(to, u32(size));
+            added[i] = size != 0;
+            to += (4 + size) * (size != 0);
+        }
+        values.used = size_t(to - values.start);
+        ids.used += 2 * count;
+    }
+
     // A reader unpacks a page whole, so a long plain list is spread over several.
     size_t next_page_rows() const {
         const size_t pages = is_plain ? 1 + values.used / PAGE_BYTES : 1;
@@ -211,7 +226,7 @@ public:
 
 private:
     // After SAMPLE entries, it goes on only if at least REPEATS rows have found theirs there.
-    static constexpr size_t SAMPLE = 4096, REPEATS = 32;
+    static constexpr size_t SAMPLE = 4096, REPEATS = 96;
     static constexpr size_t PAGE_BYTES = 1 << 20, MAX_DICTIONARY = 1 << 23, MAX_PLAIN = 1 << 30;
 
     const size_t width;

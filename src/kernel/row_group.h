@@ -139,6 +139,11 @@ private:
             });
         for (Text texts[ColumnChunk::BATCH]; row < count; row += batch) {
             const size_t size = std::min(batch, count - row);
+            if (chunk.is_plain) {
+                auto write = [&](u8* to, size_t i) { return decode(to, row + i).size(); };
+                chunk.push_plain_texts(size, TextDecoder::GROWTH * width, write);
+                continue;
+            }
             for (size_t i = 0, used = 0; i < size; i++) used += (texts[i] = decode(scratch + used, row + i)).size();
             chunk.push_texts(texts, size);
         }

@@ -7,7 +7,7 @@ from sascsv.core.errors import exiting_on_error
 from sascsv.core.garbage import collect_garbage_rarely
 from sascsv.study.config.model import Origin
 
-collect_garbage_rarely()
+collect_garbage_rarely(runs_only_our_code=True)
 with exiting_on_error():
     make(
         lambda: Origin(**snakemake.params.origin),

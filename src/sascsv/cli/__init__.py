@@ -32,7 +32,7 @@ def _start_quickly() -> None:
     A study starts this command once for each job, and most jobs are short.
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs its idle threads
-    collect_garbage_rarely()
+    collect_garbage_rarely(runs_only_our_code=True)
 
 
 class _Commands(click.Group):

@@ -6,7 +6,8 @@ import atexit
 import gc
 
 
-def collect_garbage_rarely() -> None:
+def collect_garbage_rarely(runs_only_our_code: bool) -> None:
     """Call it only in a process that runs a command or a study, and not in a user's notebook."""
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)  # or Python would search all its modules once more at the end
+    if runs_only_our_code:  # other code may count on the last collection to close its files
+        atexit.register(gc.freeze)

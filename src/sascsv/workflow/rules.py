@@ -35,7 +35,7 @@ _PATTERNS = {
 
 class StudyRules:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
-        collect_garbage_rarely()
+        collect_garbage_rarely(runs_only_our_code=False)
         with exiting_on_error():
             self._snakemake = snakemake = Snakemake(workflow)
             if not snakemake.is_main and is_superseded():
