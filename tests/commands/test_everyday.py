@@ -145,6 +145,7 @@ def made():
     )
 
 
+@pytest.mark.slow
 def test_init_takes_every_data_file_and_names_the_rest(delivery):
     said = cli("init", ".", "--input", "data").stdout
     for name in ("plain.xpt", "notes.csv", "book.xlsx"):
@@ -154,6 +155,7 @@ def test_init_takes_every_data_file_and_names_the_rest(delivery):
     assert made() == delivery
 
 
+@pytest.mark.slow
 def test_check_and_the_run_count_what_is_left_out_and_give_the_line(delivery):
     Path("data/notes.csv").unlink()
     cli("init", ".", "--input", "data")

@@ -206,6 +206,7 @@ def test_a_description_of_a_small_group_names_no_level(study):
     assert rows == [{"variable": "AGE", "level": ""}]
 
 
+@pytest.mark.slow
 def test_a_variants_table_is_as_complete_as_the_main_one_and_waits_for_nothing(study):
     draw = random.Random(0)
     flags = {f"F{n}": draw.choices([0, 1], [3, 1], k=500) for n in range(20)}

@@ -34,6 +34,7 @@ def test_ranges(threshold, count, people, rows):
     assert (Ranges(threshold).people(count), Ranges(threshold).rows(count)) == (people, rows)
 
 
+@pytest.mark.slow
 def test_a_few_people_with_a_code_leave_the_same_files_as_none(study):
     published = []
     for few in (0, 3):

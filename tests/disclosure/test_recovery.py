@@ -3,7 +3,6 @@
 SASCSV_SEEDS sets the number of random studies.
 """
 
-import os
 import random
 from itertools import combinations, product
 
@@ -12,10 +11,10 @@ import pytest
 from scipy.optimize import LinearConstraint, milp
 from support.commands import read_dicts
 from support.people import add
+from support.seeds import SEEDS
 
 from sascsv.disclosure import bands
 
-SEEDS = int(os.environ.get("SASCSV_SEEDS", "4"))
 LEVELS = {"BAND": range(4), "ADULT": (0, 1), "ARM": "AB", "SEX": "FM", "STAGE": range(3)}
 ATOMS = [dict(zip(LEVELS, values, strict=True)) for values in product(*LEVELS.values())]
 # The reader knows how these follow from the other columns: they are nested, and overlap.
@@ -117,12 +116,13 @@ def small_groups_fixed(study, seed, is_rounded=True):
     return list(reader.fixed_groups(sizes))
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_no_small_group_is_fixed(study, seed):
     assert small_groups_fixed(study, seed) == []
 
 
 @pytest.mark.parametrize("seed", range(max(1, SEEDS // 25)))
+@pytest.mark.slow
 def test_the_reader_does_fix_small_groups_when_rounding_is_off(study, monkeypatch, seed):
     monkeypatch.setattr(bands, "_middle_of_band", lambda sizes, step: sizes)
     assert small_groups_fixed(study, seed, is_rounded=False)

@@ -44,7 +44,7 @@ def test_rows_stay_in_source_order(study, threads):
     for year, rows in enumerate(table.iter_slices(ROWS)):
         rows.write_parquet(f"data/y{year}.parquet")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sascsv.formats.parquet.write.row_group_bytes", lambda _: 2**20)
+        patch.setattr("sascsv.formats.parquet.write.row_group_bytes", lambda *_: 2**20)
         study.run(input="data/*", tables={"years": "y*"}, queries=QUERIES, threads=threads)
     for name in [*QUERIES.keys() - {"files"}, "files/y0", "files/y1"]:
         found = pl.read_csv(f"results/queries/{name}.csv")["id"]
@@ -72,6 +72,7 @@ def test_a_result_made_in_slices_is_the_same(study, monkeypatch, how):
     assert "6 slice(s)" in max(Path("logs/queries/q").glob("*.log")).read_text()
 
 
+@pytest.mark.slow
 def test_a_join_that_spills_to_disk_loses_no_row(study):
     """Some versions of DuckDB filtered the other side by only the part that was in memory."""
     rows = 3_000_000

@@ -102,6 +102,7 @@ def test_conditions(tables, where, codes):
     assert kept(tables, where) == codes.split()
 
 
+@pytest.mark.slow
 def test_a_condition_and_its_negation_split_the_rows(tables):
     rng = random.Random(0)
     tests = ["A = B", "A <> B", "DAYS < 10", "A = ''", "B IN ('x', '')", "B NOT LIKE 'x%'"]

@@ -33,6 +33,7 @@ def notices():
     return snakemake("-s", sascsv.workflow_root() / "Snakefile")
 
 
+@pytest.mark.slow
 def test_each_expression_gives_the_same_in_every_place(table):
     expected = {
         "FL = 'Y'": "1,0,0,0",
@@ -135,6 +136,7 @@ def test_the_run_counts_missing_results_and_zero_divisors(table):
     assert "1 rows have a divisor of 0" in said
 
 
+@pytest.mark.slow
 def test_notes_say_what_became_of_the_rows_that_reached_each_test(table):
     steps = {"Not one": "N <> 1", "Adult": "AGE >= 18"}
     table.configure(

@@ -31,7 +31,7 @@ BLANK = (None, "", None, None, None)
 
 @pytest.fixture(autouse=True)
 def small_row_groups(monkeypatch):
-    monkeypatch.setattr(write, "row_group_bytes", lambda _: 16384)
+    monkeypatch.setattr(write, "row_group_bytes", lambda *_: 16384)
 
 
 def test_types_nulls_and_metadata():

@@ -95,7 +95,7 @@ def test_a_full_dictionary_becomes_a_plain_list():
 
 @pytest.mark.kernel
 def test_statistics_hold_for_each_row_group(monkeypatch):
-    monkeypatch.setattr(write, "row_group_bytes", lambda _: 65536)
+    monkeypatch.setattr(write, "row_group_bytes", lambda *_: 65536)
     sascsv.convert(random_table(3, 2000)[0].write("in.sas7bdat"), "out.parquet")
     file, stated = pq.ParquetFile("out.parquet"), 0
     for group in range(file.num_row_groups):
@@ -129,6 +129,7 @@ def test_a_fault_names_its_row_in_any_piece_of_a_row_group(monkeypatch):
 
 @pytest.mark.kernel
 @for_each("sas7bdat", lambda entry: entry["columns"])
+@pytest.mark.slow
 def test_real_files(entry):
     sascsv.convert(CORPUS / entry["path"], "out.parquet")
     scanned = sascsv.scan(CORPUS / entry["path"], survey_all=True).collect()

@@ -39,6 +39,7 @@ def assert_survives(source, middle, **options):
 
 @for_each("sas7bdat", lambda entry: entry["columns"])
 @pytest.mark.parametrize("middle", ["csv", "parquet"])
+@pytest.mark.slow
 def test_real_files(entry, middle):
     if "rounded_to_microsecond" in assert_survives(CORPUS / entry["path"], middle)["unusual"]:
         record = assert_survives(CORPUS / entry["path"], middle, raw=True)

@@ -60,6 +60,7 @@ def test_one_column(values):
 
 
 @pytest.mark.parametrize("count", [6000, 13_000])
+@pytest.mark.slow
 def test_thousands_of_columns(count):
     columns = {f"column_{n}": [f"a{n}", "é"] if n % 3 else [n + 0.5, -1.0] for n in range(count)}
     _, found = write_and_check(pl.DataFrame(columns), declare={"*7": {"label": "seven " * 40}})

@@ -31,6 +31,7 @@ def in_pyreadstat(path):
 
 
 @for_each("sas7bdat", lambda entry: entry["columns"])
+@pytest.mark.slow
 def test_real_files_come_back_equal_in_pyreadstat(entry):
     assert_comes_back(entry)
 

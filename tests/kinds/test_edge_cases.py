@@ -215,7 +215,7 @@ def test_results_have_the_same_bytes_on_any_threads(study):
     results = []
     for threads in (1, 4):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("sascsv.formats.parquet.write.row_group_bytes", lambda _: 2**19)
+            patch.setattr("sascsv.formats.parquet.write.row_group_bytes", lambda *_: 2**19)
             study.run(
                 input="data/a.parquet", output=f"out{threads}", queries=queries, threads=threads
             )

@@ -128,6 +128,7 @@ def test_a_copied_study_is_not_made_again(small):
     assert small.run() == set()
 
 
+@pytest.mark.slow
 def test_verify_checks_the_results_too(small):
     shutil.copy(sascsv.workflow_root() / "workflow/Snakefile", ".")
     small.run(queries={"q": EXACT})

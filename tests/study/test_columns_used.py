@@ -29,7 +29,7 @@ TOTAL = {"kind": "summary", "from": "claims", "sum": "PAY"}
 
 @pytest.fixture(autouse=True)
 def claims(study, monkeypatch):
-    monkeypatch.setattr(write, "row_group_bytes", lambda _: 4096)
+    monkeypatch.setattr(write, "row_group_bytes", lambda *_: 4096)
     study.add("claims", CLAIMS, page_size=4096)
 
 
@@ -133,6 +133,7 @@ def test_a_new_delivery_keeps_no_old_column(study):
     assert study.result("by_dx") == [{"DX1": "new", "rows": "600"}]
 
 
+@pytest.mark.slow
 def test_jobs_of_their_own_add_a_column_too(study):
     for queries in ({"by_dx": BY_DX}, {"by_dx": BY_DX, "total": TOTAL}):
         study.configure(queries=queries, in_place_mb=0)

@@ -42,6 +42,7 @@ def test_all_of_its_rows_are_given_on_request(study):
     assert study.run() == set()
 
 
+@pytest.mark.slow
 def test_it_runs_in_its_reader_s_job_for_each_variant(study):
     study.configure(STUDY + "variants: {other: {code: B}}")
     run = ["-s", sascsv.workflow_root() / "Snakefile", "--cores", "2"]

@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
 from support import bands
 from support.commands import ROOT, cli, read_csv, record_of, snakemake
 
@@ -21,6 +22,7 @@ def conversions():
     return {p: p.stat().st_mtime_ns for p in paths if p.is_file() and p.suffix != ".json"}
 
 
+@pytest.mark.slow
 def test_only_the_conversions_that_were_wrong_are_made_again():
     unpack("0.1.0")
     before, table = conversions(), read_csv("results/queries/table.csv")

@@ -1,6 +1,5 @@
 """Random studies give the same bytes with and without each optimisation."""
 
-import os
 import random
 import re
 from contextlib import ExitStack, contextmanager
@@ -11,6 +10,7 @@ from unittest import mock
 import duckdb
 import pyarrow.parquet as pq
 import pytest
+from support.seeds import SEEDS
 from support.studies import every_column
 
 from sascsv.formats.parquet import pick
@@ -119,9 +119,6 @@ def outputs(folder):
     paths = (path for top in ("queries", "csv") for path in Path(folder, top).iterdir())
     kept = (path for path in paths if path.suffix in (".csv", ".missing"))
     return {str(path.relative_to(folder)): path.read_bytes() for path in kept}
-
-
-SEEDS = range(int(os.environ.get("SASCSV_SEEDS", 4)))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

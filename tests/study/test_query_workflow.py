@@ -174,6 +174,7 @@ def test_sql_command(done):
     assert "outdated. Run snakemake" in cli("sql", "FROM hit", ok=False).stderr
 
 
+@pytest.mark.slow
 def test_no_value_reaches_a_log_through_a_made_list_or_a_made_name(study):
     study.add("a", {"ID": [1, 2], "NAME": ["SMITH", "JONES"], "PAY": [5, 6]})
     study.configure("""

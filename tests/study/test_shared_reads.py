@@ -28,7 +28,7 @@ def passes(study, monkeypatch):
     """A function that gives how often the input was read since its last call."""
     for module in (write, write_gzip, parquet):
         monkeypatch.setattr(module, "PIECE_BYTES", 8192)
-    monkeypatch.setattr(parquet, "row_group_bytes", lambda _: 32768)
+    monkeypatch.setattr(parquet, "row_group_bytes", lambda *_: 32768)
     Built(VARIABLES, [*ROWS, (0, ".R", 0, "")], page_size=4096).write("data/a.sas7bdat")
     sizes, original = [], FileBytes._read_into
 

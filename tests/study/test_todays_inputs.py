@@ -36,6 +36,7 @@ def test_a_mistyped_path_fails_a_run_that_has_results(study, mistyped):
     assert "typo." in snakemake("-s", SNAKEFILE, ok=False)
 
 
+@pytest.mark.slow
 def test_an_input_that_is_replaced_during_the_run_fails_it(study):
     study.add("new", {"ID": [9], "DX": ["z"]})
     Path("data/new.sas7bdat").rename("new.sas7bdat")

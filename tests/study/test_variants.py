@@ -66,6 +66,7 @@ def test_a_variant_writes_what_it_changes_and_shares_the_rest(varied):
     assert "strict/kept" in Path("results/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_variant_runs_as_jobs_and_is_cleaned_away(varied):
     varied.configure(CONFIG.replace("least: 4", "least: 1"), in_place_mb=0)
     snakemake("-s", sascsv.workflow_root() / "Snakefile", "results/variants/strict/total.csv")

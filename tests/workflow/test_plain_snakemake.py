@@ -72,6 +72,7 @@ def replaced():
     return re.findall("REPLACED (.*)", said)
 
 
+@pytest.mark.slow
 def test_no_attribute_of_snakemake_is_replaced_during_a_run():
     assert replaced() == []
     assert Path("results/queries/q.csv").exists()
@@ -92,6 +93,7 @@ def test_compiling_and_scheduling_write_nothing():
     assert files_below(".") == before
 
 
+@pytest.mark.slow
 def test_a_job_neither_reads_the_config_nor_imports_what_it_does_not_use():
     Path("hook").mkdir()
     Path("hook/sitecustomize.py").write_text(
@@ -106,6 +108,7 @@ def test_a_job_neither_reads_the_config_nor_imports_what_it_does_not_use():
     assert loaded == ["convert", "convert", "make", "make duckdb"]  # the third is the copies'
 
 
+@pytest.mark.slow
 def test_after_a_kill_only_the_users_own_output_needs_rerun_incomplete():
     """The job of the user's rule kills Snakemake, and so does the end of the query's."""
     kill = "kill -9 $(cut -d' ' -f2 .snakemake/sascsv/heartbeat)"

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+import pytest
 from support.commands import cli, snakemake
 from support.tables import mixed_file
 
@@ -32,6 +33,7 @@ def test_time_follows_the_unpacked_size_up_to_max_minutes():
     assert asked("--config", "max_minutes=30")["runtime"] == 30
 
 
+@pytest.mark.slow
 def test_a_program_that_was_killed_is_tried_again():
     mixed_file(50).write("data/a.sas7bdat")
     cli("init", ".", "--input", "data")

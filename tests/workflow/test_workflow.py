@@ -65,6 +65,7 @@ def test_the_main_job_and_its_reruns():
     assert len(redone("--forceall")) == 4
 
 
+@pytest.mark.slow
 def test_one_bad_file_fails_the_run_but_not_the_others():
     new_study("bad", *(f"good{i}" for i in range(12)))
     assert redone("results/csv/bad.csv") == {"bad.csv"}
@@ -84,6 +85,7 @@ def test_one_bad_file_fails_the_run_but_not_the_others():
     assert "13 done" in cli("status").stdout
 
 
+@pytest.mark.slow
 def test_shards_give_the_same_bytes_and_leave_nothing_behind():
     built = mixed_file(900, gaps=True, compression="rle")
     new_study("small", config="formats: [csv, csv.gz, parquet]\nshard_mb: 0.04\nmax_io_jobs: 1\n")
@@ -108,6 +110,7 @@ def test_shards_give_the_same_bytes_and_leave_nothing_behind():
     assert Path("results/parquet/big.parquet").is_file()
 
 
+@pytest.mark.slow
 def test_a_failed_shard_is_redone_alone():
     new_study("a", config="shard_mb: 0.012\n")
     blocked = Path("results/.work/shards/csv/a.csv/2-of-3.csv")
@@ -158,6 +161,7 @@ def test_a_second_run_in_the_same_folder_is_refused():
         assert "another snakemake is running" in cli("sql", "FROM a", ok=False).stderr
 
 
+@pytest.mark.slow
 def test_a_crowd_of_small_files_shares_a_job_and_each_is_still_a_target():
     new_study("0")
     for number in range(1, 210):
@@ -177,6 +181,7 @@ def test_a_crowd_of_small_files_shares_a_job_and_each_is_still_a_target():
     assert not [path for path in Path("results/.work").rglob("*") if path.is_file()]
 
 
+@pytest.mark.slow
 def test_kill_9_needs_no_unlock_and_doubles_nothing():
     stream = {"kind": "stream", "from": "a", "map": "cat; test -e $GATE || sleep 300"}
     new_study("a", config=f"queries: {{q: {json.dumps(stream)}}}")
@@ -208,6 +213,7 @@ def test_init_keeps_an_existing_study():
 
 
 @needs_corpus
+@pytest.mark.slow
 def test_a_study_of_the_whole_corpus():
     cli("init", ".", "--input", CORPUS / "files")
     snakemake()

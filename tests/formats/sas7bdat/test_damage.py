@@ -94,6 +94,7 @@ def test_every_way_of_reading_to_the_end_proves_the_row_count(options):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS, ids=layout_id)
+@pytest.mark.slow
 def test_seeded_mutations_end_in_a_message_or_a_complete_file(layout):
     """CI runs this under AddressSanitizer and UBSan as well."""
     rng = random.Random(layout_id(layout))

@@ -34,6 +34,7 @@ def test_a_parser_gives_all_rows_or_a_message(target):
 
 
 @pytest.mark.kernel
+@pytest.mark.slow
 def test_the_decompressors_agree_with_plain_loops():
     checks = ["-fsanitize=address,undefined"] * ("ASAN_OPTIONS" in os.environ)
     succeeds("c++", *FLAGS, *checks, ROOT / "tests/fuzz/kernel.cpp", "-o", "replay")
@@ -41,6 +42,7 @@ def test_the_decompressors_agree_with_plain_loops():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="this is no x86 machine")
+@pytest.mark.slow
 def test_the_kernel_compiles_for_arm():
     compiler = "aarch64-linux-gnu-g++"
     require(shutil.which(compiler), f"{compiler} is not installed")

@@ -54,6 +54,7 @@ def test_rows_keep_their_order_on_any_threads(threads, small_pieces):
 
 
 @given(st.integers(1, 40), st.sampled_from(LAYOUTS), st.booleans(), st.integers(0, 200))
+@pytest.mark.slow
 def test_any_number_of_parts_joined_equals_the_whole(parts, layout, gaps, rows):
     built = mixed_file(rows, seed=parts, gaps=gaps, **layout)
     joined = b"".join(converted(built, part=(i, parts)) for i in range(1, parts + 1))

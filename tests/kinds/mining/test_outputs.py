@@ -39,6 +39,7 @@ def figure_text(name):
     return "".join(ElementTree.parse(f"results/queries/{name}.svg").getroot().itertext())
 
 
+@pytest.mark.slow
 def test_same_bytes_at_any_thread_count(study):
     pq.write_table(pa.table(columns(140_000)), "data/a.parquet", row_group_size=30_000)
     outputs = []

@@ -206,6 +206,7 @@ def assert_is_private(scratch):
             direct.open(f"http://127.0.0.1:{port}/json/")
 
 
+@pytest.mark.slow
 def test_check_says_what_to_install_and_the_rest_of_the_study_runs(study):
     study.add("t", {"G": ["x"], "N": [1]})
     cli("init", ".", "--input", "data")
