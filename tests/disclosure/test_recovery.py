@@ -121,7 +121,7 @@ def test_no_small_group_is_fixed(study, seed):
     assert small_groups_fixed(study, seed) == []
 
 
-@pytest.mark.parametrize("seed", range(max(1, SEEDS // 25)))
+@pytest.mark.parametrize("seed", range(max(1, len(SEEDS) // 25)))
 @pytest.mark.slow
 def test_the_reader_does_fix_small_groups_when_rounding_is_off(study, monkeypatch, seed):
     monkeypatch.setattr(bands, "_middle_of_band", lambda sizes, step: sizes)
