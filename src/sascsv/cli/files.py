@@ -22,7 +22,7 @@ from sascsv.cli.study_options import log_option, study_options
 from sascsv.core.errors import SasCsvError, printable
 from sascsv.core.options import Options
 from sascsv.formats.convert import convert_file, files_read, stream_csv
-from sascsv.formats.location import file_of
+from sascsv.formats.location import file_of, is_folder
 from sascsv.formats.opening import open_source
 from sascsv.formats.registry import WRITTEN, written_format
 from sascsv.records.guard import Guard
@@ -71,10 +71,8 @@ def convert(
       sascsv convert cohort.csv -o cohort.sas7bdat --type ZIP=text
     """
     options, first = to_options(**settings), Path(sources[0])
-    is_folder = first.is_dir() and first.suffix != ".parquet"
-    several = (
-        len(sources) > 1 or is_folder or (glob.has_magic(sources[0]) and not os.path.exists(first))
-    )
+    is_glob = glob.has_magic(sources[0]) and not os.path.exists(first)
+    several = len(sources) > 1 or is_folder(first) or is_glob
     named = written_format(output)
     if study:
         if several or to or options.to_json():

@@ -69,7 +69,8 @@ def info(file: Path, as_json: bool, **settings: Any) -> None:
 
 
 def _holds_several(path: Path, options: Options) -> bool:
-    from sascsv.formats.inputs import datasets_in, is_folder
+    from sascsv.formats.inputs import datasets_in
+    from sascsv.formats.location import is_folder
 
     if is_folder(path):
         return True

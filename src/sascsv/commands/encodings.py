@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import codecs
 import json
-from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain
 
 import pyarrow.compute as pc
 
@@ -14,8 +13,9 @@ from sascsv.core.errors import some_of
 from sascsv.core.options import Options
 from sascsv.formats.inputs import Dataset
 from sascsv.formats.opening import open_source
+from sascsv.formats.source.sample import sample
 
-_PLACES, _BYTES_PER_PLACE = 8, 2**19
+_PLACES = 8
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,9 @@ def _other_than_ascii(dataset: Dataset, options: Options) -> set[bytes]:
     with open_source(dataset.path, options) as source:
         texts = source.narrowed([i for i, c in enumerate(source.columns) if c.type == "text"])
         found = [source.label, *(text for c in source.columns for text in (c.name, c.label))]
-        parts = [(n, _PLACES) for n in range(1, _PLACES + 1)] if is_spread else [None]
-        for part in parts:
-            texts.options = replace(options, part=part)
-            with closing(texts.pieces(_BYTES_PER_PLACE * (1 if part else _PLACES))) as pieces:
-                for array in (a for piece, _ in islice(pieces, 1) for a in piece.to_arrays()):
-                    found += pc.unique(
-                        array.filter(pc.invert(pc.string_is_ascii(array)))
-                    ).to_pylist()
+        texts.options = options
+        for array in chain.from_iterable(sample(texts, _PLACES, is_spread)):
+            found += pc.unique(array.filter(pc.invert(pc.string_is_ascii(array)))).to_pylist()
     return {text.encode("latin_1") for text in found if not text.isascii()}
 
 

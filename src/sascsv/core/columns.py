@@ -172,3 +172,10 @@ def unique_names(names: Iterable[str], limit: int | None = None) -> list[str]:
         taken.add(candidate.casefold())
         result.append(candidate)
     return result
+
+
+def unique_new_names(old: Sequence[str], new: Sequence[str], limit: int) -> list[str]:
+    """Makes `new` unique. A name that is the same in `old` is never lost to one that changed."""
+    order = sorted(range(len(new)), key=lambda n: new[n] != old[n])
+    names = dict(zip(order, unique_names([new[n] for n in order], limit), strict=True))
+    return [names[n] for n in range(len(new))]

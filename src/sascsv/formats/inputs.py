@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sascsv.core.errors import PlacedError, SasCsvError, wrap_os_errors
-from sascsv.formats.location import Location, datasets_in_zip, file_of, locate
+from sascsv.formats.location import Location, datasets_in_zip, file_of, is_folder, locate
 from sascsv.formats.registry import names_text, split_input, text_stem
 from sascsv.formats.sas7bdat.header import HEADER_BYTES, parse_header
 from sascsv.formats.xpt.listing import member_sizes
 from sascsv.records.record import is_from_a_study
 
-_USUAL_PACKING = 4
+_USUAL_COMPRESSION_RATIO = 4
 _USUAL_NAME = re.compile(r"(?is).*\.(sas7bdat|sas7bdat\.gz|zip)")  # what a folder stands for
 _FILE_NAME = re.compile(r".*\.(?:[A-Za-z]{1,5}|bz2|sas7b[a-z]{3})")
 
@@ -32,7 +32,7 @@ class Dataset:
     name: str
     path: Path
     format: str
-    size: int  # once unpacked
+    size: int  # once decompressed
     mtime_ns: int
     is_compressed_file: bool = False
 
@@ -134,19 +134,23 @@ def _text_dataset(
     path: Path, base: Path, is_named: bool, has_layout: Callable[[str], bool]
 ) -> Dataset | None:
     """In a folder, only files with the usual endings can be text, and a SAS file never is."""
-    packing = split_input((file := file_of(path)).name).packing
+    compression = split_input((file := file_of(path)).name).compression
     may_be_text = (
-        path.suffix.lower() != ".sas" if is_named else names_text(path.name) or packing == "zip"
+        path.suffix.lower() != ".sas" if is_named else names_text(path.name) or compression == "zip"
     )
     if not (may_be_text and has_layout(name := text_dataset_name(path, base))):
         return None
     if not file.exists():
-        return Dataset(name, path, "text", 0, 0, bool(packing)) if is_named else None
+        return Dataset(name, path, "text", 0, 0, bool(compression)) if is_named else None
     with suppress(SasCsvError):
         if locate(path, any_entry=True).true_format() in ("sas7bdat", "xpt"):
             return None
-    size = file.stat().st_size * _USUAL_PACKING ** bool(packing)
-    return Dataset(name, path, "text", size, file.stat().st_mtime_ns, bool(packing))
+    size = _likely_size(file.stat().st_size, compression)
+    return Dataset(name, path, "text", size, file.stat().st_mtime_ns, bool(compression))
+
+
+def _likely_size(file_size: int, compression: str) -> int:
+    return file_size * _USUAL_COMPRESSION_RATIO if compression else file_size
 
 
 def walk(folder: Path, skipped: set[str]) -> Iterator[Path]:
@@ -187,10 +191,6 @@ def _refuse_broken_link(path: Path) -> None:
         )
 
 
-def is_folder(path: Path) -> bool:
-    return path.is_dir() and path.suffix != ".parquet"
-
-
 def _is_inside(path: str, folder: str) -> bool:
     return (path + os.sep).startswith(folder.rstrip(os.sep) + os.sep)
 
@@ -206,9 +206,9 @@ def made_by_study(file: Path) -> bool:
 
 def holds_data(file: Path) -> bool:
     name = split_input(file.name)
-    if name.format or name.packing == "zip":
+    if name.format or name.compression == "zip":
         return True
-    return file.is_file() and bool(Location(file, file, None, name.packing).true_format())
+    return file.is_file() and bool(Location(file, file, None, name.compression).true_format())
 
 
 def datasets_in(path: Path, base: Path, may_be_absent: bool = False) -> Iterator[Dataset]:
@@ -219,19 +219,19 @@ def datasets_in(path: Path, base: Path, may_be_absent: bool = False) -> Iterator
     file = file_of(path)
     name, stem = split_input(file.name), _stem(file.relative_to(base))
     if may_be_absent and name.format and not os.path.lexists(file):
-        yield Dataset(dataset_name(stem), path, name.format, 0, 0, bool(name.packing))
+        yield Dataset(dataset_name(stem), path, name.format, 0, 0, bool(name.compression))
         return
     status = file.lstat() if file.is_symlink() and not file.exists() else file.stat()
     if file.is_dir():
         status = max((part.stat() for part in (file, *file.iterdir())), key=lambda s: s.st_mtime_ns)
     found = [(path, name.format or "sas7bdat", status.st_size)]
-    if file.is_file() and (name.packing or name.format in (None, "xpt") or path != file):
+    if file.is_file() and (name.compression or name.format in (None, "xpt") or path != file):
         with suppress(SasCsvError, OSError):
             found = _inside(path, status.st_size)
     for own, extension, size in found:
         title = "/".join([stem, *map(_stem, map(Path, own.relative_to(file).parts))])
         yield Dataset(
-            dataset_name(title), own, extension, size, status.st_mtime_ns, bool(name.packing)
+            dataset_name(title), own, extension, size, status.st_mtime_ns, bool(name.compression)
         )
 
 
@@ -241,20 +241,18 @@ def _stem(path: Path) -> str:
 
 def _inside(path: Path, file_size: int) -> list[tuple[Path, str, int]]:
     """Returns the path, format and uncompressed size of each dataset in a file."""
-    is_whole_zip = split_input(path.name).packing == "zip" and path.is_file()
+    is_whole_zip = split_input(path.name).compression == "zip" and path.is_file()
     places = list(datasets_in_zip(path).values()) if is_whole_zip else [locate(path)]
     found = []
     for place in places:
         extension = place.reader_format()
         own = place.path if places[1:] else path
-        size = (
-            place.entry.size if place.entry else file_size * _USUAL_PACKING ** bool(place.packing)
-        )
+        size = place.entry.size if place.entry else _likely_size(file_size, place.compression)
         members: dict[str, int] = {}
         with suppress(SasCsvError):
             if extension == "xpt" and not place.member:
                 members = member_sizes(place)
-            elif extension == "sas7bdat" and place.packing and not place.entry:
+            elif extension == "sas7bdat" and place.compression and not place.entry:
                 with place.open_stream() as stream:
                     size = parse_header(stream.read(HEADER_BYTES), None).file_size
         if len(members) > 1:

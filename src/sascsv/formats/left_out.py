@@ -130,7 +130,7 @@ def _candidates(top: Path, skipped: set[str]) -> Iterator[Path]:
 
 def _in_zip(file: Path) -> list[Path]:
     with suppress(SasCsvError, OSError):
-        if split_input(file.name).packing == "zip":
+        if split_input(file.name).compression == "zip":
             usual = datasets_in_zip(file)
             return [p.path for name, p in datasets_in_zip(file, True).items() if name not in usual]
     return []
@@ -138,7 +138,7 @@ def _in_zip(file: Path) -> list[Path]:
 
 def _is_unreadable_zip(file: Path) -> bool:
     with suppress(SasCsvError, OSError):
-        return split_input(file.name).packing == "zip" and not datasets_in_zip(file)
+        return split_input(file.name).compression == "zip" and not datasets_in_zip(file)
     return False
 
 

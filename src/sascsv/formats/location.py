@@ -1,4 +1,4 @@
-"""Where a dataset is: in a file, perhaps packed, and perhaps as one member of several."""
+"""Where a dataset is: in a file, perhaps compressed, and perhaps as one member of several."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Location:
     path: Path  # as the user names it, such as delivery.zip/trial.xpt/AE
     file: Path  # on the disk
     format: str | None  # as its name says
-    packing: str = ""
+    compression: str = ""
     entry: ZipEntry | None = None
     member: str = ""  # of a transport file
 
@@ -37,19 +37,19 @@ class Location:
     @contextmanager
     def open_stream(self) -> Iterator[IO[bytes]]:
         """Opens a stream of the uncompressed bytes, from the start."""
-        if not self.packing:
+        if not self.compression:
             with self.file.open("rb") as file:
                 yield file
             return
         from sascsv.formats.archives.streams import open_compressed, unpacking
 
-        with unpacking(), open_compressed(self.file, self.packing, self.entry) as stream:
+        with unpacking(), open_compressed(self.file, self.compression, self.entry) as stream:
             yield stream
 
     @contextmanager
     def open_bytes(self) -> Iterator[FileBytes]:
         with self.open_stream() as stream:
-            if not self.packing:
+            if not self.compression:
                 yield FileBytes(stream, self.path)
                 return
             from sascsv.formats.archives.unpack import UnpackedBytes
@@ -77,6 +77,11 @@ class Location:
         return self.format
 
 
+def is_folder(path: Path) -> bool:
+    """A folder named x.parquet is one dataset, so it does not count."""
+    return path.is_dir() and path.suffix != ".parquet"
+
+
 def file_of(path: Path) -> Path:
     """Returns the file that `path` names, or that contains the member which `path` names."""
     return path if path.exists() else next(filter(Path.is_file, path.parents), path)
@@ -87,8 +92,8 @@ def locate(path: Path, member: str | None = None, any_entry: bool = False) -> Lo
     file = file_of(path)
     inside = "/".join(filter(None, [*path.relative_to(file).parts, member]))
     name = split_input(file.name)
-    if name.packing != "zip":
-        return Location(path, file, name.format, name.packing, member=inside)
+    if name.compression != "zip":
+        return Location(path, file, name.format, name.compression, member=inside)
     datasets = entries_in_zip(file) if any_entry else datasets_in_zip(file, bool(inside))
     if any_entry and not inside:
         datasets = {key: own for key, own in datasets.items() if names_text(key)} or datasets
@@ -109,7 +114,7 @@ def entries_in_zip(archive: Path) -> dict[str, Location]:
     return {
         name: Location(archive / name, archive, split_input(name).format, "zip", entry)
         for name, entry in entries_of(archive).items()
-        if not split_input(name).packing
+        if not split_input(name).compression
     }
 
 

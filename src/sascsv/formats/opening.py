@@ -39,7 +39,7 @@ def _located(path: Path, options: Options) -> Location:
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise SasCsvError("this is a pipe or a device. Save it as a file first.")
     if options.layout:
-        is_archive = split_input(path.name).packing == "zip"
+        is_archive = split_input(path.name).compression == "zip"
         return locate(path, options.member if is_archive else None, any_entry=True)
     if path.suffix.lower() in (".dta", ".sav"):
         raise SasCsvError("Stata and SPSS files can be written, but not read.")

@@ -72,7 +72,7 @@ _INPUT_NAME = re.compile(
 class InputName(NamedTuple):
     stem: str
     format: str | None
-    packing: str
+    compression: str
     is_text: bool  # it is read as CSV if the user names it, but a folder's notes are no data
 
 

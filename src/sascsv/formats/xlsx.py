@@ -15,6 +15,7 @@ import xlsxwriter
 
 from sascsv.core.columns import Column
 from sascsv.core.errors import SasCsvError
+from sascsv.core.sas_values import DAYS_AFTER_ABSENT_LEAP_DAYS
 from sascsv.formats.journal.sheet import add_sheet
 from sascsv.formats.journal.table import JournalTable
 from sascsv.formats.sas.widths import refuse
@@ -28,7 +29,7 @@ MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 _STYLES = {"date": "yyyy-mm-dd", "datetime": "yyyy-mm-dd hh:mm:ss", "time": "[h]:mm:ss"}
 _EXCEL_DAYS_TO_1960 = 21_916
 # Before 1 March 1900 Excel's calendar is wrong, and from 4000 on SAS's differs from it.
-_SHARED_DAYS = (61 - _EXCEL_DAYS_TO_1960, 745_154)
+_SHARED_DAYS = (61 - _EXCEL_DAYS_TO_1960, DAYS_AFTER_ABSENT_LEAP_DAYS[0])
 
 
 class _Exact(float):

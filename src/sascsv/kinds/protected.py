@@ -53,6 +53,10 @@ class ProtectedQuery(Query):
         context.notes[note] = {}
         return Exact(banded, context.scope.threshold, context.notes[note])
 
+    def refuse_groups_of_one_person(self, keys: list[str], person: str | None) -> None:
+        if self.threshold and person in keys:
+            raise SasCsvError("`by` has the person's column, so every group would be left out.")
+
     def person_in(self, context: Context, source: Relation) -> str | None:
         """Returns the person's column, quoted, if this table has it."""
         name = self.person or context.scope.person

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import pyarrow as pa
 
-from sascsv.core.columns import Column, unique_names
+from sascsv.core.columns import Column, unique_new_names
 from sascsv.core.parallel import ordered_map
 from sascsv.engine.run.compute import as_relation
 from sascsv.engine.run.context import Context
@@ -93,12 +93,7 @@ def _file_stems(values: list[str], for_sas: bool) -> list[str]:
         stem = re.sub(r"^[.]|[^\w.-]", "_", unicodedata.normalize("NFKC", value)) or "blank"
         return f"_{stem}" if _WINDOWS_DEVICES.fullmatch(stem) else stem
 
-    # A value that is safe as it stands comes first, and so keeps its own name.
-    order = sorted(values, key=lambda value: safe(value) != value)
-    stems = dict(
-        zip(order, unique_names(map(safe, order), MAX_NAME if for_sas else _MAX_STEM), strict=True)
-    )
-    return [stems[value] for value in values]
+    return unique_new_names(values, list(map(safe, values)), MAX_NAME if for_sas else _MAX_STEM)
 
 
 KIND = Split

@@ -8,7 +8,6 @@ from typing import ClassVar
 from pydantic import Field
 
 from sascsv.core.columns import Column, new_names
-from sascsv.core.errors import SasCsvError
 from sascsv.core.settings import Names
 from sascsv.engine.database import quoted
 from sascsv.engine.run.aggregator import Measure
@@ -47,8 +46,7 @@ class Summary(JournalQuery):
         _flag_high_dates(context, source)
         groups, person = source.find(self.by), self.person_in(context, source)
         keys = source.fields(groups)
-        if self.threshold and person in keys:
-            raise SasCsvError("`by` has the person's column, so every group would be left out.")
+        self.refuse_groups_of_one_person(keys, person)
         grouped = grouped_by_labels(context, source, groups)
         source.find_numbers(self.sum + self.mean + self.std)
         columns, measures = [Column("rows", "number")], [Measure("", "rows")]

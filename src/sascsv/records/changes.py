@@ -24,7 +24,7 @@ def has_changed(output: Path, record: Record) -> bool:
         if not file.exists() or size_of(file) != checksum.size:
             return True
         states = tuple(map(state_of, files_of(file))) if is_newer_than_record(output) else ()
-        if states and _checksum_while(file, states) != checksum:
+        if states and _cached_checksum(file, states) != checksum:
             return True
     return False
 
@@ -35,7 +35,7 @@ def _checksums(output: Path, record: Record) -> dict[Path, Checksum]:
 
 
 @lru_cache(2**16)
-def _checksum_while(output: Path, states: tuple[FileState, ...]) -> Checksum:
+def _cached_checksum(output: Path, states: tuple[FileState, ...]) -> Checksum:
     return Checksum.of_path(output)
 
 

@@ -1,4 +1,7 @@
-"""Which config a Snakefile means. Files are read again as text: Snakemake makes 83 of 0123."""
+"""Finds the config that a Snakefile was given.
+
+Its files are read again as text, because Snakemake reads a code such as 0123 as the number 83.
+"""
 
 from __future__ import annotations
 

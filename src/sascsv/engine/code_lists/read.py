@@ -128,7 +128,7 @@ class CodeList(Settings):
     def _from_file(self) -> Content:
         path = Path(self.file or "").expanduser()
         with error_context(path), wrap_os_errors("read", path):
-            return _content_while(self.model_dump_json(), path.absolute(), state_of(path))
+            return _cached_content(self.model_dump_json(), path.absolute(), state_of(path))
 
     def values_in_file(self) -> set[str]:
         """Returns every cell of a list that holds data, so that no message quotes one."""
@@ -263,7 +263,6 @@ class CodeList(Settings):
         return _plain(cell).casefold() in wanted
 
     def _excel_rows(self, path: Path) -> Rows:
-
         sheets = {name: rows for name, rows in read_sheets(path).items() if rows}
         if self.sheet is not None:
             if self.sheet not in sheets:
@@ -306,7 +305,7 @@ class CodeList(Settings):
 
 
 @lru_cache(64)
-def _content_while(settings: str, path: Path, state: FileState) -> Content:
+def _cached_content(settings: str, path: Path, state: FileState) -> Content:
     """Reads a code list's entries, which are cached while the file's state is unchanged.
 
     Each step that uses a list asks for it, and a workbook is slow to read.

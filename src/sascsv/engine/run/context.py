@@ -49,7 +49,7 @@ class Context(Session):
         self.tables = Views(self, self.notes, self.files, threads, log, stand_ins)
 
     def source_of(self, sql: str, columns: Sequence[Column], is_output: bool = True) -> TypedSource:
-        """Returns a SELECT's rows. Unless they are an output, codes and letters stay in place."""
+        """Returns a SELECT's rows. Only an output gets the study's labels and missing values."""
 
         def read(names: list[str], rows: int) -> Iterator[pa.RecordBatch]:
             with self.explained():

@@ -48,6 +48,11 @@ class Session:
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql).fetchall()
 
+    def repeats(self, view: str, field: str) -> bool:
+        """Tells whether any value of the field is in several rows."""
+        [[found]] = self.fetch(f"SELECT count({field}) > count(DISTINCT {field}) FROM {view}")
+        return bool(found)
+
     def count(self, view: str, condition: str = "") -> int:
         test = condition and f" WHERE {condition}"
         return int(self.fetch(f"SELECT count(*) FROM {view}{test}")[0][0])

@@ -44,7 +44,7 @@ _MIRRORED |= {after: before for before, after in _MIRRORED.items()}
 
 
 def guard(connection: Connection, tree: Node, tables: Mapping[str, Relation]) -> bool:
-    """Mends the tree in place, or refuses it. Returns whether anything was fixed."""
+    """Rewrites the tree in place, or refuses it. Returns whether anything changed."""
     before = deepcopy(tree)
     unnamed = [
         (item, deepcopy(item))
@@ -54,7 +54,7 @@ def guard(connection: Connection, tree: Node, tables: Mapping[str, Relation]) ->
     ]
     with closing(ExpressionTypes(connection, tree, tables)) as types:
         guards, waiting = _Guards(types, tree, tables), list(_inside_out(tree, id(tree)))
-        # An expression that is not fixed yet can keep the binder from reaching another.
+        # An expression that is not rewritten yet can keep the binder from reaching another.
         while len(unbound := guards.apply_to(waiting)) not in (0, len(waiting)):
             waiting = unbound
     if unbound:

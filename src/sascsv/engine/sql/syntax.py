@@ -190,7 +190,8 @@ def paths_named(sql: str, tree: Node | None) -> list[str]:
 
 def looks_like_path(name: str) -> bool:
     said = split_input(name)
-    return bool(said.format or said.packing or said.is_text or re.search(r"/\*+$|\.jsonl?$", name))
+    has_extension = said.format or said.compression or said.is_text
+    return bool(has_extension or re.search(r"/\*+$|\.jsonl?$", name))
 
 
 def takes_every_column(sql: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from sascsv.core.columns import Column
 from sascsv.core.errors import SasCsvError
 from sascsv.core.options import Partial
+from sascsv.core.sas_values import DAYS_AFTER_ABSENT_LEAP_DAYS, FIRST_DAY, LAST_DAY
 from sascsv.engine.errors import fail
 from sascsv.formats.sas7bdat.display import zero_pad
 
@@ -35,8 +36,8 @@ def as_declared(value: str, column: Column, held_as: str) -> str:
     if held_as == column.type:
         return value
     valid = {
-        "date": f"{value} = floor({value}) AND {value} BETWEEN -715509 AND 2936547",
-        "datetime": f"{value} / 86400 >= -715509 AND {value} / 86400 < 2936548",
+        "date": f"{value} = floor({value}) AND {value} BETWEEN {FIRST_DAY} AND {LAST_DAY}",
+        "datetime": f"{value} / 86400 >= {FIRST_DAY} AND {value} / 86400 < {LAST_DAY + 1}",
         "time": f"{value} >= 0 AND {value} < 86400",
     }
     return f"(CASE WHEN {valid[column.type]} THEN {_from_sas_number(value, column.type)} END)"
@@ -97,7 +98,7 @@ def within_calendar(value: str, unit: str, place: str) -> str:
         f"{place} holds a number that is no {unit}. For a year and month such as 201307, add "
         "partial: first or last to its table's settings. For anything else, keep it a number."
     )
-    is_wrong = f"{days} < -715509 OR {days} >= 2936548"
+    is_wrong = f"{days} < {FIRST_DAY} OR {days} >= {LAST_DAY + 1}"
     if unit == "date":  # 201307 is a month far more likely than a day in the year 2511
         is_wrong += f" OR {value} BETWEEN 190001 AND 209912 AND {value} % 100 BETWEEN 1 AND 12"
     return f"(CASE WHEN {is_wrong} THEN {error} ELSE {value} END)"
@@ -117,7 +118,7 @@ def _from_sas_number(value: str, wanted: str) -> str:
         time = f"TIME '00:00' + to_microseconds(({value} * 1e6)::BIGINT)"
         return f"CASE WHEN {value} < 0 OR {value} >= 86400 THEN {error} ELSE {time} END"
     day = f"floor({value})" if wanted == "date" else f"floor({value} / 86400)"
-    skipped = f"({day} >= 745154)::INTEGER + ({day} >= 2206123)::INTEGER"
+    skipped = " + ".join(f"({day} >= {after})::INTEGER" for after in DAYS_AFTER_ABSENT_LEAP_DAYS)
     date = f"(DATE '1960-01-01' + ({day}::INTEGER + {skipped}))"
     if wanted == "date":
         return date

@@ -38,7 +38,7 @@ def names_files(name: str) -> bool:
     file, said = file_of(Path(os.path.expanduser(name))), split_input(name)
     if is_foreign_parquet(name):
         return False
-    if said.format or said.is_text or said.packing in ("zip", "bz2") or name.endswith("/*"):
+    if said.format or said.is_text or said.compression in ("zip", "bz2") or name.endswith("/*"):
         return True
     return ("." in name or "/" in name) and file.is_file() and holds_data(file)
 

@@ -62,7 +62,7 @@ def entries_of(archive: Path) -> dict[str, ZipEntry]:
 
 
 @contextmanager
-def open_compressed(path: Path, packing: str, entry: ZipEntry | None) -> Iterator[IO[bytes]]:
+def open_compressed(path: Path, compression: str, entry: ZipEntry | None) -> Iterator[IO[bytes]]:
     """Reads from it belong inside `unpacking`."""
     if entry:
         with _zip_file(path) as contents:
@@ -75,7 +75,7 @@ def open_compressed(path: Path, packing: str, entry: ZipEntry | None) -> Iterato
             with stream:
                 yield stream
     else:
-        with path.open("rb") as file, _decompressor(file, packing) as stream:
+        with path.open("rb") as file, _decompressor(file, compression) as stream:
             yield stream
 
 
@@ -86,10 +86,10 @@ def _zip_file(path: Path) -> ZipFile:
         raise BadZipFile from None
 
 
-def _decompressor(file: IO[bytes], packing: str) -> Any:
-    if packing == "gz":
+def _decompressor(file: IO[bytes], compression: str) -> Any:
+    if compression == "gz":
         return igzip.open(file, "rb")  # type: ignore[no-untyped-call]
-    if packing == "bz2":
+    if compression == "bz2":
         import bz2
 
         return bz2.open(file)

@@ -6,14 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from sascsv.core.sas_values import MISSINGS
 from sascsv.core.value_labels import DEFAULT_FUZZ, NO_LABELS, Key, Label, Range, ValueLabels
 
 _MAX_DEPTH, _MAX_RANGES = 8, 5_000_000
-_MISSINGS = [
-    "._",
-    ".",
-    *(f".{missing_code}" for missing_code in "ABCDEFGHIJKLMNOPQRSTUVWXYZ"),
-]  # in order
 
 
 class Unusable(Exception):
@@ -83,17 +79,17 @@ def _with_missings_apart(one: Range) -> list[Range]:
         if isinstance(one.end, str):
             raise Unusable("a range that ends in a missing value")
         return [one]
-    first = _MISSINGS.index(one.start) + one.start_excluded
-    stop = _MISSINGS.index(one.end) + (not one.end_excluded) if isinstance(one.end, str) else None
+    first = MISSINGS.index(one.start) + one.start_excluded
+    stop = MISSINGS.index(one.end) + (not one.end_excluded) if isinstance(one.end, str) else None
     numbers = [] if isinstance(one.end, str) else [replace(one, start=None, start_excluded=False)]
-    return [*(Range(key, key, one.label) for key in _MISSINGS[first:stop]), *numbers]
+    return [*(Range(key, key, one.label) for key in MISSINGS[first:stop]), *numbers]
 
 
 def _in_order(ranges: list[Range], is_text: bool) -> list[Range]:
     def place(key: Key | None, if_open: int) -> tuple[int, Key]:
         if key is None:
             return if_open, 0
-        return (0, _MISSINGS.index(key)) if isinstance(key, str) and not is_text else (2, key)
+        return (0, MISSINGS.index(key)) if isinstance(key, str) and not is_text else (2, key)
 
     ranges = sorted(
         dict.fromkeys(ranges), key=lambda r: (place(r.start, 1), r.start_excluded, place(r.end, 3))

@@ -50,7 +50,7 @@ class Cells:
         self._place, self.threads = place, min(threads, _MAX_THREADS)
         self._encoding = checked_encoding(encoding or "utf-8").removesuffix("-sig")
         self._tidied: Location | None = None
-        self.is_compressed_file, self._is_checked = bool(place.packing), False
+        self.is_compressed_file, self._is_checked = bool(place.compression), False
         self.resources = ExitStack()
         self.header = Header(",", 1, [])
         self.empty_rows = self.short_lines = self.stray_rows = 0

@@ -1,4 +1,4 @@
-"""A SAS program that loads one of our CSV files, for a colleague who prefers that road."""
+"""A SAS program that loads one of our CSV files."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 
 from sascsv.core.columns import Column, new_names
 from sascsv.core.errors import SasCsvError
+from sascsv.core.sas_values import MISSING_CODES
 from sascsv.formats.sas.widths import measured, refuse
 from sascsv.formats.sas7bdat.limits import MAX_NAME, MAX_TEXT, columns_for_sas, portable_name
 from sascsv.formats.source.base import Piece, Source
-from sascsv.formats.values.sas_numbers import MISSING_CODES, as_numpy, flags
+from sascsv.formats.values.sas_numbers import as_numpy, flags
 from sascsv.records.guard import SIGNATURE
 
 # With DSD, SAS ends a row at any line break (on Windows, the file at Ctrl-Z), takes an opening

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from sascsv.formats.values.sas_numbers import MISSING_CODES, as_arrow, as_numpy, missings_for
+from sascsv.core.sas_values import MISSING_CODES
+from sascsv.formats.values.sas_numbers import as_arrow, as_numpy, missings_for
 from sascsv.records.side_file import FIRST_SKIP, blocks_of, cells_covered
 
 _COVERED = np.array([cells_covered(byte) for byte in range(256)], np.int64)

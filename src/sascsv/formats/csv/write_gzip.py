@@ -1,4 +1,4 @@
-"""CSV packed with gzip, as one member: R's gzcon() stops after the first, with no error.
+"""CSV compressed with gzip, as one member: R's gzcon() stops after the first, with no error.
 
 Each piece is deflated alone and ends on a byte boundary, so pieces and parts join into one stream.
 """

@@ -1,4 +1,4 @@
-"""CSV packed with Zstandard, as one frame that states its size: some readers need both."""
+"""CSV compressed with Zstandard, as one frame that states its size: some readers need both."""
 
 from __future__ import annotations
 
@@ -52,10 +52,10 @@ def _write_frame(texts: Iterable[bytes], path: Path, threads: int) -> Written:
     compressor, size = zstandard.ZstdCompressor(compression_params=settings).compressobj(), 0
     with OrderedFile.create(path, reserved=len(_HEADER) + 8) as file:
 
-        def append(packed: bytes) -> None:
+        def append(compressed: bytes) -> None:
             # The library's header, which cannot know the size, gives way to ours.
-            is_first = packed and not file.checksum.size
-            file.append(packed[zstandard.frame_header_size(packed) :] if is_first else packed)
+            is_first = compressed and not file.checksum.size
+            file.append(compressed[zstandard.frame_header_size(compressed) if is_first else 0 :])
 
         for text in texts:
             size += len(text)

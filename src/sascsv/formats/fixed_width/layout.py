@@ -11,12 +11,13 @@ from pathlib import Path, PureWindowsPath
 from sascsv.core.columns import Column, ColumnFinder
 from sascsv.core.errors import SasCsvError, error_context, nearest, some_of
 from sascsv.core.options import Options, by_position
-from sascsv.core.value_labels import Key, Range
+from sascsv.core.sas_values import MISSING_CODES, stored
+from sascsv.core.value_labels import Range
 from sascsv.formats.programs.data_step import MAX_RECORD, DataStep, Variable
 from sascsv.formats.programs.informats import READINGS, Informat
 from sascsv.formats.programs.program import Program, read_program
 from sascsv.formats.programs.recodes import Assignment, Branch, Combination, Comparison, Recode
-from sascsv.formats.programs.statements import NotUnderstood
+from sascsv.formats.programs.statements import NO_MACROS, NotUnderstood
 from sascsv.formats.registry import text_stem
 from sascsv.formats.sas7bdat.display import DisplayFormat
 
@@ -28,7 +29,6 @@ _KNOWN_OPTIONS |= {"PIPE", "ZIP", "GZIP", "MEMBER", "DISK", "N", "LENGTH", "PRIN
 _USUAL = {"OBS": ["MAX"], "N": ["1"], "RECFM": ["V", "D", "F", "FB"]}
 _FORMATS = {"date": "DATE9.", "datetime": "DATETIME20.", "time": "TIME8."}
 _SAS_ENCODINGS = {"wlatin1": "cp1252", "wlatin2": "cp1250", "us-ascii": "ascii"}
-_LETTERS = "_ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
 class Layout:
@@ -65,13 +65,13 @@ class Layout:
         """Packs a struct LineRules. With no terminator, the records have a fixed length."""
         stated = [rule for key, rule in _SHORT_LINES.items() if key in self.step.options]
         if_short = min(stated, default=int(self._options.short_lines == "pad"))
-        letters = sum(1 << n for n, x in enumerate(_LETTERS) if x in self.program.missing_letters)
+        codes = sum(1 << n for n, x in enumerate(MISSING_CODES) if x in self.program.missing_codes)
         cutoff = self.program.options.get("YEARCUTOFF", "")
         cutoff_year = self._options.year_cutoff or int(
             cutoff if re.fullmatch("[12][0-9]{3}", cutoff) else 0
         )
         length = 0 if terminator else self.fixed_length
-        rules = length, self.needed, self.longest, if_short * bool(terminator), letters, cutoff_year
+        rules = length, self.needed, self.longest, if_short * bool(terminator), codes, cutoff_year
         return struct.pack("=7I", int.from_bytes(terminator or b"\n"), *rules)
 
     def packed_informats(self, positions: Sequence[int]) -> tuple[bytes, bytes]:
@@ -98,7 +98,7 @@ class Layout:
         wrong = options.keys() - _KNOWN_OPTIONS
         wrong |= {key for key, usual in _USUAL.items() if options.get(key, usual[0]) not in usual}
         if "&" in options.values():
-            raise NotUnderstood(step.line, "sascsv does not run macros. Write the value itself")
+            raise NotUnderstood(step.line, NO_MACROS)
         if wrong & {"DSD", "DLM", "DELIMITER"}:
             raise NotUnderstood(step.line, "this file is delimited. Read it as CSV, with no layout")
         if wrong:
@@ -132,14 +132,6 @@ class Layout:
                 chain = [Branch(_within(column.name, one), [Assignment(column.name, value)], chain)]
             found += chain
         return found
-
-
-def stored(value: Key) -> bytes:
-    """Returns a number or a missing value as the bytes of a double."""
-    if isinstance(value, float):
-        return struct.pack("=d", value)
-    tag = 1 if value == "." else 0 if value == "._" else _LETTERS.index(value[1]) + 1
-    return struct.pack("=Q", (0xFFFFFF - tag) << 40)
 
 
 def file_named_in(step: DataStep) -> str:

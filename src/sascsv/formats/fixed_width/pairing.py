@@ -13,15 +13,19 @@ from pathlib import Path
 from sascsv.core.errors import SasCsvError, some_of
 from sascsv.formats.archives.streams import entries_of
 from sascsv.formats.fixed_width.layout import file_named_in
-from sascsv.formats.inputs import is_folder, walk
-from sascsv.formats.location import locate
+from sascsv.formats.inputs import walk
+from sascsv.formats.location import is_folder, locate
 from sascsv.formats.programs.program import read_program
 from sascsv.formats.registry import names_text, split_input, text_stem
 
 # What the names of a program and its data differ by, as in x_read_v8.sas and x_001.dat.
 _AFFIXES = re.compile(
-    r"^(sas)?load[_-]|^[ds]a(?=\d)|(?<=\d)su$"
-    r"|([_-](read(_v\d)?|load|setup|input|data|sas|0\d\d))+$"
+    r"""^(sas)?load[_-]    # HCUP's SASload_x.sas
+    | ^[ds]a(?=\d)         # ICPSR's sa1234.sas and da1234.txt
+    | (?<=\d)su$           # MEPS's h201su.txt
+    | ([_-](read(_v\d)?|load|setup|input|data|sas|0\d\d))+$  # a role, or the number of a part
+    """,
+    re.VERBOSE,
 )
 _NOTE = re.compile(r"(?i)read_?me|notes?\b|licen[cs]e|codebook")
 
@@ -77,7 +81,7 @@ def pair(entry: Path, matches: Sequence[Path]) -> Pairing:
 
 def _files(match: Path) -> Iterator[Path]:
     for path in walk(match, set()) if is_folder(match) else [match]:
-        if split_input(path.name).packing != "zip":
+        if split_input(path.name).compression != "zip":
             yield path
             continue
         with suppress(SasCsvError, OSError):

@@ -50,7 +50,7 @@ def open_source(place: Location, options: Options, start_only: bool = False) -> 
     layout = Layout(place.entry_path, options)
     with ExitStack() as resources:
         source = TextSource(resources.enter_context(place.open_bytes()), layout, options)
-        source.is_compressed = bool(place.packing)
+        source.is_compressed = bool(place.compression)
         source.resources.push(resources.pop_all())
     return source
 

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sascsv.core.sas_values import stored
 from sascsv.core.value_labels import Key
-from sascsv.formats.fixed_width.layout import stored
 from sascsv.formats.programs.recodes import Assignment, Branch, Comparison, Recode, Test
 from sascsv.formats.values.sas_numbers import Flags, Numbers, as_arrow, as_numpy, missing_codes_of
 

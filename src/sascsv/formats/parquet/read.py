@@ -28,7 +28,7 @@ _MILLIS = pa.timestamp("ms")
 
 def open_source(place: Location, options: Options, start_only: bool = False) -> Source:
     path = place.path
-    if not place.packing:
+    if not place.compression:
         files = [file for file in files_of(path) if file == path or file.suffix == ".parquet"]
         return open_parquet(path, files, options, start_only)
     with ExitStack() as resources:

@@ -80,10 +80,12 @@ def encode(pages: Pages, compressors: Compressors, is_text: bool = False) -> Enc
         kind: Value, page: bytes, how: zstandard.ZstdCompressor, field: int, own: dict[int, Value]
     ) -> None:
         nonlocal saved
-        packed = how.compress(page)
-        _, header = struct({1: kind, 2: i32(len(page)), 3: i32(len(packed)), field: struct(own)})
-        parts.extend([header, packed])
-        saved += len(page) - len(packed)
+        compressed = how.compress(page)
+        _, header = struct(
+            {1: kind, 2: i32(len(page)), 3: i32(len(compressed)), field: struct(own)}
+        )
+        parts.extend([header, compressed])
+        saved += len(page) - len(compressed)
 
     if entries:
         add(_DICTIONARY_PAGE, dictionary, compressors.words, 7, {1: i32(entries), 2: PLAIN})

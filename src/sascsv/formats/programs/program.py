@@ -13,7 +13,13 @@ from sascsv.formats.location import file_of, locate
 from sascsv.formats.programs import proc_format
 from sascsv.formats.programs.data_step import DataStep
 from sascsv.formats.programs.informats import Informats
-from sascsv.formats.programs.statements import NotUnderstood, Statement, Token, statements
+from sascsv.formats.programs.statements import (
+    NO_MACROS,
+    NotUnderstood,
+    Statement,
+    Token,
+    statements,
+)
 from sascsv.formats.sas7bdat.text import checked_encoding
 from sascsv.records.changes import FileState, state_of
 
@@ -38,7 +44,7 @@ class Program:
         self.steps: list[DataStep] = []
         self.informats = Informats()
         self.options: dict[str, str] = {}  # of OPTIONS statements
-        self.missing_letters = ""  # of a MISSING statement
+        self.missing_codes = ""  # of a MISSING statement
         self._formats: dict[str, Statement | None] = {}  # a picture has none
         self._files: dict[str, tuple[str, dict[str, str]]] = {}
         self._comments: list[Token] = []
@@ -120,7 +126,7 @@ class Program:
             return False
         if statement.take("%"):
             if is_strict and not statement.take(*_HARMLESS_MACROS):
-                raise statement.error("sascsv does not run macros. Write its text in its place")
+                raise statement.error(NO_MACROS)
         elif statement.take("FILENAME"):
             name = statement.next().word
             paths = [token.text for token in statement.tokens if token.is_text]
@@ -134,7 +140,7 @@ class Program:
                 raise statement.error("this limits the rows. Remove it, and use the option `rows`")
             self.options |= stated
         elif statement.take("MISSING"):
-            self.missing_letters += "".join(token.word for token in statement.tokens[1:])
+            self.missing_codes += "".join(token.word for token in statement.tokens[1:])
         else:
             return bool(_HARMLESS.fullmatch(statement.peek().word))
         return True
@@ -149,7 +155,15 @@ class Program:
         if not self._reads_data or first.peek().word == "_NULL_":
             return after
         name = first.peek().word.rpartition(".")[2]
-        step, original = self._step_for(name, first, body)
+        step = original = None
+        if _reads_text(body):
+            step = DataStep(name, first.peek().line, self.informats.default_width)
+            self.steps.append(step)
+        elif (source := self._take_source(body)) is not None:
+            step = self._datasets[source]
+            if source != name:
+                original, step = step, step.copied_as(name)
+                self.steps.append(step)
         if step:
             self._datasets.pop(name, None)
             self._datasets[name] = step  # the last one is what SAS calls _LAST_
@@ -168,36 +182,26 @@ class Program:
             raise first.error("this step replaces the loaded dataset by another. Remove it")
         return after
 
-    def _step_for(
-        self, name: str, first: Statement, body: list[Statement]
-    ) -> tuple[DataStep | None, DataStep | None]:
-        """Returns the step that these statements belong to, and the step that it is a copy of."""
-        words = {token.word for statement in body for token in statement.tokens}
-        keywords = {statement.peek().word for statement in body if statement.peek(1).word != "="}
-        if "INPUT" in words and ("INFILE" in keywords or keywords.isdisjoint(_OTHER_SOURCES)):
-            self.steps.append(DataStep(name, first.peek().line, self.informats.default_width))
-            return self.steps[-1], None
+    def _take_source(self, body: list[Statement]) -> str | None:
+        """Returns the name of the loaded dataset that a step reads, and removes its plain SET."""
         for statement in (s for s in body if s.peek().word in ("SET", "MERGE", "UPDATE", "MODIFY")):
             named = {token.word.rpartition(".")[2] for token in statement.tokens[1:]} - {"_LAST_"}
-            for source, step in reversed(self._datasets.items()):
+            for source in reversed(self._datasets):
                 if source in named or not named:
                     if statement.peek().word == "SET" and len(statement.tokens) <= 2:
                         body.remove(statement)
-                    if source == name:
-                        return step, None
-                    self.steps.append(step.copied_as(name))
-                    return self.steps[-1], step
-        return None, None
+                    return source
+        return None
 
 
 def read_program(path: Path, encoding: str | None, reads_data: bool = True) -> Program:
     with error_context(path), wrap_os_errors("read", path):
         state = state_of(file_of(path))
-        return _program_while(path.absolute(), state, encoding or "utf-8", reads_data)
+        return _cached_program(path.absolute(), state, encoding or "utf-8", reads_data)
 
 
 @lru_cache(16)
-def _program_while(path: Path, state: FileState, encoding: str, reads_data: bool) -> Program:
+def _cached_program(path: Path, state: FileState, encoding: str, reads_data: bool) -> Program:
     with locate(path, any_entry=True).open_stream() as stream:
         data = stream.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
@@ -205,6 +209,12 @@ def _program_while(path: Path, state: FileState, encoding: str, reads_data: bool
     if "\0" in (text := data.decode(checked_encoding(encoding), "replace")):
         raise SasCsvError(f"it is not {encoding} text. Save the program with the encoding UTF-8.")
     return Program(text, reads_data)
+
+
+def _reads_text(body: list[Statement]) -> bool:
+    words = {token.word for statement in body for token in statement.tokens}
+    keywords = {statement.peek().word for statement in body if statement.peek(1).word != "="}
+    return "INPUT" in words and ("INFILE" in keywords or keywords.isdisjoint(_OTHER_SOURCES))
 
 
 def _ends_a_step(statement: Statement) -> bool:

@@ -23,6 +23,7 @@ _INLINE_DATA = re.compile("(?:DATALINES|CARDS|LINES)(4?)")  # lines of data foll
 _MISSING = re.compile(r"\.[A-Z_]?")
 _NAME = re.compile(r"[^\W\d]\w{0,31}")
 _SAS_EPOCH = date(1960, 1, 1)
+NO_MACROS = "sascsv does not run macros. Write the macro's text in its place"
 
 
 class NotUnderstood(SasCsvError):
@@ -84,7 +85,7 @@ class Statement:
     def unexpected(self, wanted: str) -> NotUnderstood:
         found = repr(self.peek().text[:40]) if self else "the end of the statement"
         if self.peek().word in ("&", "%"):
-            return self.error("sascsv does not run macros. Write the macro's text in its place")
+            return self.error(NO_MACROS)
         return self.error(f"sascsv expected {wanted}, and does not understand {found}")
 
     def is_at_name(self) -> bool:

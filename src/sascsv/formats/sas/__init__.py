@@ -1,1 +1,1 @@
-"""SAS7BDAT as a source and as an output. `sascsv.sas7bdat` knows its bytes."""
+"""SAS7BDAT as a source and as an output. The format itself is in `formats.sas7bdat`."""

@@ -25,7 +25,7 @@ def open_source(place: Location, options: Options, start_only: bool = False) -> 
     with ExitStack() as resources:
         data = resources.enter_context(place.open_bytes())
         source = source_of(SasFile(data, _metadata(place, data, options)), options)
-        settle_clock_formats(source, may_read=not (start_only and place.packing))
+        settle_clock_formats(source, may_read=not (start_only and place.compression))
         source.resources.push(resources.pop_all())
     return source
 
@@ -40,7 +40,7 @@ def source_of(file: SasFile, options: Options) -> Source:
 
 def _metadata(place: Location, data: FileBytes, options: Options) -> Metadata:
     text = options.encoding, options.invalid_text == "replace"
-    if not place.packing:
+    if not place.compression:
         return read_metadata(data.read, data.size_up_to(math.inf), *text)
     # Some of it may lie at the file's end, and to pass through there needs no scratch.
     with place.open_stream() as stream:

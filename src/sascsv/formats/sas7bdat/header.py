@@ -22,10 +22,10 @@ _OTHER_MEMBERS = {
 }
 _OTHER_FILES = {
     b"**COMPRESSED**": "a CPORT file, which only SAS can open. Ask for SAS7BDAT or XPT.",
-    b"\x1f\x8b": "packed with gzip. Add .gz to its name.",
+    b"\x1f\x8b": "compressed with gzip. Add .gz to its name.",
     b"PK": "a zip archive. Give it the extension .zip.",
-    b"BZh": "packed with bzip2. Add .bz2 to its name.",
-    b"\xfd7z": "packed with xz. Unpack it first.",
+    b"BZh": "compressed with bzip2. Add .bz2 to its name.",
+    b"\xfd7z": "compressed with xz. Decompress it first.",
     b"version https://git-lfs": "a Git LFS pointer. Fetch the data with `git lfs pull`.",
 }
 

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sascsv.core.columns import PORTABLE_NAME, Column, unique_names
+from sascsv.core.columns import PORTABLE_NAME, Column, unique_new_names
 from sascsv.core.errors import SasCsvError
 from sascsv.formats.sas7bdat.display import DEFAULT_FORMATS, DisplayFormat
 
@@ -41,11 +41,8 @@ def columns_for_sas(columns: Sequence[Column], any_names: bool = True) -> list[C
         keeps = any_names and column.named_in_sas and 0 < len(column.name.encode()) <= MAX_NAME
         return column.name if keeps else portable_name(column.name)
 
-    # Columns whose names are fine come first, so that none loses its name to a mapped one.
-    wanted = [allowed(column) for column in columns]
-    order = sorted(range(len(columns)), key=lambda i: wanted[i] != columns[i].name)
-    names = dict(zip(order, unique_names([wanted[i] for i in order], MAX_NAME), strict=True))
-    return [_fit(column, names[i]) for i, column in enumerate(columns)]
+    names = unique_new_names([c.name for c in columns], list(map(allowed, columns)), MAX_NAME)
+    return list(map(_fit, columns, names))
 
 
 def check_label(label: str, owner: str) -> None:

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from sascsv.formats.sas7bdat.display import DisplayFormat
 from sascsv.formats.source.base import Source
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from sascsv.formats.source.sample import sample
 
 _LONGEST_DURATION = 366 * 86_400
-_PLACES, _BYTES_PER_PLACE = 16, 2**19
+_PLACES = 16
 
 
 def settle_clock_formats(source: Source, may_read: bool) -> None:
@@ -31,24 +26,12 @@ def settle_clock_formats(source: Source, may_read: bool) -> None:
         return
     from sascsv.formats.values.sas_numbers import as_numpy
 
-    for arrays in _sample(source.narrowed(places)):
+    # The sample is the same whichever part or rows were asked for, so that all parts agree.
+    view = source.narrowed(places)
+    view.options = replace(view.options, rows=None)
+    for arrays in sample(view, _PLACES, view.has_parts):
         for place, array in zip(places, arrays, strict=True):
             if (abs(as_numpy(array)) > _LONGEST_DURATION).any():
                 column = source.stored_columns[place]
                 source.stored_columns[place] = replace(column, type="datetime")
     source.set_columns(source.stored_columns)
-
-
-def _sample(view: Source) -> Iterator[list[pa.Array]]:
-    """Yields a sample of rows from the whole dataset.
-
-    The sample is the same whichever part or rows were asked for, so that all parts agree.
-    """
-    parts = [(n, _PLACES) for n in range(1, _PLACES + 1)] if view.has_parts else [None]
-    for part in parts:
-        view.options = replace(view.options, part=part, rows=None)
-        size = _BYTES_PER_PLACE * (1 if part else _PLACES)
-        with closing(view.pieces(size)) as pieces:
-            for piece, _ in pieces:
-                yield piece.to_arrays()
-                break

@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 import pyreadstat
 
 from sascsv.core.columns import Column
+from sascsv.core.sas_values import MISSING_CODES
 from sascsv.core.value_labels import Key
 from sascsv.formats.sas.widths import refuse
 from sascsv.formats.sas7bdat.display import zero_pad
 from sascsv.formats.source.base import Source
 from sascsv.formats.statistics.table import Table
-from sascsv.formats.values.sas_numbers import MISSING_CODES, Numbers, missing_codes_of
+from sascsv.formats.values.sas_numbers import Numbers, missing_codes_of
 from sascsv.records.record import Written
 
 _MAX_NAME, _MAX_LABEL, _MAX_VALUE_LABEL, _MAX_FILE_LABEL, _MAX_TEXT = 64, 255, 120, 64, 32_767
@@ -114,7 +115,5 @@ def _value_labels(
             found[stand_ins.get(key, key)] = table.shortened(
                 text, _MAX_VALUE_LABEL, column.name, True
             )
-    table.unusual["value_labels_left_out", column.name] += len(column.value_labels.lines()) - len(
-        found
-    )
+    table.count_labels_left_out(column, len(found))
     return {value: str(key) for key, value in stand_ins.items()} | found

@@ -90,7 +90,5 @@ def _value_labels(table: Table, column: Column) -> dict[int | str, str]:
             found[key[1].lower()] = label
         elif isinstance(key, float) and key.is_integer() and int(key) in _LABELLED:
             found[int(key)] = label
-    table.unusual["value_labels_left_out", column.name] += len(column.value_labels.lines()) - len(
-        found
-    )
+    table.count_labels_left_out(column, len(found))
     return found

@@ -14,8 +14,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from sascsv.core.columns import Column, unique_names
+from sascsv.core.columns import Column, unique_new_names
 from sascsv.core.errors import SasCsvError
+from sascsv.core.sas_values import DAYS_AFTER_ABSENT_LEAP_DAYS
 from sascsv.core.unusual import Unusual
 from sascsv.formats.sas.readstat import call
 from sascsv.formats.sas.widths import refuse
@@ -26,7 +27,6 @@ from sascsv.records.record import Written
 
 MAX_BYTES = 4 * 10**9
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
-_LEAP_DAYS_THAT_SAS_LACKS = (745_154, 2_206_123)  # as days since 1960
 
 
 class Table:
@@ -58,9 +58,8 @@ class Table:
     def rename(self, most: int, is_reserved: re.Pattern[str]) -> None:
         names = (portable_name(column.name) for column in self.columns)
         wanted = [f"v{name}" if is_reserved.fullmatch(name) else name for name in names]
-        # Columns whose names are fine come first, so that none loses its name to a mapped one.
-        order = sorted(range(len(wanted)), key=lambda n: wanted[n] != self.columns[n].name)
-        for n, name in zip(order, unique_names([wanted[n] for n in order], most), strict=True):
+        new = unique_new_names([column.name for column in self.columns], wanted, most)
+        for n, name in enumerate(new):
             if name != (column := self.columns[n]).name:
                 self.unusual["renamed_columns", column.name] = 1
                 label = column.label or column.name
@@ -71,6 +70,10 @@ class Table:
         self.unusual["shortened_labels", column] += cut != label
         return cut
 
+    def count_labels_left_out(self, column: Column, kept: int) -> None:
+        left_out = len(column.value_labels.lines()) - kept
+        self.unusual["value_labels_left_out", column.name] += left_out
+
     def take_text(self, position: int) -> pl.Series:
         arrays, self._arrays[position] = self._arrays[position], []
         return pl.Series(self.columns[position].name, pa.chunked_array(arrays, pa.string()))
@@ -80,7 +83,7 @@ class Table:
         arrays, self._arrays[position] = self._arrays[position], []
         numbers = np.concatenate([np.empty(0), *map(as_numpy, arrays)])
         if day := {"date": 1, "datetime": 86_400}.get(self.columns[position].type):
-            for leap_day in reversed(_LEAP_DAYS_THAT_SAS_LACKS):
+            for leap_day in reversed(DAYS_AFTER_ABSENT_LEAP_DAYS):
                 numbers[numbers >= leap_day * day] += day
         return numbers
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sascsv.core.columns import Column
 from sascsv.core.errors import CellError
+from sascsv.core.sas_values import MISSING_CODES, MISSINGS, stored
 from sascsv.core.unusual import Unusual
 from sascsv.formats.sas7bdat.display import DisplayFormat
 
@@ -21,20 +22,15 @@ Flags = NDArray[np.bool_]
 
 MICROS = 1_000_000
 DAY_MICROS = 86_400 * MICROS
-MISSING_CODES = "_ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-_TAGS = {"": 1, "_": 0} | {missing_code: 2 + i for i, missing_code in enumerate(MISSING_CODES[1:])}
-# The stored value of each missing, by its letter; "" is the plain one.
-MISSING = {
-    missing_code: np.uint64((0xFFFFFF - tag) << 40).view(np.float64)
-    for missing_code, tag in _TAGS.items()
-}
+# The stored value of each missing value, by its code; "" is the plain one.
+MISSING = {name[1:]: np.frombuffer(stored(name), np.float64)[0] for name in MISSINGS}
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # the years 1 to 9999, from 1970
 _ABSENT_LEAP_DAYS = (741_501, 2_202_471)  # 29 February 4000 and 8000
 
 _MISSING_BY_CODE = np.array([MISSING.get(chr(code), MISSING[""]) for code in range(256)])
 _MISSING_CODE_BY_TAG = np.zeros(256, np.uint8)
-for _missing_code in MISSING_CODES:
-    _MISSING_CODE_BY_TAG[[_TAGS[_missing_code], ord(_missing_code)]] = ord(_missing_code)
+for _code in MISSING_CODES:
+    _MISSING_CODE_BY_TAG[[MISSINGS.index(f".{_code}"), ord(_code)]] = ord(_code)
 _MISSING_CODE_BY_TAG[ord("-")] = ord("_")  # Windows SAS
 
 

@@ -136,7 +136,7 @@ class _Reader:
         tag, digits = self._header(b"MEMB")
         version, size = 8 if tag == b"MEMBV8" else 5, _number(digits[26:30])
         self._header(b"DSC")
-        error_context = self._take(2 * RECORD)
+        description = self._take(2 * RECORD)
         count = _number(self._header(b"NAM")[1][:10])
         if size not in (136, 140):
             raise damaged("its columns' descriptions have an unknown size")
@@ -151,10 +151,10 @@ class _Reader:
             tag, digits = self._header(b"")
         if not tag.startswith(b"OBS"):
             raise damaged("its rows do not follow its columns")
-        name = error_context[8 : 40 if version == 8 else 16].strip(b" \0").decode("latin_1")
+        name = description[8 : 40 if version == 8 else 16].strip(b" \0").decode("latin_1")
         rows = digits[:15].strip()
         stated = int(rows) if version == 8 and rows.isdigit() else 0
-        label = error_context[112:152].rstrip(b" \0")
+        label = description[112:152].rstrip(b" \0")
         member = Member(name, label, version, variables, stated or None, start, self.at, 0, False)
         if member.row_size > MAX_ROW_BYTES:
             raise damaged(f"its rows are longer than the limit, {MAX_ROW_BYTES:,} bytes")

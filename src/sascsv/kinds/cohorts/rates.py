@@ -48,10 +48,9 @@ class Rates(JournalQuery):
         source = self.source(context)
         groups, person = source.find(self.by), self.person_in(context, source)
         keys = source.fields(groups)
-        if self.threshold and person in keys:
-            raise SasCsvError("`by` has the person's column, so every group would be left out.")
-        for own in (c for c in _COLUMNS if c.name in (group.name.casefold() for group in groups)):
-            raise SasCsvError(f"`by` has {own.name}, and so has the result. Rename it first.")
+        self.refuse_groups_of_one_person(keys, person)
+        if both := {c.name for c in _COLUMNS} & {group.name.casefold() for group in groups}:
+            raise SasCsvError(f"`by` has {min(both)}, and so has the result. Rename it first.")
         context.tables.refuse_absent(source, groups)
         rows = self._follow_up(context, grouped_by_labels(context, source, groups).rows)
         measures = [

@@ -12,6 +12,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from sascsv.formats.journal.table import one_line
 from sascsv.records.guard import SIGNATURE
 
 INK, QUIET, FAINT = "#1c2430", "#5d6879", "#dde2ea"
@@ -59,7 +60,7 @@ def drawing(target: Path, title: str, width: float, height: float) -> Iterator[F
 
 def label(text: str, length: int = 28) -> str:
     """Returns a user's text, cut to `length` and without characters that XML forbids."""
-    text = "".join(character if character.isprintable() else " " for character in text)
+    text = one_line(text)
     return text if len(text) <= length else text[: length - 1] + "…"
 
 

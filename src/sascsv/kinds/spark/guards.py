@@ -24,24 +24,24 @@ _AS_TEXT = """CASE WHEN a % 1 <> 0 OR NOT abs(a) < 1e18 THEN CAST(a AS STRING)
 
 
 def guarded(frame: Any) -> Any:
-    return frame_of(_mended_plan(plan_of(frame)), frame)
+    return frame_of(_rewritten_plan(plan_of(frame)), frame)
 
 
-def _mended_plan(plan: Plan) -> Plan:
+def _rewritten_plan(plan: Plan) -> Plan:
     if plan.nodeName() == "View":  # one of ours
         return plan
-    plan = plan.mapChildren(replacing((c, _mended_plan(c)) for c in items(plan.children())))
-    return plan.mapExpressions(replacing((e, _mended(e)) for e in items(plan.expressions())))
+    plan = plan.mapChildren(replacing((c, _rewritten_plan(c)) for c in items(plan.children())))
+    return plan.mapExpressions(replacing((e, _rewritten(e)) for e in items(plan.expressions())))
 
 
-def _mended(node: Any) -> Any:
+def _rewritten(node: Any) -> Any:
     kind = node.nodeName()
     if kind == "Cast":
         _refuse_text_as_number(node)
-    node = node.mapChildren(replacing((c, _mended(c)) for c in items(node.children())))
+    node = node.mapChildren(replacing((c, _rewritten(c)) for c in items(node.children())))
     sides = items(node.children())
     if kind in ("ScalarSubquery", "ListQuery", "Exists", "LateralSubquery"):
-        return node.withNewPlan(_mended_plan(node.plan()))
+        return node.withNewPlan(_rewritten_plan(node.plan()))
     if kind == "Cast" and (_type(sides[0]), _type(node)) == ("double", "string"):
         return _as_text(sides[0])
     if kind in ("EqualTo", "In"):

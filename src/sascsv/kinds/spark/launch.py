@@ -18,7 +18,7 @@ from sascsv.kinds.spark.installation import Installation
 from sascsv.kinds.spark.messages import Membership, Outcome, Work
 from sascsv.kinds.spark.node import LOOPBACK, Node, Process, open_node, own_address
 
-# What the first node needs beside the data: Snakemake, our job, master, worker and driver.
+# What the first node needs beside the data: our job, and Spark's master, worker and driver.
 OWN_MB = 2500
 _START_SECONDS, _STOP_SECONDS = 600, 60
 _BYTES_PER_PARTITION = 2**25  # of Parquet, which is far smaller than its rows in memory

@@ -18,8 +18,9 @@ from sascsv.core.staging import scratch_folder
 
 Process = subprocess.Popen[bytes]
 LOOPBACK = "127.0.0.1"
-# It is told each process group. Its input ends with us, even if we are killed without warning.
-_JANITOR = """
+# This script reads the id of each process group that we start. Its input ends when we do, even if
+# we are killed without warning. It then kills those groups and removes the scratch folder.
+_CLEANER = """
 trap : TERM INT HUP
 while read -r group; do groups="$groups -$group"; done
 trap '' TERM INT HUP
@@ -44,7 +45,7 @@ class Node:
     home: Path  # of Spark
     folder: Path
     _secret: str = field(repr=False)
-    _janitor: IO[bytes]
+    _cleaner: IO[bytes]
     _started: list[Process]
 
     def start(
@@ -72,7 +73,7 @@ class Node:
                 start_new_session=True,
             )
         self._started.append(process)
-        self._janitor.write(b"%d\n" % process.pid)
+        self._cleaner.write(b"%d\n" % process.pid)
         return process
 
     def start_daemon(self, name: str, *arguments: object) -> Process:
@@ -120,20 +121,20 @@ class Node:
 def open_node(home: Path, secret: str) -> Iterator[Node]:
     started: list[Process] = []
     with scratch_folder() as scratch:
-        janitor = subprocess.Popen(
-            ["sh", "-c", _JANITOR, "sh", scratch],
+        cleaner = subprocess.Popen(
+            ["sh", "-c", _CLEANER, "sh", scratch],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        assert janitor.stdin
+        assert cleaner.stdin
         try:
-            yield Node(home, scratch, secret, janitor.stdin, started)
+            yield Node(home, scratch, secret, cleaner.stdin, started)
         finally:
-            janitor.stdin.close()
-            for process in (janitor, *started):
+            cleaner.stdin.close()
+            for process in (cleaner, *started):
                 process.wait()
 
 

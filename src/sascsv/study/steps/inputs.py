@@ -1,4 +1,4 @@
-"""The files that a step reads, and how each is told from an earlier one at its path."""
+"""The files that a step reads, and the facts that show whether one has been replaced."""
 
 from __future__ import annotations
 

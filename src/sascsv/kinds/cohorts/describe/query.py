@@ -101,13 +101,11 @@ class Describe(JournalQuery):
     def _rows_and_person(self, context: Context) -> tuple[Relation, str | None]:
         source = self.source(context)
         person = self.person_in(context, source)
-        if person and not self.unit:
-            repeats = f"SELECT count({person}) > count(DISTINCT {person}) FROM {source.view}"
-            if context.fetch(repeats)[0][0]:
-                raise SasCsvError(
-                    "some people have several rows, so say what to count. Add one of\n"
-                    "  unit: people   # each person counts once\n  unit: rows     # each row counts"
-                )
+        if person and not self.unit and context.repeats(source.view, person):
+            raise SasCsvError(
+                "some people have several rows, so say what to count. Add one of\n"
+                "  unit: people   # each person counts once\n  unit: rows     # each row counts"
+            )
         if self.unit != "people":
             return source, person
         if not (column := source.get(self.person or context.scope.person or "")):

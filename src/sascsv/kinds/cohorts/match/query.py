@@ -98,15 +98,12 @@ class Match(Query):
         return rows, list(limits.values()) or [1]
 
     def _warn_of_repeated_people(self, context: Context, source: Relation) -> None:
-        if column := source.get(context.scope.person or ""):
-            name = quoted(column.name)
-            if context.fetch(f"SELECT count({name}) > count(DISTINCT {name}) FROM {source.view}")[
-                0
-            ][0]:
-                context.notes.warnings.append(
-                    "some people have several rows, so a person may be in several sets, or be "
-                    "their own control."
-                )
+        column = source.get(context.scope.person or "")
+        if column and context.repeats(source.view, quoted(column.name)):
+            context.notes.warnings.append(
+                "some people have several rows, so a person may be in several sets, or be their "
+                "own control."
+            )
 
     def _pairs(self, context: Context, rows: str, limits: list[float]) -> Iterator[tuple[int, int]]:
         """Yields the ROW of a case and of one of its controls."""

@@ -91,8 +91,7 @@ class Density(MiningQuery):
         keys = source.fields(by) or ["0"]
         aliases = [f"key{i}" for i in range(len(keys))]
         texts = [
-            f"coalesce({text_of(source, c)}, "
-            f"'.' || ltrim({source.missing_codes(c)}, '.'), '(missing)')"
+            f"coalesce({text_of(source, c)}, '.' || {source.missing_codes(c)}, '(missing)')"
             for c in by
         ]
         name = " || ', ' || ".join(texts) or "''"

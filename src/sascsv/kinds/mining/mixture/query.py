@@ -60,14 +60,15 @@ class Mixture(MixtureSettings):
 
         rows = self._complete(context, source, [response, *sizes, *covariates])
         self._refuse_impossible(context, rows, response, size)
-        job = Candidates(self, context, rows, response, covariates, size)
-        table = job.table()
-        job.draw()
+        candidates = Candidates(self, context, rows, response, covariates, size)
+        table = candidates.table()
+        candidates.draw()
         models = context.source_of(result_of(context, table, _ESTIMATES).sql, [])
         write_unstaged(models, context.files.beside(_MODELS))
         if self.membership:
-            return _with_members(source, read_parquet(job.memberships(schema)), schema)
-        return result_of(context, (r for r in table if r["components"] == job.chosen), _ESTIMATES)
+            return _with_members(source, read_parquet(candidates.memberships(schema)), schema)
+        chosen = (row for row in table if row["components"] == candidates.chosen)
+        return result_of(context, chosen, _ESTIMATES)
 
     def _complete(self, context: Context, source: Relation, columns: list[Column]) -> Relation:
         refuse_infinite(context, source, columns)

@@ -29,12 +29,12 @@ class _ColumnProfile(ABC):
             f"WHEN {name} IS NULL THEN 'missing' "
             f"WHEN {self._is_placeholder(name)} THEN 'placeholder_dates' ELSE 'value' END"
         )
-        fields = [f"{name} AS _$value", f"{missing_codes} AS _$letter", f"{sort} AS _$sort"]
+        fields = [f"{name} AS _$value", f"{missing_codes} AS _$code", f"{sort} AS _$sort"]
         fields += filter(None, [aggregator.person])
         self._rows = self._context.define("rows", f"SELECT {listed(fields)} FROM {source.view}")
-        counts = aggregator.cells(self._rows, ["_$sort", "_$value", "_$letter"], [ROWS])
+        counts = aggregator.cells(self._rows, ["_$sort", "_$value", "_$code"], [ROWS])
         self._counts = self._context.define(
-            "counts", f"FROM ({counts}) AS t(sort, value, letter, rows)", keep=True
+            "counts", f"FROM ({counts}) AS t(sort, value, code, rows)", keep=True
         )
 
     def compute(self, top: int) -> Row:
@@ -61,9 +61,9 @@ class _ColumnProfile(ABC):
 
     def _listed(self, sort: str, most: int) -> list[tuple[str, int]]:
         return self._context.fetch(
-            f"SELECT coalesce('.' || ltrim(letter, '.'), {self._text('value')}), rows FROM "
+            f"SELECT coalesce('.' || code, {self._text('value')}), rows FROM "
             f"(FROM {self._counts} WHERE sort = '{sort}' AND rows > 0 "
-            f"ORDER BY rows DESC, value, letter LIMIT {most}) ORDER BY rows DESC, value, letter"
+            f"ORDER BY rows DESC, value, code LIMIT {most}) ORDER BY rows DESC, value, code"
         )
 
     def _text(self, value: str) -> str:
