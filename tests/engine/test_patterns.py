@@ -37,11 +37,11 @@ def matched(study, codes, kind="exact", **settings):
 @pytest.mark.parametrize(
     ("codes", "settings", "found"),
     [
-        ("E11.x", {}, "E11 E11.9"),
+        ("E11.x", {"list": {"ignore_dots": False}}, "E11 E11.9"),
         ("E11.x", {"list": {"ignore_dots": True}}, "E11 E11.9 E119"),
         ("E11*", {}, "E11 E11.9 E119"),
         ("e11%", {"ignore_case": True}, "E11 E11.9 E119"),
-        ("E1x.9", {}, "E11.9 E10.9"),
+        ("E1x.9", {"list": {"ignore_dots": False}}, "E11.9 E10.9"),
         ("250.x0", {}, "250.00"),
         ("E11.X", {}, ""),
         ("250.00-250.93", {}, "250.00 25001 250.93"),
@@ -155,9 +155,7 @@ def test_a_cell_whose_code_is_in_doubt_is_refused(value, number_format):
 @pytest.mark.parametrize("pattern", ["J45.x", "J45.*", "250.x0"])
 def test_a_dotted_pattern_does_not_silently_miss_codes_without_dots(study, pattern):
     study.add("a", {"DX": ["J45", "J450", "25000"]})
-    with pytest.raises(
-        SasCsvError, match=r"has a dot and the data has none.*\n  ignore_dots: true"
-    ):
+    with pytest.raises(SasCsvError, match=r"has a dot, so it misses .*\n  ignore_dots: true"):
         matched(study, [pattern])
     is_asthma = pattern[0] == "J"
     found = matched(study, [pattern], list={"ignore_dots": True})
@@ -168,3 +166,18 @@ def test_a_dotted_pattern_does_not_silently_miss_codes_without_dots(study, patte
 def test_a_dotted_pattern_needs_no_setting_if_its_dot_changes_nothing(study):
     study.add("a", {"DX": ["J45", "I10"]})
     assert matched(study, ["J45.x", "E11.x"]) == "J45"
+
+
+@pytest.mark.parametrize("kind", ["exact", "tag", "search"])
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"DX": ["J45", "J450", "."]},
+        {"DX": ["J45", "J450", "V58.69"]},
+        {"DX1": ["J45.0", "I10"], "DX2": ["I10", "J450"]},
+    ],
+)
+def test_a_dot_elsewhere_in_the_data_does_not_hide_the_missed_codes(study, kind, columns):
+    study.add("a", columns)
+    with pytest.raises(SasCsvError, match="has a dot, so it misses"):
+        study.query(kind=kind, from_="a", columns="DX*", values="J45.x", patterns=True)

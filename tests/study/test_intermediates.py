@@ -70,3 +70,10 @@ def test_a_kept_result_that_becomes_intermediate_and_back(study):
 def test_it_cannot_have_formats(study):
     with pytest.raises(SasCsvError, match="writes no files"):
         study.query(kind="filter", from_="claims", intermediate=True, formats=["csv"])
+
+
+def test_in_a_protected_study_its_rare_codes_are_named_with_those_that_nobody_has(study, capsys):
+    days = [date(2015, 1, 1)] * 31
+    study.add("claims", {"ID": [1] + [2] * 30, "DX": ["C"] + ["A"] * 30, "DAY": days})
+    study.run(STUDY + "  total: {kind: summary, from: seen, suppress_below: 11}")
+    assert "2 of its 3 codes match no row, or fewer than 11: C, ZZ" in "".join(capsys.readouterr())

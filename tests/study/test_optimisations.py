@@ -198,3 +198,17 @@ def test_the_sql_file_gives_the_same_rows_without_the_picked_files(study):
         assert len(stored)
         with duckdb.connect() as connection:
             assert connection.sql(script).to_arrow_table().to_pylist() == stored.to_pylist()
+
+
+def test_a_measure_draws_the_same_random_events_from_large_tables(study):
+    deliver(study, random.Random(0))
+    entry = {"count": "claims", "date": "DAY", "where": "random() < 0.5"}
+    queries = {
+        "few": {"kind": "first", "from": "claims", "by": "ID", "where": "ID % 3 = 1"},
+        "q": {"kind": "measure", "from": "few", "index": "DAY", "add": {"N": entry}},
+    }
+    config = {"tables": {"claims": "claims_*"}, "person": "ID", "queries": queries}
+    study.run(**config, output="plain")
+    with always_picking():
+        study.run(**config, output="picked")
+    assert Path("picked/queries/q.csv").read_text() == Path("plain/queries/q.csv").read_text()

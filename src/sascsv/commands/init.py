@@ -22,12 +22,11 @@ from sascsv.formats.inputs import (
     NoDatasets,
     find_datasets,
     holds_data,
-    is_folder,
     text_dataset_name,
     walk,
 )
 from sascsv.formats.left_out import NO_LAYOUT, taking_all
-from sascsv.formats.location import file_of
+from sascsv.formats.location import file_of, is_folder
 from sascsv.formats.opening import open_source
 from sascsv.formats.registry import FORMATS
 from sascsv.formats.sas7bdat.display import zero_pad

@@ -18,11 +18,10 @@ from sascsv.formats.inputs import (
     datasets_in,
     find_datasets,
     holds_data,
-    is_folder,
     made_by_study,
     walk,
 )
-from sascsv.formats.location import datasets_in_zip, file_of, names_a_catalog
+from sascsv.formats.location import datasets_in_zip, file_of, is_folder, names_a_catalog
 from sascsv.formats.registry import split_input
 
 _UNREADABLE = re.compile(

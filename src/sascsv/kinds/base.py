@@ -17,6 +17,7 @@ from sascsv.engine.run.compute import Computed, with_computed
 from sascsv.engine.run.context import Context
 from sascsv.engine.run.scope import Scope
 from sascsv.engine.sql.condition import Condition
+from sascsv.engine.sql.determinism import depends_on_order
 from sascsv.engine.sql.syntax import looks_like_path, paths_named, takes_every_column
 from sascsv.engine.tables.relation import Relation, Result
 from sascsv.engine.tables.used_columns import ALL, texts_in
@@ -159,6 +160,12 @@ class Query(Settings):
 
     def expressions(self) -> list[str]:
         return [*self.row_expressions(), *(column.expression for column in self.compute.values())]
+
+    @property
+    def is_row_wise(self) -> bool:
+        """Tells whether none of its SQL looks at other rows, or depends on their order."""
+        conditions = map(Condition, self.expressions())
+        return not any(each.has_subquery or depends_on_order(each.tree) for each in conditions)
 
     def files(self) -> list[str]:
         """Globs for the files that it may read, and whose change must redo it."""

@@ -66,7 +66,7 @@ class Views:
         # In a scan of one dataset: that dataset, and the columns of all of them.
         self.partition: Table | None = None
         self.among: Sequence[Column] | None = None
-        self.source_file_rows: Sequence[int] = ()  # in `from`, before `where`
+        self.source_file_rows: Sequence[int] = ()  # in `from`: after any picking, before `where`
         self._exposed: dict[str, Relation] = {}
         self._file_starts: dict[str, MemberFiles] = {}
         self._words: set[str] = set()
@@ -110,7 +110,10 @@ class Views:
         wanted: Mapping[Path, Mapping[str, pick.ValueSet]],
         equivalent: str,
     ) -> Relation:
-        """Returns only its rows in which some stored column has a value that is wanted there."""
+        """Returns only its rows in which some stored column has a value that is wanted there.
+
+        They keep their order but get new values of ROW, so never join them with `relation` on it.
+        """
         origin, folder = self.origin_of(relation), self._files.scratch()
         picks = {
             path: pick.Pick(
@@ -238,7 +241,7 @@ class Views:
         wanted = {name for name in wanted if not relation.get(name + MISSING_CODE_SUFFIX)}
         relation = replace(relation, with_missing_codes=relation.with_missing_codes | wanted)
         self._session.kept_as_numbers |= relation.kept_as_numbers
-        # DuckDB binds a view again for each statement. An empty table saves that.
+        # DuckDB binds a view again for each statement. A check has no rows, so a table is cheaper.
         sql = stack.sql(relation, self._add_parser)
         view = self._session.define("stack", sql, keep=self._session.checking)
         self._origins[view] = Origin(stack, relation := replace(relation, view=view))

@@ -28,7 +28,7 @@ class Relation:
     with_missing_codes: frozenset[str] = frozenset()
     kept_as_numbers: frozenset[str] = frozenset()  # dates and times that are DOUBLE here
     datasets: list[str] = field(default_factory=list)
-    file_rows: tuple[int, ...] = ()  # of each file behind it
+    file_rows: tuple[int, ...] = ()  # of each file behind it, or of the rows picked from that file
     own_names: Sequence[str] = ()  # of the columns that its datasets have, in their own order
     in_order: bool = True  # a plain scan gives the rows in source order
 

@@ -118,7 +118,7 @@ class CodeQuery(PartitionedQuery):
     def refuse_doubt_about_dots(
         self, context: Context, codes: list[str], values: str, place: Place
     ) -> None:
-        """Raises if the `values` have no dots, and a pattern's dot alone keeps it from a match.
+        """Raises if a pattern's dot alone keeps it from matching one of the `values`.
 
         E11.x would otherwise find E11 and silently miss E119.
         """
@@ -126,8 +126,10 @@ class CodeQuery(PartitionedQuery):
         dotted = {c: p for c, p in patterns if isinstance(p, Wildcard) and "." in p.stem}
         if not dotted or self.code_list(context.scope).ignore_dots is not None:
             return
-        if context.checking or context.count(values, "contains(value, '.')"):
+        if context.checking:
             return
+        without_dots = f"FROM {values} WHERE NOT contains(value, '.')"
+        values = context.define("dotless", without_dots, keep=True)
         dotless = {code: replace(p, stem=p.stem.replace(".", "")) for code, p in dotted.items()}
         loose, strict = (
             self._wildcard_matches(context, w, values, place) for w in (dotless, dotted)
@@ -139,10 +141,11 @@ class CodeQuery(PartitionedQuery):
                 "  ignore_dots: true    # E11.x matches E119\n"
                 "  ignore_dots: false   # a dot must be in the data too"
                 if self.codes
-                else "Write it without the dot."
+                else "Write it without the dot, or use a code list and set its ignore_dots."
             )
             raise SasCsvError(
-                f"the pattern {code} has a dot and the data has none, so it misses codes. {remedy}"
+                f"the pattern {code} has a dot, so it misses codes in the data that have none. "
+                + remedy
             )
 
     def _wildcard_matches(

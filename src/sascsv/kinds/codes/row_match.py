@@ -107,13 +107,17 @@ class RowMatch(CodeQuery):
         distinct = DistinctValues(context, source, columns)
         tests = self._tests(context, source, columns, distinct)
         picked = distinct.rows_that_pass(tests)
-        source = self.narrowed(context, picked or source)
-        cells = _cells(source, columns, tests)
-        if self.intermediate:  # it has no table of hits
+        source = picked or source
+        # An intermediate has no table of hits. But if counts are protected, a notice must not
+        # name the codes that match nothing without the rare ones.
+        if self.intermediate and not context.scope.threshold:
             context.notes["hits"] = {}
             context.notes["codes_found"] = _codes_found(context, distinct, tests)
         else:
-            context.notes["hits"] = _hits(context, source, self.matches_in(context, source, cells))
+            found = self.matches_in(context, source, _cells(source, columns, tests))
+            context.notes["hits"] = _hits(context, source, found)
+        source = self.narrowed(context, source)
+        cells = _cells(source, columns, tests)
         is_text = any(column.type == "text" for column in columns)
         if (
             self.place == "whole"

@@ -37,7 +37,8 @@ class Search(CodeQuery):
         source, codes = self.source(context), self.read_codes(context.scope)
         wanted = {column.name for column in source.matching(self.columns)}
         columns = [column for column in source.columns if column.name in wanted]
-        source = self._rows_with_a_match(context, source, columns, codes)
+        if not (self._is_plain(context) and self._are_constants(context, codes)):
+            source = self._rows_with_a_match(context, source, columns, codes)
         selects = [
             "SELECT 0 AS place, '' AS \"column\", '' AS value, 0::BIGINT AS rows, '' AS code "
             "WHERE false"
@@ -67,19 +68,25 @@ class Search(CodeQuery):
         """Leaves out the other rows, if the columns' dictionaries tell which values match."""
         searched = [column for column in columns if column.name != SOURCE_DATASET]
         distinct = DistinctValues(context, source, searched)
+        spellings = {c: as_text(VALUE, c, source.type_in_sql(c)) for c in searched}
+        values = f"({distinct.select(spellings)})"
+        self.refuse_doubt_about_dots(context, codes, values, self.at)
         if not (searched and distinct.uses_dictionaries):
             return source
-        spellings = {c: as_text(VALUE, c, source.type_in_sql(c)) for c in searched}
-        values = context.define("values", distinct.select(spellings), keep=True)
+        values = context.define("values", f"FROM {values}", keep=True)
         table = context.define("matches", self.matches(context, codes, values, self.at), keep=True)
         return distinct.rows_that_pass([(c, sql, table) for c, sql in spellings.items()]) or source
 
-    def _is_among(self, context: Context, value: str, codes: list[str], held_as: str) -> str:
-        """Returns SQL that tests whether a value is among the codes.
+    def _is_plain(self, context: Context) -> bool:
+        return self.at == "whole" and not self.code_list(context.scope).patterns
 
-        A few constants can be tested while the file is decoded, which a subquery cannot.
-        """
-        if len(codes) > _FEW_CODES or not self.is_literal(context):
+    def _are_constants(self, context: Context, codes: list[str]) -> bool:
+        """DuckDB tests a few constants while it decodes a file, which is the fastest way."""
+        return len(codes) <= _FEW_CODES and self.is_literal(context)
+
+    def _is_among(self, context: Context, value: str, codes: list[str], held_as: str) -> str:
+        """Returns SQL that tests whether a value is among the codes."""
+        if not self._are_constants(context, codes):
             return f"{value} IN (SELECT value FROM ({self.as_values(context, codes, held_as)}))"
         return " OR ".join(f"{value} = {literal(code)}::{SQL_TYPES[held_as]}" for code in codes)
 
@@ -91,8 +98,7 @@ class Search(CodeQuery):
         Returns None if none of the codes can be in this column.
         """
         name, held_as, only = quoted(column.name), source.type_in_sql(column), ""
-        is_plain = self.at == "whole" and not self.code_list(context.scope).patterns
-        if is_plain and (column.type != "text" or self.is_literal(context)):
+        if self._is_plain(context) and (column.type != "text" or self.is_literal(context)):
             if not (possible := fitting(codes, column.type)):
                 return None
             value = as_declared(name, column, held_as)

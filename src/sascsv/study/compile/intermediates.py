@@ -10,16 +10,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sascsv.core.columns import matching_columns
-from sascsv.engine.sql.condition import Condition
-from sascsv.engine.sql.determinism import depends_on_order
-from sascsv.engine.sql.syntax import nodes
 from sascsv.kinds.base import Query
 from sascsv.study.compile.definitions import Definitions
 
 
 def can_skip_people(query: Query, person: str | None) -> bool:
     """Tells whether leaving a person out of its input just leaves that person out of its result."""
-    if not (person and query.intermediate and _is_row_wise(query)):
+    if not (person and query.intermediate and query.is_row_wise):
         return False
     sources = {name.casefold() for name in query.sources}
     return (
@@ -32,7 +29,7 @@ def can_skip_people(query: Query, person: str | None) -> bool:
 
 def tables_to_narrow(query: Query, person: str | None, skips_people: bool) -> set[str]:
     """Returns the tables that it needs only for some people: those of `from`, or its own."""
-    if not (person and _is_row_wise(query)):
+    if not (person and query.is_row_wise):
         return set()
     sources = {name.casefold() for name in query.sources}
     by_person = {name.casefold() for name in query.reads_by_person(person)} - sources
@@ -50,12 +47,3 @@ def results_needed_whole(order: Sequence[tuple[Definitions, str]]) -> set[Path]:
         tables = (table for key, table in analysis.inputs[name].items() if key not in narrowed)
         found.update(Path(member.path) for table in tables for member in table.members)
     return found
-
-
-def _is_row_wise(query: Query) -> bool:
-    """Tells whether none of its SQL expressions looks at other rows, or depends on their order."""
-    for each in map(Condition, query.expressions()):
-        has_window = any(node.get("class") == "WINDOW" for node in nodes(each.tree))
-        if has_window or each.has_subquery or depends_on_order(each.tree):
-            return False
-    return True

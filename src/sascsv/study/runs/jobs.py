@@ -20,7 +20,7 @@ from sascsv.study.steps.batches import Batch
 from sascsv.study.steps.conversions import Conversion
 from sascsv.study.steps.ownership import remove
 
-_WORTH_THREADS = 2**25  # bytes; smaller files are converted side by side, on a thread each
+_WORTH_THREADS = 2**25  # bytes; a smaller file gains nothing from a second thread
 
 
 @dataclass(frozen=True)

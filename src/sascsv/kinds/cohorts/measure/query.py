@@ -113,6 +113,11 @@ class Measure(Query):
                     if column.name.casefold() in columns:
                         raise SasCsvError(f"the result has a column {column.name} already.")
                     columns[column.name.casefold()] = column
+        # The notes were made on all events, but only those of the keys in `from` can count.
+        for scan in scans.values() if self.is_row_wise else ():
+            (own, partner), events = scan.keys[0], scan.events
+            picked = context.tables.picked_by_key(events.table, partner, scan.rows.table, own)
+            events.table = picked or events.table
         found = [sql for scan in scans.values() for sql in _measured(context, scan, index)]
         if len(found) > _FEW_JOINS:  # DuckDB's time to plan grows far faster than the joins
             stored = (f"FROM {context.define('found', sql, keep=True)}" for sql in found)
@@ -201,10 +206,7 @@ def _measured(context: Context, scan: _Scan, index: Column) -> list[str]:
     own, partners = zip(*scan.keys, strict=True)
     dated = f"{scan.rows.select(own, ROW)} WHERE {quoted(index.name)} IS NOT NULL"
     rows, keys = context.define("rows", dated), [f"_$key{n}" for n in range(len(own))]
-    # The notes were made on all events, but only those of the keys in `from` can count.
-    picked = context.tables.picked_by_key(scan.events.table, partners[0], scan.rows.table, own[0])
-    needed = replace(scan.events, table=picked or scan.events.table)
-    events = context.define("events", needed.select(partners))
+    events = context.define("events", scan.events.select(partners))
     if most_per_key(context, scan.rows.table, own) > _FEW_PER_KEY:
         return list(by_sorting(context, rows, events, keys, scan.cells))
     return list(by_pairs(rows, events, keys, scan.cells))
