@@ -10,6 +10,7 @@ ROWS = 10_000_000
 SUMMARY = {"kind": "summary", "distinct": "ID", "sum": "PAY", "mean": "AGE"}
 SPREADS = SUMMARY | {"by": "ARM", "mean": ["AGE", "PAY"], "std": ["AGE", "PAY"]}
 TABLE1 = {"kind": "describe", "by": "ARM", "means": ["AGE", "PAY"], "counts": ["SEX", "REGION"]}
+TABLE1 |= {"unit": "rows"}
 CASES = {
     "summary": SUMMARY | {"by": "STATE"},
     "summary by ZIP": SUMMARY | {"by": "ZIP"},
