@@ -16,6 +16,8 @@ from support.studies import every_column
 from sascsv.formats.parquet import pick
 from sascsv.kinds.codes.row_match import RowMatch
 from sascsv.kinds.filter import Filter
+from sascsv.study.runs import jobs
+from sascsv.study.steps.conversions import Conversion
 
 CODES = ["E119", "E110", "I10", "0389", "389", ""]
 CONDITIONS = [
@@ -212,3 +214,16 @@ def test_a_measure_draws_the_same_random_events_from_large_tables(study):
     with always_picking():
         study.run(**config, output="picked")
     assert Path("picked/queries/q.csv").read_text() == Path("plain/queries/q.csv").read_text()
+
+
+@pytest.mark.parametrize(("columns", "threads_each"), [(3, 1), (600, 2)])
+def test_wide_files_are_converted_one_at_a_time_to_save_memory(study, columns, threads_each):
+    for number in range(4):
+        study.add(f"wide_{number}", {f"Q{n}": [1] for n in range(columns)})
+    with (
+        mock.patch.object(jobs, "_WORTH_THREADS", 0),
+        mock.patch.object(jobs, "run_step", wraps=jobs.run_step) as run,
+    ):
+        study.run(formats=[], queries={"q": {"kind": "unique", "from": "wide_*", "columns": "Q1"}})
+    threads = [call.args[1] for call in run.call_args_list if isinstance(call.args[0], Conversion)]
+    assert threads == 4 * [threads_each]

@@ -59,6 +59,10 @@ def row_group_bytes(columns: int, total: float = math.inf) -> int:
     return min(max(usual, 8 * columns * _GROUP_ROWS), _MOST_GROUP_BYTES)
 
 
+def has_large_row_groups(source: Source) -> bool:
+    return row_group_bytes(source.columns_in_file) > _GROUP_BYTES
+
+
 def _needed(source: Source) -> Shape:
     return Shape.needed_for(source.unusual, source.options.special_missing != "blank")
 

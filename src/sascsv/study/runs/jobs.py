@@ -62,9 +62,7 @@ class Job:
             run_step(step, threads, memory_mb)
 
     def _run_batch(self, batch: Batch, threads: int, memory_mb: int) -> None:
-        # Files side by side keep the threads busier than one file at a time, if there are enough.
-        is_tiny = all(part.size < _WORTH_THREADS for part in batch.parts)
-        at_once = threads if is_tiny or len(batch.parts) >= 2 * threads else 1
+        at_once = threads if _suit_one_thread_each(batch.parts, threads) else 1
         largest_first = sorted(batch.parts, key=lambda part: -part.size)
 
         def make(part: Step) -> SasCsvError | None:
@@ -83,6 +81,14 @@ class Job:
         for error in errors:
             if isinstance(error, StorageError):  # another attempt may succeed
                 raise error
+
+
+def _suit_one_thread_each(parts: Sequence[Step], threads: int) -> bool:
+    """Files side by side keep the threads busier, if there are enough and they fit in memory."""
+    large = [part for part in parts if part.size >= _WORTH_THREADS]
+    if large and len(parts) < 2 * threads:
+        return False
+    return not any(isinstance(part, Conversion) and part.takes_much_memory for part in large)
 
 
 def use_scratch(folder: str | None) -> None:

@@ -49,6 +49,17 @@ class Conversion(Step):
         )
         return bool(is_streamed and is_plain and not self.needs)
 
+    @property
+    def takes_much_memory(self) -> bool:
+        from sascsv.formats.parquet.write import has_large_row_groups
+
+        with (
+            suppress(SasCsvError),  # running it will say what is wrong
+            open_source(self.dataset.path, self.options, start_only=True) as source,
+        ):
+            return self.extension == "parquet" and has_large_row_groups(source)
+        return False
+
     def defect(self, record: Record) -> Reason | None:
         return misplaced_missing_codes(record, self.options.missing_codes_in_csv)
 
