@@ -95,6 +95,7 @@ def random_queries(rng):
         queries[f"q{number}"] = {"where": rng.choice(CONDITIONS)} | query if number % 2 else query
         tables += [f"q{number}"] * (number < 3)
     queries["found"] = {"kind": "search", "from": "claims", "values": "389", "columns": "DX*"}
+    queries["starts"] = queries["found"] | {"at": "start"}
     queries["sql"] = {"kind": "sql", "sql": "SELECT DX2, max(COST) AS most FROM claims GROUP BY 1"}
     return queries
 
